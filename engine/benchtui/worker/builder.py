@@ -1,0 +1,143 @@
+"""Finds and calls the user's own builder, on either framework."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import inspect
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from .protocol import Source
+from .refusal import Refusal, Unsupported, suggestion
+from .workload import Job
+
+# The engine cannot apply these to a model that it did not build.
+MODEL_AXES = (
+    "batch_size",
+    "sequence_length",
+    "image_size",
+    "weights",
+    "head",
+    "attention",
+    "task",
+    "cache_segment",
+)
+# Dropping one of these is harmless only while it has its default value.
+_DEFAULTS = {"batch_size": 1, "weights": "random", "head": "auto", "attention": "auto"}
+_IMAGE_SIZE = 224
+
+
+@dataclass(frozen=True)
+class UserModel:
+    model: Any
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    loss_fn: Callable[[Any], Any] | None
+
+
+@dataclass(frozen=True)
+class Builder:
+    function: Callable[..., Any]
+    arguments: dict[str, Any]
+
+    def call(self) -> UserModel:
+        built = self.function(**self.arguments)
+        if not (isinstance(built, tuple | list) and len(built) in (2, 3) and callable(built[0])):
+            raise Refusal(
+                f"The builder returned {_describe(built)}.",
+                "Return (model, inputs) or (model, inputs, loss_fn), where model is callable.",
+            )
+        model, inputs, loss_fn = (*built, None)[:3]
+        if isinstance(inputs, Mapping):
+            return UserModel(model, (), dict(inputs), loss_fn)
+        return UserModel(model, inputs if isinstance(inputs, tuple) else (inputs,), {}, loss_fn)
+
+
+def find_builder(job: Job) -> Builder:
+    """Import the builder and choose its arguments. Axes that it cannot see are dropped."""
+    source = job.order.source
+    module = _import(source)
+    function = getattr(module, source["name"], None)
+    if not callable(function):
+        names = [name for name, value in vars(module).items() if inspect.isfunction(value)]
+        raise Refusal(
+            f"{source.get('file') or source['module']} has no function {source['name']}.",
+            f"{suggestion(source['name'], names)}Write the model as file.py:function.",
+        )
+    signature = inspect.signature(function).parameters
+    named = {
+        name: parameter
+        for name, parameter in signature.items()
+        if parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
+    }
+    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in signature.values())
+    _resolve_axes(job, named)
+    arguments = {axis: value for axis, value in job.config.items() if axis in named}
+    arguments.update(_options(job, named, takes_any))
+    for name, parameter in named.items():
+        if name not in arguments and parameter.default is parameter.empty:
+            raise Refusal(
+                f"{source['name']}() needs {name}, which this case does not have.",
+                f"Give it in the preset, as options = {{ {name} = ... }}, or give it a default.",
+            )
+    if "batch_size" in arguments and "sequence_length" in arguments:
+        job.findings.tokens_per_step = arguments["batch_size"] * arguments["sequence_length"]
+    return Builder(function, arguments)
+
+
+def _resolve_axes(job: Job, named: Mapping[str, inspect.Parameter]) -> None:
+    config = job.config
+    unseen = [axis for axis in MODEL_AXES if axis not in named]
+    for axis in unseen:
+        if axis in _DEFAULTS and config.get(axis, _DEFAULTS[axis]) != _DEFAULTS[axis]:
+            raise Unsupported(
+                f"{job.order.source['name']}() has no {axis} parameter, "
+                f"so it cannot run with {axis} = {config[axis]}.",
+                f"Add {axis} to the builder's signature.",
+            )
+    job.drop(*unseen)
+    if "image_size" in named and config.get("image_size") == "auto":
+        own = named["image_size"].default
+        job.resolve(image_size=own if isinstance(own, int) else _IMAGE_SIZE)
+
+
+def _options(job: Job, named: Mapping[str, object], takes_any: bool) -> dict[str, Any]:
+    options = job.config.get("options", {})
+    taken = {name: value for name, value in options.items() if takes_any or name in named}
+    if ignored := [name for name in options if name not in taken]:
+        job.resolve(options=taken or None)
+        job.warn(
+            "option_ignored",
+            f"{job.order.source['name']}() does not take {', '.join(ignored)}, so it ran without. "
+            f"{suggestion(ignored[0], named)}".strip(),
+        )
+    return dict(taken)
+
+
+def _import(source: Source) -> ModuleType:
+    if "module" in source:
+        sys.path.insert(0, source["folder"])
+        return importlib.import_module(source["module"])
+    path = Path(source["file"])
+    if not path.is_file():
+        raise Refusal(f"{path} does not exist.", "A builder's path is relative to the preset.")
+    sys.path.insert(0, str(path.parent))
+    # A file called timm.py or random.py must not replace the library of that name.
+    name = f"user_{path.stem}" if path.stem in sys.modules else path.stem
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec is not None and spec.loader is not None
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    # Cached bytecode is keyed by size and whole seconds, so it can hide a quick edit.
+    exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
+    return module
+
+
+def _describe(value: object) -> str:
+    if isinstance(value, tuple | list):
+        return f"({', '.join(type(item).__name__ for item in value)})"
+    return "nothing" if value is None else f"a {type(value).__name__}"

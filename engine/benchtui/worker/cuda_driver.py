@@ -1,0 +1,45 @@
+"""The few questions for the CUDA driver that do not belong to either framework."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import uuid
+
+_LIBRARY = "libcuda.so.1"
+_SUCCESS = 0
+
+
+def is_installed() -> bool:
+    try:
+        ctypes.CDLL(_LIBRARY)
+    except OSError:
+        return False
+    return True
+
+
+def is_started() -> bool:
+    """Whether anything has called `cuInit`, after which a forked child cannot use CUDA."""
+    try:
+        driver = ctypes.CDLL(_LIBRARY, mode=os.RTLD_NOLOAD)
+    except OSError:
+        return False
+    return bool(driver.cuDeviceGetCount(ctypes.byref(ctypes.c_int())) == _SUCCESS)
+
+
+def device_uuid(index: int) -> str | None:
+    """The bare UUID of `cuda:index`. NVML numbers the cards differently, so this is the link."""
+    try:
+        driver = ctypes.CDLL(_LIBRARY)
+        # The second version tells MIG instances apart.
+        get_uuid = getattr(driver, "cuDeviceGetUuid_v2", None) or driver.cuDeviceGetUuid
+    except (OSError, AttributeError):
+        return None
+    device, raw = ctypes.c_int(), ctypes.create_string_buffer(16)
+    if (
+        driver.cuInit(0) != _SUCCESS
+        or driver.cuDeviceGet(ctypes.byref(device), index) != _SUCCESS
+        or get_uuid(raw, device) != _SUCCESS
+    ):
+        return None
+    return str(uuid.UUID(bytes=raw.raw))

@@ -1,0 +1,126 @@
+"""What the parent orders and what a worker reports, as JSON lines."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypedDict
+
+FailureStatus = Literal["unsupported", "out_of_memory", "failed", "crashed", "timeout", "cancelled"]
+
+
+class Source(TypedDict, total=False):
+    """Where a model comes from. `kind` says which of the other keys are present."""
+
+    kind: Literal["transformers", "ebert", "timm", "keras", "builder"]
+    name: str  # a timm or Keras Applications name, or the builder function
+    repo: str  # a hub id: the home of the weights, and of the config unless `config` is given
+    folder: str  # a local model in place of `repo`, or where a builder's imports start
+    config: dict[str, Any]  # the contents of a config.json, for catalogue models
+    file: str
+    module: str
+
+
+class Task(TypedDict):
+    head: Literal["span", "classes", "choices"]
+    labels: int  # classes, or choices (each choice is a sequence of its own)
+    segments: list[int]  # two lengths that add up to the case's sequence length
+
+
+@dataclass(frozen=True)
+class Build:
+    """Build the case. Answered by `Built`."""
+
+    config: dict[str, Any]
+    source: Source
+    task: Task | None = None
+    seed: int = 0
+    trust_remote_code: bool = False
+
+
+@dataclass(frozen=True)
+class Time:
+    """Take one block of samples. Answered by `Timed`."""
+
+    samples: int
+    steps_per_sample: int = 1
+    warmup: bool = False
+
+
+@dataclass(frozen=True)
+class Finish:
+    """Report what is known and exit. Answered by `Finished`."""
+
+
+@dataclass
+class Findings:
+    """What a worker has learned about its case so far."""
+
+    resolved: dict[str, Any] = field(default_factory=dict)  # axis values; None drops the axis
+    warnings: dict[str, str] = field(default_factory=dict)  # message by code
+    versions: dict[str, str] = field(default_factory=dict)
+    device_name: str | None = None
+    device_uuid: str | None = None
+    parameters: int | None = None
+    tokens_per_step: int | None = None
+    setup: dict[str, Any] = field(default_factory=dict)  # fields of the result's `setup`
+    loading: dict[str, Any] = field(default_factory=dict)  # fields of the result's `loading`
+    memory: dict[str, int] = field(default_factory=dict)  # fields of the result's `memory`
+
+
+@dataclass(frozen=True)
+class Downloading:
+    file: str
+    done_bytes: int
+    total_bytes: int | None
+
+
+@dataclass(frozen=True)
+class Building:
+    """Imports and downloads are over, and the build's clock starts."""
+
+    findings: Findings
+
+
+@dataclass(frozen=True)
+class Built:
+    findings: Findings
+    imported: list[str]  # library modules that the template could import for later workers
+
+
+@dataclass(frozen=True)
+class Timed:
+    samples_s: list[float]
+    series: dict[str, list[float]]  # other times, one for each sample, such as `first_token_s`
+    allocator: dict[str, int]  # `allocated_bytes` and `reserved_bytes` now, where known
+
+
+@dataclass(frozen=True)
+class Finished:
+    findings: Findings
+
+
+@dataclass(frozen=True)
+class Failed:
+    status: FailureStatus
+    reason: str
+    hint: str
+    findings: Findings
+
+
+Order = Build | Time | Finish
+Report = Downloading | Building | Built | Timed | Finished | Failed
+
+_KINDS = {kind.__name__: kind for kind in (*Order.__args__, *Report.__args__)}
+
+
+def encode(message: Order | Report) -> bytes:
+    body = {"kind": type(message).__name__, **vars(message)}
+    return json.dumps(body, default=vars).encode() + b"\n"
+
+
+def decode(line: bytes) -> Any:
+    body = json.loads(line)
+    if "findings" in body:
+        body["findings"] = Findings(**body["findings"])
+    return _KINDS[body.pop("kind")](**body)

@@ -1,0 +1,91 @@
+"""Puts a PyTorch case together: a device, a model source, a precision and a mode."""
+
+from __future__ import annotations
+
+import importlib
+import random
+import sys
+from collections.abc import Callable
+from typing import cast
+
+import torch
+
+from ..backends import require
+from ..protocol import Source
+from ..refusal import OutOfMemory, Refusal
+from ..workload import Job, Workload
+from . import devices as torch_devices
+from .model import ModelSource, Placement
+from .modes import Inference, Training, loading
+from .precision import choose_precision
+
+# By source kind: our module, and the library that it needs.
+_SOURCES = {
+    "transformers": ("hf_source", "transformers"),
+    "ebert": ("hf_source", "transformers"),
+    "timm": ("timm_source", "timm"),
+    "builder": ("builder_source", "torch"),
+}
+
+_OUT_OF_MEMORY = (
+    "DefaultCPUAllocator",
+    "out of memory",
+    "CUBLAS_STATUS_ALLOC_FAILED",
+    "CUDNN_STATUS_ALLOC_FAILED",
+    "RESOURCE_EXHAUSTED",
+    "std::bad_alloc",
+)
+
+
+def preload(source: Source, mode: str) -> None:
+    _source_class(source).preload(source)
+    if mode == "train":
+        # torch.optim imports this on first use, which takes seconds.
+        importlib.import_module("torch._dynamo")
+
+
+def prepare(job: Job) -> Callable[[], Workload]:
+    torch.set_num_threads(job.config["threads"])
+    device = torch_devices.choose_device(job)
+    placement = Placement(device, choose_precision(job, device))
+    _seed(job.order.seed)
+    source = _source_class(job.order.source)(job, placement)
+    mode = job.config["mode"]
+
+    def build() -> Workload:
+        _seed(job.order.seed)
+        if mode == "load":
+            return loading(job, source)
+        if mode == "generate":
+            from .generation import Generation
+
+            return Generation(job, source)
+        return Training(job, source) if mode == "train" else Inference(job, source)
+
+    return build
+
+
+def diagnose(error: BaseException) -> Refusal | None:
+    message = str(error)
+    if isinstance(error, torch.OutOfMemoryError) or (
+        isinstance(error, RuntimeError) and any(sign in message for sign in _OUT_OF_MEMORY)
+    ):
+        return OutOfMemory(message)
+    return None
+
+
+def devices() -> dict[str, str]:
+    return torch_devices.list_devices()
+
+
+def _source_class(source: Source) -> type[ModelSource]:
+    module, library = _SOURCES[source["kind"]]
+    require(library)
+    return cast("type[ModelSource]", importlib.import_module(f".{module}", __package__).SOURCE)
+
+
+def _seed(seed: int) -> None:
+    random.seed(seed)
+    torch.manual_seed(seed)
+    if "numpy" in sys.modules:
+        sys.modules["numpy"].random.seed(seed % 2**32)

@@ -1,0 +1,51 @@
+"""The user's own model."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+
+from ..builder import UserModel, find_builder
+from ..refusal import Unsupported
+from ..workload import Job
+from .model import Inputs, ModelSource, Placement, module_of
+
+
+class BuilderSource(ModelSource):
+    _built: UserModel
+
+    def __init__(self, job: Job, placement: Placement) -> None:
+        super().__init__(job, placement)
+        self._builder = find_builder(job)
+        # A builder that asks for the precision may mix types on purpose.
+        self._cast = "precision" not in self._builder.arguments
+
+    def model(self) -> Any:
+        self._built = self._builder.call()
+        model = self._built.model
+        if (module := module_of(model)) is not None:
+            if self._cast:
+                _cast(module, self.placement.precision.weights)
+            module.to(self.placement.device.torch)
+        elif any(base.__module__.startswith("keras") for base in type(model).__mro__):
+            raise Unsupported(
+                "The builder returned a Keras model, and this case is for torch.",
+                'Set framework = "tensorflow".',
+            )
+        return model
+
+    def inputs(self, model: Any) -> Inputs:
+        built = self._built
+        del self._built  # so that the originals of moved inputs are freed
+        args, kwargs = self.placement.move((built.args, built.kwargs), cast=self._cast)
+        return Inputs(args, kwargs, built.loss_fn)
+
+
+def _cast(module: torch.nn.Module, dtype: torch.dtype) -> None:
+    # Module.to(dtype) would also flatten complex weights.
+    casts = {torch.float32: module.float, torch.float16: module.half}
+    casts.get(dtype, module.bfloat16)()
+
+
+SOURCE = BuilderSource

@@ -1,0 +1,112 @@
+"""`generate`: greedy decoding of exactly `new_tokens` tokens, with transformers' own loop."""
+
+from __future__ import annotations
+
+import functools
+from time import perf_counter
+from typing import Any
+
+import torch
+import transformers
+
+from ..refusal import Refusal, Unsupported
+from ..workload import Job
+from .execution import Compiled
+from .model import ModelSource
+from .modes import ModelWorkload
+
+
+class Generation(ModelWorkload):
+    def __init__(self, job: Job, source: ModelSource) -> None:
+        super().__init__(job, source, training=False)
+        self._new_tokens: int = job.config["new_tokens"]
+        self._tokens_made = 0
+        self._first_token_at = self._last_token_at = 0.0
+        self._cache_length = self._choose_cache_length()
+        # A checkpoint's own settings may ask for beams, sampling or penalties.
+        self.model.generation_config = self._greedy_settings()
+        if isinstance(self.execution, Compiled):
+            # Without a static cache the shapes grow with each token.
+            dynamic = False if self._cache_length else None
+            compiled = self.execution.compile(self.model.forward, dynamic)
+            # generate() reads the signature to learn which inputs the model takes.
+            self.model.forward = functools.wraps(self.model.forward)(compiled)
+        # Whisper's own generate() is a transcription pipeline, which may decode several times.
+        generate = functools.partial(transformers.GenerationMixin.generate, self.model)
+        self._generate = self.precision.wrap(generate)
+        self._criteria = transformers.StoppingCriteriaList([self._on_token])
+        self._never = torch.zeros(job.config["batch_size"], dtype=torch.bool).to(self.device.torch)
+        job.findings.tokens_per_step = job.config["batch_size"] * self._new_tokens
+
+    def step(self) -> object:
+        self._tokens_made = 0
+        tokens = self._generate(**self.inputs.kwargs, stopping_criteria=self._criteria)
+        self.device.end_step(tokens)
+        if self._tokens_made != self._new_tokens:
+            raise Refusal(
+                f"The model made {self._tokens_made} tokens in place of {self._new_tokens}.",
+                "Its generation loop cannot be timed by the token. Use inference.",
+            )
+        return tokens
+
+    def marks(self, start: float, end: float) -> dict[str, float]:
+        marks = {"first_token_s": self._first_token_at - start}
+        if self._new_tokens > 1:
+            decoding_s = self._last_token_at - self._first_token_at
+            marks["per_token_s"] = decoding_s / (self._new_tokens - 1)
+        return marks
+
+    def _on_token(self, *_: Any, **__: Any) -> torch.Tensor:
+        self._tokens_made += 1
+        if self._tokens_made in (1, self._new_tokens):
+            self.device.synchronize()
+            self._last_token_at = perf_counter()
+            if self._tokens_made == 1:
+                self._first_token_at = self._last_token_at
+        return self._never
+
+    def _greedy_settings(self) -> Any:
+        own, config = self.model.generation_config, self.model.config
+        start = own.decoder_start_token_id
+        static = {"cache_implementation": "static", "max_cache_len": self._cache_length}
+        return transformers.GenerationConfig(
+            **(static if self._cache_length else {}),
+            max_new_tokens=self._new_tokens,
+            do_sample=False,
+            use_cache=self.job.config["cache"] != "none",
+            # With no end-of-text token, nothing stops early and no logits need masking.
+            eos_token_id=None,
+            pad_token_id=own.pad_token_id or 0,
+            bos_token_id=own.bos_token_id,
+            decoder_start_token_id=start if config.is_encoder_decoder else None,
+            # A static cache would otherwise compile the decoding by itself on a GPU.
+            disable_compile=True,
+        )
+
+    def _choose_cache_length(self) -> int | None:
+        if self.job.config["cache"] != "static":
+            return None
+        if not self.model._supports_default_dynamic_cache():
+            raise Unsupported(
+                f"{type(self.model).__name__} has no static cache.", 'Use cache = "dynamic".'
+            )
+        needed = self._new_tokens
+        if self.model.config.is_encoder_decoder:
+            needed += 1  # the decoder's prompt is its start token
+        else:
+            needed += self.job.config["sequence_length"]
+        length = self.job.config["max_cache_length"]
+        if length == "auto":
+            length = needed
+            self.job.resolve(max_cache_length=needed)
+        elif length < needed:
+            raise Unsupported(
+                f"A cache of {length} cannot hold the prompt and the new tokens, {needed} in all.",
+                "Raise max_cache_length, or leave it out.",
+            )
+        if not hasattr(transformers.GenerationConfig(), "max_cache_len") and length != needed:
+            raise Unsupported(
+                f"transformers {transformers.__version__} sizes a static cache by itself.",
+                "Upgrade transformers, or leave max_cache_length out.",
+            )
+        return int(length)

@@ -1,0 +1,174 @@
+"""What one step is in `inference`, `train` and `load`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+
+from ..loading import Loading
+from ..refusal import Refusal, Unsupported
+from ..workload import Job, Workload
+from .devices import TorchDevice
+from .execution import choose_execution
+from .model import ModelSource, module_of, record_size, tensors_in
+
+# Small enough that thousands of steps on one batch leave the weights as they were. A model that
+# overfits gets vanishing gradients, and denormal numbers change a CPU's speed.
+_LEARNING_RATE = 1e-6
+
+
+class ModelWorkload(Workload):
+    """A mode that calls one built model over and over."""
+
+    device: TorchDevice
+
+    def __init__(self, job: Job, source: ModelSource, *, training: bool) -> None:
+        self.job = job
+        self.device = source.placement.device
+        self.precision = source.placement.precision
+        self.execution = choose_execution(job, self.device)
+        self.model = source.model()
+        if (module := module_of(self.model)) is not None:
+            module.train(training)
+        self.inputs = source.inputs(self.model)
+        torch.set_grad_enabled(training)
+
+    def check_first_output(self, output: object) -> None:
+        self.execution.first_step_done()
+        tensors = list(tensors_in(output))
+        self._check_placement(tensors)
+        self._check_finite(tensors)
+
+    def begin_timing(self) -> None:
+        self.execution.begin_timing()
+
+    def finish(self) -> None:
+        record_size(self.job, self.model)  # only now, as lazy modules have no size when built
+        self.execution.finish()
+
+    def _check_placement(self, tensors: list[torch.Tensor]) -> None:
+        """We can move and cast a module, but not what a plain function closes over."""
+        if module_of(self.model) is not None or not tensors:
+            return
+        if all(tensor.device.type != self.device.torch.type for tensor in tensors):
+            raise Unsupported(
+                f"The function's output is on {tensors[0].device}, not {self.device.label}.",
+                "Return a torch.nn.Module, or take `device` in the builder and use it.",
+            )
+
+    def _check_finite(self, tensors: list[torch.Tensor]) -> None:
+        floats = (t for t in tensors if t.is_floating_point() and t.layout == torch.strided)
+        if not all(torch.isfinite(tensor).all() for tensor in floats):
+            what = "loss" if torch.is_grad_enabled() else "output"
+            self.job.warn(
+                "non_finite",
+                f"The {what} holds NaN or infinity, so a healthy model may run at another speed. "
+                "Try bf16 or fp32.",
+            )
+
+
+class Inference(ModelWorkload):
+    def __init__(self, job: Job, source: ModelSource) -> None:
+        super().__init__(job, source, training=False)
+        self._forward = self.precision.wrap(self.execution.forward_pass(self.model, self.inputs))
+
+    def step(self) -> object:
+        output = self._forward()
+        self.device.end_step(output)
+        return output
+
+
+class Training(ModelWorkload):
+    def __init__(self, job: Job, source: ModelSource) -> None:
+        super().__init__(job, source, training=True)
+        self._loss = self.precision.wrap(self.execution.forward_pass(self.model, self.inputs))
+        scaled = self.precision.autocast == torch.float16
+        self._scaler = torch.amp.GradScaler(self.precision.device_type) if scaled else None
+        self._scale_when_warm = 0.0
+        self._leaves: list[torch.Tensor] = []
+        self._optimizer: Any = None
+        self._last_loss: torch.Tensor | None = None
+
+    def step(self) -> object:
+        for leaf in self._leaves:
+            leaf.grad = None
+        loss = self._loss()
+        if self._last_loss is None:
+            self._find_leaves(loss)
+        if self._scaler is None:
+            loss.backward()
+            if self._optimizer is not None:
+                self._optimizer.step()
+        else:
+            self._scaler.scale(loss).backward()
+            if self._optimizer is not None:
+                self._scaler.step(self._optimizer)
+                self._scaler.update()
+        self._last_loss = loss.detach()
+        self.device.end_step(loss)
+        return self._last_loss
+
+    def begin_timing(self) -> None:
+        super().begin_timing()
+        if self._scaler is not None:
+            self._scale_when_warm = self._scaler.get_scale()
+
+    def finish(self) -> None:
+        super().finish()
+        self._check_finite(list(tensors_in(self._last_loss)))
+        if self._scaler is not None and self._scaler.get_scale() < self._scale_when_warm:
+            self.job.warn(
+                "updates_skipped",
+                "Some timed steps overflowed fp16, and skipped the optimizer's update. "
+                "Give measure.warmup more steps, or use amp-bf16.",
+            )
+
+    def _find_leaves(self, loss: object) -> None:
+        """Parameters come from the graph too, since a plain function cannot list its own."""
+        if not isinstance(loss, torch.Tensor) or loss.numel() != 1:
+            raise Refusal("The loss is not a single number.", "Make loss_fn return a scalar tensor.")
+        if not loss.requires_grad:
+            raise Unsupported(
+                "The loss depends on nothing that requires a gradient, so there is nothing to train.",
+                "Use inference, or unfreeze some parameters.",
+            )
+        module = module_of(self.model)
+        own = [p for p in module.parameters() if p.requires_grad] if module is not None else []
+        self._leaves = list(dict.fromkeys([*own, *_leaves_of(loss)]))
+        inputs = set(tensors_in((self.inputs.args, self.inputs.kwargs)))
+        self._optimizer = self._make_optimizer([t for t in self._leaves if t not in inputs])
+
+    def _make_optimizer(self, parameters: list[torch.Tensor]) -> Any:
+        name = self.job.config["optimizer"]
+        if name == "none":
+            return None
+        if not parameters:
+            raise Unsupported("The model has no parameters to update.", 'Use optimizer = "none".')
+        if name == "sgd":
+            return torch.optim.SGD(parameters, lr=_LEARNING_RATE)
+        # The usual epsilon is zero in fp16, which turns the first update into NaN.
+        epsilon = 1e-4 if self.precision.weights == torch.float16 else 1e-8
+        return torch.optim.AdamW(parameters, lr=_LEARNING_RATE, eps=epsilon)
+
+
+class _Loading(Loading):
+    def check_first_output(self, output: object) -> None:
+        record_size(self._job, output)
+
+
+def loading(job: Job, source: ModelSource) -> Workload:
+    return _Loading(job, source.placement.device, source.weight_files, source.model)
+
+
+def _leaves_of(loss: torch.Tensor) -> Iterator[torch.Tensor]:
+    pending, seen = [loss.grad_fn], set()
+    while pending:
+        node = pending.pop()
+        if node is None or node in seen:
+            continue
+        seen.add(node)
+        if hasattr(node, "variable"):
+            yield node.variable
+        pending.extend(following for following, _ in node.next_functions)

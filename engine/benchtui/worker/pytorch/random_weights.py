@@ -1,0 +1,40 @@
+"""Quicker random initialisation for library models."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+# A prime, so that no two rows of a matrix start at the same place in the block.
+_BLOCK = 262_139
+_FILLS = (torch.ops.aten.normal_.default, torch.ops.aten.uniform_.default)
+
+
+class TiledRandomFill(TorchDispatchMode):  # type: ignore[misc]
+    """Draws one block of a large tensor from the model's own distribution, and repeats it.
+
+    The CPU generator is serial, and takes most of the time of building a large model.
+    """
+
+    def __torch_dispatch__(
+        self,
+        operator: Callable[..., Any],
+        types: object,
+        args: tuple[Any, ...] = (),
+        kwargs: dict[str, Any] | None = None,
+    ) -> Any:
+        if operator not in _FILLS or not _is_worth_tiling(args[0]):
+            return operator(*args, **kwargs or {})
+        values = args[0].view(-1)
+        block = operator(values[:_BLOCK], *args[1:], **kwargs or {})
+        tail = len(values) % _BLOCK
+        values[_BLOCK : len(values) - tail].view(-1, _BLOCK).copy_(block)
+        values[len(values) - tail :].copy_(block[:tail])
+        return args[0]
+
+
+def _is_worth_tiling(tensor: torch.Tensor) -> bool:
+    return bool(tensor.is_cpu and tensor.is_contiguous() and tensor.numel() >= 2 * _BLOCK)

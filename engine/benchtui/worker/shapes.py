@@ -1,0 +1,29 @@
+"""Rules about a text model's input that hold on every framework."""
+
+from __future__ import annotations
+
+from .refusal import Unsupported
+from .workload import Job
+
+
+def check_positions(job: Job, needed: int, positions: int | None, what: str) -> None:
+    """Refuse a length that the model has no position for, before it becomes an index error."""
+    if positions is not None and 0 < positions < needed:
+        raise Unsupported(
+            f"{job.config['model']} has {positions} positions, and {what} needs {needed}.",
+            "Shorten it, or give random weights more positions through options.",
+        )
+
+
+def sequences_per_sample(job: Job) -> int:
+    task = job.order.task
+    return task["labels"] if task and task["head"] == "choices" else 1
+
+
+def segment_lengths(job: Job) -> tuple[int, int]:
+    """The task's two segments, or two halves where there is no task."""
+    if job.order.task:
+        first, second = job.order.task["segments"]
+        return first, second
+    length = job.config["sequence_length"]
+    return length // 2, length - length // 2

@@ -1,0 +1,107 @@
+"""What a framework's backend gives to the timing loop."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from .protocol import Build, Downloading, Findings, Source
+from .refusal import Refusal
+
+
+@dataclass(frozen=True)
+class Job:
+    """One case inside a worker: the order, and the ways to answer it."""
+
+    order: Build
+    findings: Findings
+    on_download: Callable[[Downloading], None]
+
+    @property
+    def config(self) -> dict[str, Any]:
+        """The case's axes, with everything resolved so far."""
+        merged = {**self.order.config, **self.findings.resolved}
+        return {axis: value for axis, value in merged.items() if value is not None}
+
+    def resolve(self, **axes: Any) -> None:
+        """Record what `auto` values became."""
+        self.findings.resolved.update(axes)
+
+    def drop(self, *axes: str) -> None:
+        """Record that these axes mean nothing for this model."""
+        self.findings.resolved.update({axis: None for axis in axes if axis in self.order.config})
+
+    def warn(self, code: str, message: str) -> None:
+        self.findings.warnings[code] = message
+
+
+class Device:
+    """A place where steps run. The defaults describe a CPU, which needs no waiting."""
+
+    def synchronize(self) -> None:
+        """Return when all queued work is done."""
+
+    def start_timer(self) -> None:
+        """Start the device's own clock, if it has one."""
+
+    def stop_timer(self) -> None:
+        """Queue the end of the interval, without waiting."""
+
+    def timer_s(self) -> float | None:
+        """The last interval on the device's clock. Called after `synchronize`."""
+        return None
+
+    def memory_now(self) -> dict[str, int]:
+        """`allocated_bytes` and `reserved_bytes`, where the framework knows them."""
+        return {}
+
+    def memory_peaks(self) -> dict[str, int]:
+        """`device_allocated_bytes` and `device_reserved_bytes` since the last reset."""
+        return {}
+
+    def reset_peaks(self) -> None:
+        """Forget the peaks so far."""
+
+
+class Workload(ABC):
+    """One mode of one built model. Only `step` is timed."""
+
+    device: Device
+
+    @abstractmethod
+    def step(self) -> object:
+        """Do the work once and return its output."""
+
+    def reset(self) -> None:  # noqa: B027
+        """Get ready for the next sample."""
+
+    def check_first_output(self, output: object) -> None:  # noqa: B027
+        """Refuse, or warn, if the first step was not the work that was asked for."""
+
+    def begin_timing(self) -> None:  # noqa: B027
+        """Warm-up is over."""
+
+    def marks(self, start: float, end: float) -> dict[str, float]:
+        """Times within the last sample, which ran between these `perf_counter` readings."""
+        return {}
+
+    def finish(self) -> None:  # noqa: B027
+        """Add the last findings."""
+
+
+class Backend(Protocol):
+    """The functions of a framework's `backend` module."""
+
+    def preload(self, source: Source, mode: str) -> None:
+        """Import, in the template, what such a case needs. Run no operation, touch no device."""
+
+    def prepare(self, job: Job) -> Callable[[], Workload]:
+        """Choose the device, import and download. Return the build, which is timed."""
+
+    def diagnose(self, error: BaseException) -> Refusal | None:
+        """Recognise one of the framework's own errors, such as running out of memory."""
+
+    def devices(self) -> dict[str, str]:
+        """The name of each device that the framework can use here, by `device` value."""
