@@ -1,0 +1,220 @@
+"""Each kind of device, with its own synchronisation and memory figures."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow as tf
+
+from .. import cuda_driver
+from ..refusal import Unsupported
+from ..workload import Device, Job
+
+
+class TensorFlowDevice(Device):
+    """The CPU, and the base of the accelerators."""
+
+    kind = "cpu"
+    device_type = "CPU"  # TensorFlow's name for it
+    missing_hint = ""
+
+    def __init__(self, index: int = 0) -> None:
+        self.index = index
+        self.label = self.kind  # the value of the `device` axis
+        # The chosen device is the only visible one of its type.
+        self.name = f"{self.device_type}:0"
+
+    @classmethod
+    def physical(cls) -> list[Any]:
+        return list(tf.config.list_physical_devices(cls.device_type))
+
+    @classmethod
+    def names(cls) -> list[str]:
+        """One for each such device that TensorFlow can use."""
+        details = map(tf.config.experimental.get_device_details, cls.physical())
+        return [detail.get("device_name", cls.device_type) for detail in details]
+
+    def uuid(self) -> str | None:
+        return None
+
+    def compute_capability(self) -> tuple[int, int] | None:
+        """None for anything but an NVIDIA GPU."""
+        return None
+
+    def start(self) -> None:
+        """Start the runtime now, or it would be charged to the model's time and memory."""
+        self._claim()
+        with self.scope():
+            tf.add(1.0, 1.0).numpy()
+
+    def scope(self) -> contextlib.AbstractContextManager[Any]:
+        """Where variables and inputs are made."""
+        scope: contextlib.AbstractContextManager[Any] = tf.device(self.name)
+        return scope
+
+    def trace(self, function: Callable[..., Any], *, xla: bool) -> Any:
+        return tf.function(function, autograph=False, jit_compile=xla)
+
+    def holds(self, tensor: Any) -> bool:
+        return bool(tf.DeviceSpec.from_string(tensor.device).device_type == self.device_type)
+
+    def _claim(self) -> None:
+        # TensorFlow sends each operation to an accelerator if it can see one.
+        tf.config.set_visible_devices(tf.config.list_physical_devices("CPU"))
+
+
+class _Accelerator(TensorFlowDevice):
+    def start(self) -> None:
+        super().start()
+        with self.scope():
+            self._probe = tf.identity(1.0)
+
+    def synchronize(self) -> None:
+        # Work runs in order, so this value arrives after everything queued before it.
+        with tf.device(self.name):
+            tf.negative(self._probe).numpy()
+
+    def memory_now(self) -> dict[str, int]:
+        return self._memory("allocated_bytes", "current")
+
+    def memory_peaks(self) -> dict[str, int]:
+        return self._memory("device_allocated_bytes", "peak")
+
+    def reset_peaks(self) -> None:
+        with contextlib.suppress(ValueError):
+            tf.config.experimental.reset_memory_stats(self.name)
+
+    def _memory(self, ours: str, theirs: str) -> dict[str, int]:
+        """An allocator that keeps no statistics raises, or answers 0."""
+        try:
+            size = int(tf.config.experimental.get_memory_info(self.name)[theirs])
+        except ValueError:
+            return {}
+        return {ours: size} if size else {}
+
+    def _claim(self) -> None:
+        chosen = self.physical()[self.index]
+        tf.config.set_visible_devices([*tf.config.list_physical_devices("CPU"), chosen])
+
+
+class Cuda(_Accelerator):
+    kind = "cuda"
+    device_type = "GPU"
+    missing_hint = (
+        "Check the driver, CUDA_VISIBLE_DEVICES, and that tensorflow[and-cuda] is installed."
+    )
+
+    def __init__(self, index: int = 0) -> None:
+        super().__init__(index)
+        self.label = f"cuda:{index}"
+
+    @classmethod
+    def physical(cls) -> list[Any]:
+        # Apple's plug-in calls its device a GPU too.
+        return [] if sys.platform == "darwin" else super().physical()
+
+    def uuid(self) -> str | None:
+        return cuda_driver.device_uuid(self.index)
+
+    def compute_capability(self) -> tuple[int, int] | None:
+        details = tf.config.experimental.get_device_details(self.physical()[self.index])
+        capability: tuple[int, int] | None = details.get("compute_capability")
+        return capability
+
+    def synchronize(self) -> None:
+        # What tf.test.experimental.sync_devices() does, without listing the devices each time.
+        with tf.device(self.name):
+            tf.raw_ops.SyncDevice()
+
+    def _claim(self) -> None:
+        super()._claim()
+        # Without this TensorFlow takes nearly the whole card, whatever the model needs.
+        tf.config.experimental.set_memory_growth(self.physical()[self.index], True)
+
+
+class Mps(_Accelerator):
+    kind = "mps"
+    device_type = "GPU"
+    missing_hint = "It needs a Mac with Apple silicon, and the tensorflow-metal plug-in."
+
+    @classmethod
+    def physical(cls) -> list[Any]:
+        return super().physical() if sys.platform == "darwin" else []
+
+
+class Xpu(_Accelerator):
+    kind = "xpu"
+    device_type = "XPU"
+    missing_hint = "It needs an Intel GPU, and the intel-extension-for-tensorflow plug-in."
+
+
+class Tpu(_Accelerator):
+    kind = "tpu"
+    device_type = "TPU"
+    missing_hint = "It needs a TPU host, and the TPU build of TensorFlow."
+
+    @classmethod
+    def names(cls) -> list[str]:
+        return ["TPU"] if cls.physical() else []
+
+    def scope(self) -> contextlib.AbstractContextManager[Any]:
+        scope: contextlib.AbstractContextManager[Any] = self._strategy.scope()
+        return scope
+
+    def trace(self, function: Callable[..., Any], *, xla: bool) -> Any:
+        def on_core(*tensors: Any) -> Any:
+            # The strategy compiles the function with XLA by itself.
+            results = self._strategy.run(
+                tf.autograph.experimental.do_not_convert(function), tensors
+            )
+            return self._strategy.experimental_local_results(results)[0]
+
+        return tf.function(on_core, autograph=False)
+
+    def holds(self, tensor: Any) -> bool:
+        return True  # a TPU program has no soft placement: it compiles, or fails
+
+    def _claim(self) -> None:
+        resolver = tf.distribute.cluster_resolver.TPUClusterResolver(tpu="local")
+        tf.config.experimental_connect_to_cluster(resolver)
+        topology = tf.tpu.experimental.initialize_tpu_system(resolver)
+        # On all the cores, each would repeat the batch.
+        one_core = tf.tpu.experimental.DeviceAssignment.build(topology, num_replicas=1)
+        self._strategy = tf.distribute.TPUStrategy(resolver, one_core)
+
+
+# In the order that `auto` prefers them.
+_KINDS: dict[str, type[TensorFlowDevice]] = {
+    kind.kind: kind for kind in (Cuda, Mps, Xpu, Tpu, TensorFlowDevice)
+}
+
+
+def choose_device(job: Job) -> TensorFlowDevice:
+    wanted, _, number = job.config["device"].partition(":")
+    index = int(number or 0)
+    if wanted == "auto":
+        wanted = next(name for name, kind in _KINDS.items() if kind.names())
+    kind = _KINDS[wanted]
+    names = kind.names()
+    if index >= len(names):
+        seen = f"only {len(names)}" if names else "no"
+        raise Unsupported(
+            f"TensorFlow {tf.__version__} sees {seen} {wanted} device{'s' * (len(names) > 1)}.",
+            f"{kind.missing_hint} `benchtui doctor` lists the devices.",
+        )
+    device = kind(index)
+    job.resolve(device=device.label)
+    job.findings.device_name = None if wanted == "cpu" else names[index]
+    job.findings.device_uuid = device.uuid()
+    return device
+
+
+def list_devices() -> dict[str, str]:
+    return {
+        kind(index).label: name
+        for kind in _KINDS.values()
+        for index, name in enumerate(kind.names())
+    }

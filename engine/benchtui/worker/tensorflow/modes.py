@@ -1,0 +1,190 @@
+"""What one step is in `inference`, `train` and `load`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from ..loading import Loading
+from ..refusal import Refusal, Unsupported
+from ..workload import Job, Workload
+from .devices import TensorFlowDevice
+from .execution import Execution
+from .model import Inputs, ModelSource, record_size, tensors_in
+
+# Small enough that thousands of steps on one batch leave the weights as they were.
+_LEARNING_RATE = 1e-6
+_WEIGHT_DECAY = 0.01  # PyTorch's default
+_LOSS_SCALE = 2.0**15  # where Keras's dynamic scale starts
+
+
+class ModelWorkload(Workload):
+    """A mode that calls one built model over and over."""
+
+    device: TensorFlowDevice
+
+    def __init__(self, job: Job, source: ModelSource) -> None:
+        self.job = job
+        self.source = source
+        self.device = source.placement.device
+        self.precision = source.placement.precision
+        self.model = source.model()
+        self.inputs = source.inputs(self.model)
+        self.execution = Execution(job, self.device)
+
+    def check_first_output(self, output: object) -> None:
+        self.execution.first_step_done()
+        self.source.check_output(self.model, output)
+        # Soft placement has to stay on, for the integer operations that only a CPU has.
+        floats = _floats_in(output)
+        if floats and not any(map(self.device.holds, floats)):
+            raise Unsupported(
+                f"The model's output is on {floats[0].device}, not {self.device.label}.",
+                "Remove its tf.device() scopes, or choose that device.",
+            )
+
+    def finish(self) -> None:
+        record_size(self.job, self.model)  # only now, as a layer may be built by its first call
+        self.execution.finish()
+
+    def check_finite(self, value: object, what: str) -> None:
+        if not all(tf.reduce_all(tf.math.is_finite(tensor)) for tensor in _floats_in(value)):
+            self.job.warn(
+                "non_finite",
+                f"The {what} holds NaN or infinity, so a healthy model may run at another speed. "
+                "Try bf16 or fp32.",
+            )
+
+    def bind(self, work: Callable[[Inputs], Any]) -> Callable[[], Any]:
+        """The work as a step, with each tensor of the batch as an argument of its graph."""
+        inputs, tensors = self.inputs, self.inputs.tensors()
+        if self.job.config["execution"] == "eager":
+            return lambda: work(inputs)
+        compiled = self.execution.compile(lambda *given: work(inputs.with_tensors(given)))
+        return lambda: compiled(*tensors)
+
+
+class Inference(ModelWorkload):
+    def __init__(self, job: Job, source: ModelSource) -> None:
+        super().__init__(job, source)
+        self._step = self.bind(self._forward)
+
+    def step(self) -> object:
+        return self._step()
+
+    def check_first_output(self, output: object) -> None:
+        super().check_first_output(output)
+        self.check_finite(output, "output")
+
+    def _forward(self, inputs: Inputs) -> Any:
+        output = self.source.forward(self.model, inputs, training=False)
+        if tf.executing_eagerly():
+            return output
+        # A graph runs only what it returns, and can return only tensors.
+        if tensors := list(tensors_in(output)):
+            return tensors
+        raise Unsupported(
+            "The model returns no tensor, so its graph would be pruned to nothing.",
+            'Return the result, or use execution = "eager".',
+        )
+
+
+class Training(ModelWorkload):
+    def __init__(self, job: Job, source: ModelSource) -> None:
+        super().__init__(job, source)
+        self.optimizer = self._make_optimizer()
+        self._step = self.bind(self._train)
+        self._last_loss: Any = None
+        self._scale_when_warm = 0.0
+
+    def step(self) -> object:
+        output = self._step()
+        self._last_loss = output[0]
+        return output
+
+    def check_first_output(self, output: object) -> None:
+        super().check_first_output(output)
+        self.check_finite(self._last_loss, "loss")
+
+    def begin_timing(self) -> None:
+        self._scale_when_warm = self._dynamic_scale()
+
+    def finish(self) -> None:
+        super().finish()
+        self.check_finite(self._last_loss, "loss")
+        if self._dynamic_scale() < self._scale_when_warm:
+            self.job.warn(
+                "updates_skipped",
+                "Some timed steps overflowed fp16, and skipped the optimizer's update. "
+                "Give measure.warmup more steps, or use amp-bf16.",
+            )
+
+    def _train(self, inputs: Inputs) -> tuple[Any, list[Any]]:
+        """The loss, and the gradients unless they were applied. A graph prunes unused ones."""
+        with tf.GradientTape() as tape:
+            loss = self._loss(inputs)
+            scaled = self._scale(loss)
+        variables = self.source.trainable(self.model, tape)
+        gradients = tape.gradient(scaled, variables) if variables else []
+        pairs = [(g, v) for g, v in zip(gradients, variables, strict=True) if g is not None]
+        if not pairs:
+            raise Unsupported(
+                "The loss depends on no trainable variable, so there is nothing to train.",
+                "Use inference, or unfreeze some layers.",
+            )
+        if self.optimizer is None:
+            return loss, [gradient for gradient, _ in pairs]
+        self.optimizer.apply_gradients(pairs)
+        return loss, []
+
+    def _loss(self, inputs: Inputs) -> Any:
+        loss = inputs.loss(self.source.forward(self.model, inputs, training=True))
+        if not tf.is_tensor(loss) or loss.shape.num_elements() not in (1, None):
+            raise Refusal(
+                "The loss is not a single number.", "Make loss_fn return a scalar tensor."
+            )
+        return tf.cast(loss, tf.float32)
+
+    def _scale(self, loss: Any) -> Any:
+        if not self.precision.scales_loss:
+            return loss
+        return loss * _LOSS_SCALE if self.optimizer is None else self.optimizer.scale_loss(loss)
+
+    def _dynamic_scale(self) -> float:
+        """0 where there is none."""
+        scale = getattr(self.optimizer, "dynamic_scale", None)
+        return 0.0 if scale is None else float(scale.numpy())
+
+    def _make_optimizer(self) -> Any:
+        name = self.job.config["optimizer"]
+        if name == "none":
+            return None
+        if name == "sgd":
+            optimizer = keras.optimizers.SGD(_LEARNING_RATE)
+        else:
+            # The usual epsilon is zero in fp16, which turns the first update into NaN.
+            epsilon = 1e-4 if self.precision.weights == "float16" else 1e-8
+            optimizer = keras.optimizers.AdamW(_LEARNING_RATE, _WEIGHT_DECAY, epsilon=epsilon)
+        if self.precision.scales_loss:
+            return keras.optimizers.LossScaleOptimizer(optimizer, _LOSS_SCALE)
+        return optimizer
+
+
+class _Loading(Loading):
+    def check_first_output(self, output: object) -> None:
+        record_size(self._job, output)
+
+
+def loading(job: Job, source: ModelSource) -> Workload:
+    def load() -> object:
+        with source.placement.device.scope():
+            return source.model()
+
+    return _Loading(job, source.placement.device, source.weight_files, load)
+
+
+def _floats_in(value: object) -> list[Any]:
+    return [tensor for tensor in tensors_in(value) if tensor.dtype.is_floating]
