@@ -27,7 +27,6 @@ MODEL_AXES = (
     "task",
     "cache_segment",
 )
-# Dropping one of these is harmless only while it has its default value.
 _DEFAULTS = {"batch_size": 1, "weights": "random", "head": "auto", "attention": "auto"}
 _IMAGE_SIZE = 224
 
@@ -90,16 +89,24 @@ def find_builder(job: Job) -> Builder:
     return Builder(function, arguments)
 
 
+def is_request(axis: str, value: object) -> bool:
+    """Whether dropping this value would silently run something other than what was asked."""
+    return axis in _DEFAULTS and value != _DEFAULTS[axis]
+
+
+def unseen_request(function: str, axis: str, value: object) -> Unsupported:
+    return Unsupported(
+        f"{function}() has no {axis} parameter, so it cannot run with {axis} = {value}.",
+        f"Add {axis} to the builder's signature.",
+    )
+
+
 def _resolve_axes(job: Job, named: Mapping[str, inspect.Parameter]) -> None:
     config = job.config
-    unseen = [axis for axis in MODEL_AXES if axis not in named]
+    unseen = [axis for axis in MODEL_AXES if axis in config and axis not in named]
     for axis in unseen:
-        if axis in _DEFAULTS and config.get(axis, _DEFAULTS[axis]) != _DEFAULTS[axis]:
-            raise Unsupported(
-                f"{job.order.source['name']}() has no {axis} parameter, "
-                f"so it cannot run with {axis} = {config[axis]}.",
-                f"Add {axis} to the builder's signature.",
-            )
+        if is_request(axis, config[axis]):
+            raise unseen_request(job.order.source["name"], axis, config[axis])
     job.drop(*unseen)
     if "image_size" in named and config.get("image_size") == "auto":
         own = named["image_size"].default

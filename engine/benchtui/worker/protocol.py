@@ -27,6 +27,14 @@ class Task(TypedDict):
     segments: list[int]  # two lengths that add up to the case's sequence length
 
 
+class Check(TypedDict):
+    """Asks for the model's output in place of its time, to be checked against another case's."""
+
+    folder: str  # where the baseline leaves its weights, inputs and output for the candidate
+    role: Literal["baseline", "candidate"]
+    config: dict[str, Any]  # axes that differ from the timed case
+
+
 @dataclass(frozen=True)
 class Build:
     """Build the case. Answered by `Built`."""
@@ -36,6 +44,7 @@ class Build:
     task: Task | None = None
     seed: int = 0
     trust_remote_code: bool = False
+    check: Check | None = None
 
 
 @dataclass(frozen=True)
@@ -63,6 +72,7 @@ class Findings:
     device_uuid: str | None = None
     parameters: int | None = None
     tokens_per_step: int | None = None
+    output_error: float | None = None
     setup: dict[str, Any] = field(default_factory=dict)  # fields of the result's `setup`
     loading: dict[str, Any] = field(default_factory=dict)  # fields of the result's `loading`
     memory: dict[str, int] = field(default_factory=dict)  # fields of the result's `memory`

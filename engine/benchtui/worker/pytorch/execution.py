@@ -102,7 +102,9 @@ class Compiled(Eager):
                 "Run with TORCH_LOGS=graph_breaks to see each one in the log.",
             )
         if self._mode != "default" and self._device.kind != "cuda":
-            self._job.warn("no_cuda_graphs", f"{self._mode} ran without CUDA graphs on this device.")
+            self._job.warn(
+                "no_cuda_graphs", f"{self._mode} ran without CUDA graphs on this device."
+            )
         elif inductor["cudagraph_skips"]:
             self._job.warn(
                 "no_cuda_graphs",

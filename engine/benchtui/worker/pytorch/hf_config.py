@@ -69,7 +69,7 @@ def unknown_option(name: str, config: Any, also: tuple[str, ...] = ()) -> Refusa
 def model_class(job: Job, config: Any) -> Any:
     if _is_remote(config):
         return _remote_class(job, config)
-    if task := job.order.task:
+    if (task := job.order.task) and job.config["head"] != "none":
         if found := _class_for(config, _TASK_HEADS[task["head"]]):
             return found
         raise Unsupported(

@@ -134,7 +134,8 @@ class Text(Recipe):
             ids = self._tokens(self._batch_size, choices, self._length)
             self._job.findings.tokens_per_step = ids.numel()
         else:
-            ids = self._tokens(self._batch_size, self._length)
+            sequences = self._batch_size * shapes.sequences_per_sample(self._job)
+            ids = self._tokens(sequences, self._length)
         if has_head(model, "SEQUENCE_CLASSIFICATION"):
             self._mark_ends(model, ids)
         batch = {"input_ids": ids}

@@ -128,10 +128,12 @@ class Training(ModelWorkload):
     def _find_leaves(self, loss: object) -> None:
         """Parameters come from the graph too, since a plain function cannot list its own."""
         if not isinstance(loss, torch.Tensor) or loss.numel() != 1:
-            raise Refusal("The loss is not a single number.", "Make loss_fn return a scalar tensor.")
+            raise Refusal(
+                "The loss is not a single number.", "Make loss_fn return a scalar tensor."
+            )
         if not loss.requires_grad:
             raise Unsupported(
-                "The loss depends on nothing that requires a gradient, so there is nothing to train.",
+                "Nothing behind the loss requires a gradient, so there is nothing to train.",
                 "Use inference, or unfreeze some parameters.",
             )
         module = module_of(self.model)

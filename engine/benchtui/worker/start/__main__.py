@@ -35,7 +35,7 @@ def main(role: str, *arguments: str) -> None:
     elif role == "probe":
         backends = _module("backends")
         devices = backends.load(arguments[0]).devices()
-        with open(int(arguments[1]), "w") as answer:
+        with os.fdopen(int(arguments[1]), "w") as answer:
             json.dump({"devices": devices, "versions": backends.versions()}, answer)
     os._exit(0)
 

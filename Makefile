@@ -1,0 +1,50 @@
+PYTHON ?= python3
+UV_VERSION := 0.13.15
+
+BIN := .venv/bin
+# uv goes in an environment of its own when the machine has none.
+UV := $(or $(shell command -v uv),.tools/bin/uv)
+INSTALL := $(UV) pip install --quiet --python $(BIN)/python --compile-bytecode -c constraints.txt
+PINS := pyproject.toml constraints.txt
+
+.PHONY: demo tui test lint test-slow pins
+
+demo: .venv/.installed
+	$(BIN)/benchtui --run presets/quickstart.toml
+
+tui: .venv/.installed
+	$(BIN)/benchtui
+
+test: lint
+	$(BIN)/pytest -n 2 --dist loadfile
+
+lint: .venv/.installed-extras
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test-slow: .venv/.installed-extras
+	$(BIN)/pytest -m slow
+
+pins: | $(UV)
+	$(UV) pip compile --quiet --universal --python-version 3.11 --all-extras \
+		--no-header --no-annotate pyproject.toml -o constraints.txt
+
+.venv/.installed: $(PINS) | $(BIN)/python $(UV)
+	@echo "Installing benchtui and PyTorch into .venv. The first time takes a few minutes."
+	$(INSTALL) -e .
+	touch $@
+
+.venv/.installed-extras: $(PINS) | $(BIN)/python $(UV)
+	@echo "Installing benchtui, both frameworks and the test tools into .venv."
+	$(INSTALL) -e '.[tensorflow,dev]'
+	touch $@ .venv/.installed
+
+$(BIN)/python: | $(UV)
+	$(UV) venv --quiet --python "$$($(PYTHON) -c 'import sys; print(sys.executable)')" .venv
+
+# Debian's Python has pip or venv only when their packages are installed, so either will do.
+.tools/bin/uv:
+	$(PYTHON) -m pip install --quiet --target .tools uv==$(UV_VERSION) || \
+		{ $(PYTHON) -m venv .tools && .tools/bin/pip install --quiet uv==$(UV_VERSION); }

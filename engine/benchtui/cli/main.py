@@ -1,0 +1,91 @@
+"""The entry point: picks a command, and turns errors into exit codes."""
+
+import importlib
+import os
+import sys
+from typing import Any
+
+import click
+
+from benchtui import __version__
+from benchtui.cli.exit_codes import Exit
+from benchtui.errors import BenchtuiError, InputError
+from benchtui.view.text import plain
+
+# Each is imported only when it is called, which keeps the start quick.
+_COMMANDS = {
+    "run": "Measure a preset, or the models that flags name.",
+    "show": "Print a saved session.",
+    "compare": "Compare two saved sessions.",
+    "models": "List the built-in models.",
+    "presets": "List the saved and built-in presets.",
+    "doctor": "Check devices, frameworks and sources of noise.",
+}
+
+
+class _Commands(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        for index, argument in enumerate(args):
+            flag, _, preset = argument.partition("=")
+            if flag == "--run" and args[0] not in _COMMANDS:
+                args = ["run", *filter(None, [preset]), *args[index + 1 :], *args[:index]]
+                break
+        return super().parse_args(ctx, args)
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"benchtui.cli.{cmd_name}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(_COMMANDS.items()))
+
+
+@click.group(
+    "benchtui",
+    cls=_Commands,
+    invoke_without_command=True,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.option("--preset", metavar="NAME_OR_FILE", help="Open the workbench with this preset.")
+@click.option("--run", metavar="PRESET", expose_value=False, help="The same as `benchtui run`.")
+@click.version_option(__version__, message="benchtui %(version)s")
+@click.pass_context
+def benchtui(context: click.Context, preset: str | None) -> Any:
+    """Benchmark deep-learning models. With no command, open the workbench."""
+    if context.invoked_subcommand is None:
+        from benchtui.cli.workbench import open_workbench
+
+        return open_workbench(preset)
+    if preset is not None:
+        raise click.UsageError("--preset opens the workbench. To run one: benchtui run PRESET")
+    return None
+
+
+def main() -> None:
+    sys.exit(invoke(sys.argv[1:]))
+
+
+def invoke(arguments: list[str]) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="replace")  # an ASCII terminal has no ± or µ
+    try:
+        return int(benchtui.main(arguments, "benchtui", standalone_mode=False) or Exit.OK)
+    except click.ClickException as error:
+        error.show()
+        return Exit.BAD_INPUT
+    except BenchtuiError as error:
+        print(plain(error, lines=True), file=sys.stderr)
+        return Exit.BAD_INPUT if isinstance(error, InputError) else Exit.FAILED
+    except (click.Abort, KeyboardInterrupt):
+        return Exit.INTERRUPTED
+    except BrokenPipeError:
+        # Python would complain again as it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return Exit.FAILED

@@ -1,0 +1,33 @@
+"""`benchtui models`"""
+
+import click
+
+from benchtui.cli.consoles import messages_console, results_console
+from benchtui.preset.catalogue import catalogue
+from benchtui.view.tables import bare_table
+from benchtui.view.text import count, plain
+
+_OTHER_FORMS = """\
+Other models:
+  hf:org/name, hf:./folder      a Hugging Face model
+  timm:resnet18                 any timm model
+  keras:MobileNetV2             any Keras application
+  nets.py:build, pkg.nets:build your own"""
+
+
+@click.command("models")
+@click.argument("text", default="")
+def command(text: str) -> None:
+    """List the built-in models, or those whose row holds TEXT."""
+    table = bare_table("model", "kind", "params", "runs on", "what it is")
+    table.columns[0].no_wrap = table.columns[1].no_wrap = True
+    table.columns[2].justify = "right"
+    for name, entry in catalogue().items():
+        if text.lower() in " ".join((name, entry.family, entry.summary, *entry.frameworks)).lower():
+            runs_on = " ".join(entry.frameworks).replace("tensorflow", "tf")
+            table.add_row(name, entry.family, count(entry.parameters), runs_on, entry.summary)
+    if table.row_count:
+        results_console().print(table)
+    else:
+        messages_console().print(f"No built-in model matches {plain(text)}.")
+    messages_console().print(f"\n{_OTHER_FORMS}")

@@ -1,0 +1,113 @@
+"""Live bars on a terminal, and plain lines in a pipe."""
+
+import contextlib
+import time
+from typing import Self
+
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from benchtui.results.session import CaseResult
+from benchtui.run import events
+from benchtui.view import text
+from benchtui.view.columns import status_word, uncertainty
+from benchtui.view.live import LiveRun
+from benchtui.view.sentences import verdict_sentence
+
+_PAINT_EVERY_S = 0.25
+_PAINT_DURING_A_STEP_EVERY_S = 5.0
+_DOWNLOAD_LINE_EVERY_S = 5.0
+
+
+class ProgressDisplay:
+    """Paints only when an event arrives. It has no thread that could wake in a timed step."""
+
+    def __init__(self, console: Console) -> None:
+        self.run: LiveRun | None = None
+        self._console = console
+        self._live = None
+        if console.is_terminal and not console.is_dumb_terminal:
+            self._live = Live(
+                console=console,
+                auto_refresh=False,
+                transient=True,
+                redirect_stdout=False,
+                redirect_stderr=False,
+            )
+        self._painted_at = 0.0
+
+    def __enter__(self) -> Self:
+        if self._live:
+            self._live.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._live:
+            with contextlib.suppress(OSError):
+                self._live.stop()
+
+    def show(self, event: events.Event) -> None:
+        if isinstance(event, events.RunStarted):
+            self.run = LiveRun(event)
+        if (run := self.run) is None:
+            return
+        run.apply(event)
+        if self._live is None:
+            self._print_line(run, event)
+        elif self._is_due(run, event):
+            self._live.update(_bars(run), refresh=True)
+            self._painted_at = time.monotonic()
+
+    def _is_due(self, run: LiveRun, event: events.Event) -> bool:
+        waited_s = time.monotonic() - self._painted_at
+        if isinstance(event, events.Telemetry | events.Log) and run.is_timing:
+            return waited_s >= _PAINT_DURING_A_STEP_EVERY_S
+        if isinstance(event, events.PhaseChanged):
+            return event.phase != "timing"
+        return waited_s >= _PAINT_EVERY_S
+
+    def _print_line(self, run: LiveRun, event: events.Event) -> None:
+        position = f"[{run.finished}/{len(run.session.cases)}]"
+        if isinstance(event, events.CaseStarted):
+            line = f"{position} {run.title()}: started"
+        elif isinstance(event, events.CaseFinished):
+            line = f"{position} {run.labels.name(event.result.config)}: {_outcome(event.result)}"
+            if run.finished < len(run.session.cases) and (left := run.time_left()):
+                line += f" ({left})"
+        elif isinstance(event, events.DownloadProgress):
+            if time.monotonic() - self._painted_at < _DOWNLOAD_LINE_EVERY_S:
+                return
+            self._painted_at = time.monotonic()
+            line = f"{position} {run.activity()}"
+        else:
+            return
+        self._console.print(line, soft_wrap=True)
+
+
+def _outcome(case: CaseResult) -> str:
+    if case.latency is None:
+        return f"{status_word(case)}: {text.plain(case.reason)[:200]}"
+    return f"{text.seconds(case.latency.median_s)} {uncertainty(case).strip(text.MISSING)}".strip()
+
+
+def _bars(run: LiveRun) -> RenderableType:
+    bars = Table.grid(padding=(0, 1))
+    bars.add_column()
+    bars.add_column(width=24)
+    bars.add_column(no_wrap=True, overflow="ellipsis")
+    run_share = run.progress.run_share if run.progress else 0.0
+    overall = f"{run.finished}/{len(run.session.cases)} cases", run.time_left()
+    bars.add_row("case", ProgressBar(1, run.case_share), _joined(run.activity(), run.medians()))
+    bars.add_row("run", ProgressBar(1, run_share), _joined(*overall))
+    lines = [run.machine()]
+    if run.comparison and run.running:
+        lines.append(f"so far, {verdict_sentence(run.comparison, 'the candidate', 'the baseline')}")
+    title = Text(run.title(), "bold", no_wrap=True, overflow="ellipsis")
+    return Group(title, bars, *(Text(line, "dim") for line in lines))
+
+
+def _joined(*parts: str) -> Text:
+    return Text(", ".join(filter(None, parts)))

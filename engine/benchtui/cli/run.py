@@ -1,0 +1,93 @@
+"""`benchtui run`"""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from benchtui.cli.exit_codes import Exit
+from benchtui.errors import InputError
+from benchtui.preset.axes import AXES
+from benchtui.preset.files import user_path
+from benchtui.preset.overrides import flag_values, override
+from benchtui.preset.schema import Preset
+
+
+def _axis_flags(function: Callable[..., Any]) -> Callable[..., Any]:
+    for axis in reversed(AXES.values()):
+        accepted = axis.kind.describe()
+        function = click.option(
+            f"--{axis.name.replace('_', '-')}",
+            metavar="VALUES",
+            multiple=True,
+            help=f"{axis.help}. Takes {accepted}.".replace("`", ""),
+        )(function)
+    return function
+
+
+@click.command("run")
+@click.argument("preset", required=False)
+@click.option("-o", "--output", metavar="FILE", help="Save the session here, as .json or .toml.")
+@click.option("--force", is_flag=True, help="Replace the output file if it exists.")
+@click.option("--dry-run", is_flag=True, help="List the cases, and run nothing.")
+@click.option("--events", is_flag=True, help="Print events as JSON lines, in place of the table.")
+@click.option("--strict", is_flag=True, help="Fail the run if a case is unsupported.")
+@click.option("--fail-on-slower", is_flag=True, help="Exit with 3 if [compare] finds a slowdown.")
+@click.option(
+    "--set",
+    "settings",
+    metavar="KEY=VALUE",
+    multiple=True,
+    help="Set any key of the preset, such as measure.max_time=2.",
+)
+@_axis_flags
+def command(
+    preset: str | None,
+    output: str | None,
+    force: bool,
+    dry_run: bool,
+    events: bool,
+    strict: bool,
+    fail_on_slower: bool,
+    settings: tuple[str, ...],
+    **flags: tuple[str, ...],
+) -> Exit:
+    """Measure PRESET: a name, a .toml file, or a saved session to repeat.
+
+    Each axis is a flag that overrides the preset, and takes a list: --batch-size 1,8.
+    With --model, no preset is needed.
+    """
+    if fail_on_slower:
+        settings = (*settings, "compare.fail_on_slower=true")
+    chosen = _choose_preset(preset, flags, settings)
+    if dry_run:
+        from benchtui.cli.plan import print_plan
+
+        print_plan(chosen)
+        return Exit.OK
+
+    from benchtui.cli.headless import run_headless
+
+    path = None if output is None else user_path(output)
+    return run_headless(chosen, path, force=force, as_events=events, strict=strict)
+
+
+def _choose_preset(
+    name: str | None, flags: dict[str, tuple[str, ...]], settings: tuple[str, ...]
+) -> Preset:
+    from benchtui.cli.sources import open_preset
+
+    axes = {
+        axis: [value for text in texts for value in flag_values(axis, text)]
+        for axis, texts in flags.items()
+        if texts
+    }
+    if name is None and "model" not in axes and not settings:
+        raise InputError(
+            "Name a preset or a model, such as `benchtui run quickstart` or "
+            "`benchtui run --model bert-base`."
+        )
+    if name is not None and not (axes or settings):
+        return open_preset(name)
+    # A path that is missing may be just what a flag replaces, so they are checked after that.
+    return override(None if name is None else open_preset(name, check_paths=False), axes, settings)

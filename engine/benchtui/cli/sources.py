@@ -1,0 +1,21 @@
+"""What the word after `run` or `--preset` may name: a preset, or a session to repeat."""
+
+from pathlib import Path
+
+from benchtui.preset.files import find_preset, read_preset
+from benchtui.preset.problems import Problems
+from benchtui.preset.schema import Preset
+from benchtui.preset.validation import validate
+from benchtui.results import store
+
+
+def open_preset(name_or_path: str, *, check_paths: bool = True) -> Preset:
+    path = find_preset(name_or_path)
+    if not store.is_session(path):
+        return read_preset(path, check_paths=check_paths)
+    session = store.load(path)
+    # On another machine, the files that the preset names can only be beside the session.
+    folder = Path(session.preset_folder or "")
+    if not (session.preset_folder and folder.is_dir()):
+        folder = path.absolute().parent
+    return validate(session.preset, folder, Problems(str(path)), check_paths=check_paths)

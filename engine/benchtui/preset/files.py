@@ -1,0 +1,148 @@
+"""Finds and reads preset files."""
+
+import codecs
+import re
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from benchtui.errors import InputError, PresetError
+from benchtui.preset.problems import Problems, known_key
+from benchtui.preset.schema import Preset
+from benchtui.preset.validation import check_excludes, validate
+from benchtui.worker.refusal import suggestion
+
+MAX_BYTES = 2**20
+MAX_NESTING = 32
+
+
+@dataclass(frozen=True)
+class PresetFile:
+    name: str
+    path: Path
+    origin: str  # "./presets", "saved" or "built-in"
+
+
+def list_presets() -> list[PresetFile]:
+    """The presets that a bare name finds. An earlier folder hides a later one's namesake."""
+    import platformdirs
+
+    folders = {
+        "./presets": Path("presets").absolute(),
+        "saved": platformdirs.user_config_path("benchtui") / "presets",
+        "built-in": builtin_folder(),
+    }
+    found: dict[str, PresetFile] = {}
+    for origin, folder in folders.items():
+        if origin == "built-in" or folder != builtin_folder():
+            for path in sorted(folder.glob("*.toml")):
+                found.setdefault(path.stem, PresetFile(path.stem, path, origin))
+    return list(found.values())
+
+
+def builtin_folder() -> Path:
+    package = Path(__file__).resolve().parents[1]
+    packaged = package / "builtin_presets"
+    return packaged if packaged.is_dir() else package.parents[1] / "presets"
+
+
+def find_preset(name_or_path: str) -> Path:
+    path = user_path(name_or_path)
+    if path.exists() and not path.is_dir():
+        return path
+    known = {preset.name.lower(): preset.path for preset in list_presets()}
+    name = name_or_path.lower().removesuffix(".toml")
+    if name in known:
+        return known[name]
+    raise InputError(
+        f"There is no preset file or name {name_or_path}. "
+        f"{suggestion(Path(name).name, known)}`benchtui presets` lists the names."
+    )
+
+
+def user_path(text: str) -> Path:
+    try:
+        return Path(text).expanduser()
+    except RuntimeError:  # such as ~nobody
+        return Path(text)
+
+
+def read_preset(path: Path, *, check_paths: bool = True) -> Preset:
+    """Reads and checks a preset. Runs none of the code that it names."""
+    text = read_text(path, MAX_BYTES, "a preset")
+    return preset_from_table(parse_toml(path, text), path, text, check_paths=check_paths)
+
+
+def preset_from_table(
+    table: Mapping[str, Any], path: Path, text: str, *, check_paths: bool = True
+) -> Preset:
+    problems = Problems(str(path), text)
+    if not any(known_key(key, ["name"]) for key in table):
+        table = {"name": path.stem, **table}
+    preset = validate(table, path.absolute().parent, problems, check_paths=check_paths)
+    check_excludes(preset, problems)
+    return preset
+
+
+def read_text(path: Path, max_bytes: int, what: str) -> str:
+    """A file's text, however an editor encoded it."""
+    too_large = InputError(f"{path} is over {max_bytes >> 20} MiB, which is the limit for {what}.")
+    try:
+        if path.stat().st_size > max_bytes:
+            raise too_large
+        with path.open("rb") as file:
+            # A pipe has no size to check.
+            data = file.read() if path.is_file() else file.read(max_bytes + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    if len(data) > max_bytes:
+        raise too_large
+    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = data.decode("utf-16" if is_utf16 else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}:{line}: This is not UTF-8 text. Save it as UTF-8.") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def parse_toml(path: Path, text: str) -> dict[str, Any]:
+    too_deep = PresetError([f"{path}: It is nested past the limit of {MAX_NESTING} levels."])
+    # tomllib takes quadratic time over a long dotted key.
+    if re.search(rf"(?m)^[ \t\[]*(?:[\w\"'-]+ *\. *){{{MAX_NESTING}}}", text):
+        raise too_deep
+    try:
+        table = tomllib.loads(text)
+    except RecursionError:
+        raise too_deep from None
+    except ValueError as error:
+        raise PresetError([_syntax_problem(path, text, str(error))]) from None
+    if _is_deeper(table, MAX_NESTING):
+        raise too_deep
+    return table
+
+
+def _is_deeper(value: object, levels: int) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    children = value.values() if isinstance(value, dict) else value
+    return levels == 0 or any(_is_deeper(child, levels - 1) for child in children)
+
+
+def _syntax_problem(path: Path, text: str, error: str) -> str:
+    lines = text.split("\n")
+    position = re.search(r" \(at (?:line (\d+), column \d+|end of document)\)$", error)
+    number = int(position[1]) if position and position[1] else len(text.rstrip().split("\n"))
+    line = lines[number - 1]
+    if re.search("[\u201c\u201d\u2018\u2019]", line):
+        advice = 'Replace the curly quotes with straight ones (").'
+    elif "\u00a0" in line:
+        advice = "Replace the non-breaking space with a plain one."
+    elif error.startswith("Invalid value"):
+        advice = "Put text in quotes, and write true and false in lower case."
+    else:
+        advice = f"The line is: {line.strip()[:80]}"
+    cause = error[: position.start()] if position else error
+    return f"{path}:{number}: This is not valid TOML: {cause}. {advice}"

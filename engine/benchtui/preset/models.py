@@ -1,0 +1,138 @@
+"""The forms that the `model` axis takes, and what can be known of each without running code."""
+
+import ast
+import os
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from benchtui.preset.catalogue import Entry, Family, catalogue
+from benchtui.preset.values import BadValue, Kind, quoted
+from benchtui.worker.protocol import Source
+from benchtui.worker.refusal import suggestion
+
+_PREFIXES = ("hf", "timm", "keras")
+_BUILDER = re.compile(r"(.+\.py|[^\W\d]\w*(?:\.\w+)*):([^\W\d]\w*)", re.IGNORECASE)
+_HUB_ID = re.compile(r"\w[\w.-]*/[\w.-]+")
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    source: Source
+    family: Family | None = None  # None until a worker has read the config or the builder
+    entry: Entry | None = None
+
+    @property
+    def kind(self) -> str:
+        return self.source["kind"]
+
+
+@dataclass(frozen=True)
+class ModelName(Kind):
+    def parse(self, value: object) -> str:
+        if not isinstance(value, str) or "\0" in value:
+            raise self.refuse(value)
+        text = value.strip()
+        prefix, _, rest = text.partition(":")
+        if prefix.lower() in _PREFIXES and rest.strip():
+            rest = rest.strip()
+            return f"{prefix.lower()}:{rest.lower() if prefix.lower() == 'timm' else rest}"
+        if _BUILDER.fullmatch(text):
+            return text
+        if text.endswith(".py"):
+            raise BadValue(f"{quoted(text)} names no function. Write it as {text}:build.")
+        if _HUB_ID.fullmatch(text) or _looks_like_path(text):
+            return f"hf:{text}"
+        spellings = {re.sub("[-_]", "", name): name for name in catalogue()}
+        if (name := spellings.get(re.sub("[-_]", "", text.lower()))) is None:
+            nearest = suggestion(text.lower(), catalogue())
+            raise BadValue(
+                f"{quoted(text)} is not in the catalogue. {nearest}`benchtui models` lists it, "
+                "and the forms for hub, timm and your own models."
+            )
+        return name
+
+    def describe(self) -> str:
+        return "a catalogue name, hf:org/name, hf:./folder, timm:name, keras:Name or file.py:build"
+
+
+@lru_cache(maxsize=256)
+def locate_model(name: str, folder: Path) -> Model:
+    """The model behind a parsed name. Its paths are relative to `folder`."""
+    if entry := catalogue().get(name):
+        return Model(name, entry.source(), entry.family, entry)
+    prefix, _, rest = name.partition(":")
+    if prefix == "timm":
+        return Model(name, Source(kind="timm", name=rest), "vision")
+    if prefix == "keras":
+        return Model(name, Source(kind="keras", name=rest), "vision")
+    if prefix == "hf":
+        if _is_local(rest, folder):
+            return Model(name, Source(kind="transformers", folder=absolute(rest, folder)))
+        return Model(name, Source(kind="transformers", repo=rest))
+    place, _, function = name.rpartition(":")
+    if place.lower().endswith(".py"):
+        return Model(name, Source(kind="builder", file=absolute(place, folder), name=function))
+    return Model(name, Source(kind="builder", module=place, folder=str(folder), name=function))
+
+
+def rebased(name: str, old_folder: Path, new_folder: Path) -> str:
+    """A name that means the same from another folder."""
+    source = locate_model(name, old_folder).source
+    if old_folder == new_folder:
+        return name
+    if "file" in source:
+        return f"{source['file']}:{source['name']}"
+    if source["kind"] == "transformers" and "folder" in source:
+        return f"hf:{source['folder']}"
+    return name
+
+
+def missing_path(model: Model) -> str | None:
+    """What is wrong, if the model names a file or folder that is not there."""
+    source = model.source
+    if "file" in source and not os.path.isfile(source["file"]):  # noqa: PTH113 (never raises)
+        return f"There is no file {source['file']}."
+    is_folder_model = model.kind == "transformers" and "folder" in source
+    if is_folder_model and not os.path.isdir(source["folder"]):  # noqa: PTH112
+        return f"There is no folder {source['folder']}."
+    return None
+
+
+def builder_parameters(model: Model) -> frozenset[str] | None:
+    """The names in a builder's signature, read from its text. None if only running it can tell."""
+    if "file" not in model.source:
+        return None
+    path = Path(model.source["file"])
+    try:
+        return _parameters(path, path.stat().st_mtime_ns, model.source["name"])
+    except (OSError, SyntaxError, ValueError):
+        return None
+
+
+def absolute(path: str, folder: Path) -> str:
+    # Links stay as they are: a venv's python is one, and only works by its own name.
+    return os.path.abspath(folder / os.path.expanduser(path))  # noqa: PTH100, PTH111
+
+
+@lru_cache(maxsize=256)
+def _parameters(path: Path, _modified: int, function: str) -> frozenset[str] | None:
+    tree = ast.parse(path.read_bytes())
+    found = [n for n in tree.body if isinstance(n, ast.FunctionDef) and n.name == function]
+    rebound = any(
+        isinstance(node, ast.Name) and node.id == function and isinstance(node.ctx, ast.Store)
+        for node in ast.walk(tree)
+    )
+    if len(found) != 1 or found[0].decorator_list or rebound:
+        return None
+    return frozenset(argument.arg for argument in found[0].args.args + found[0].args.kwonlyargs)
+
+
+def _looks_like_path(text: str) -> bool:
+    return text.startswith((".", "/", "~"))
+
+
+def _is_local(text: str, folder: Path) -> bool:
+    return _looks_like_path(text) or os.path.isfile(folder / text / "config.json")  # noqa: PTH113

@@ -1,0 +1,73 @@
+"""A preset, with every key filled in."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path
+from typing import Any, Literal
+
+from benchtui.preset.axes import Config
+from benchtui.preset.values import Count, Kind, OrAuto, Seconds, Share, Size, Switch, Text
+
+Auto = Literal["auto"]
+
+
+def _key(default: Any, kind: Kind | None, help: str) -> Any:
+    return field(default=default, metadata={"kind": kind, "help": help})
+
+
+@dataclass(frozen=True)
+class Measure:
+    warmup: int | Auto = _key(
+        "auto", OrAuto(Count(0)), "Untimed steps after the first. `auto` waits for times to settle"
+    )
+    iterations: int | Auto = _key(
+        "auto", OrAuto(Count()), "Timed steps in each process. A number overrides `max_time`"
+    )
+    processes: int = _key(3, Count(), "Fresh processes for each case")
+    tolerance: float = _key(0.02, Share(), "Stop when the median is known this closely")
+    max_time: float = _key(5.0, Seconds(), "Seconds of timed steps for each case")
+    timeout: float = _key(600.0, Seconds(), "Seconds without progress before a case is ended")
+    memory_limit: int | Auto = _key(
+        "auto", OrAuto(Size()), "Host memory for a case. `auto` is 90% of what is available"
+    )
+    seed: int = _key(0, Count(0), "Seeds the weights and the inputs")
+
+
+@dataclass(frozen=True)
+class Profile:
+    verify: bool = _key(False, Switch(), "Check that compared cases give the same output")
+
+
+@dataclass(frozen=True)
+class Compare:
+    # The reader checks these two against the matrix.
+    axis: str = _key("", None, "The axis whose values are compared. Required")
+    baseline: Any = _key(None, None, "The value that the others are compared with; the first")
+    threshold: float = _key(0.02, Share(), "A smaller change counts as the same")
+    max_time: float = _key(40.0, Seconds(), "Seconds for each comparison")
+    fail_on_slower: bool = _key(False, Switch(), "Exit with 3 if a candidate is slower")
+
+
+@dataclass(frozen=True)
+class Preset:
+    matrix: Mapping[str, list[Any]]
+    folder: Path  # where its relative paths start
+    name: str = _key("benchmark", Text(), "Names the session. The default is the file's name")
+    description: str = _key("", Text(may_be_empty=True), "Shown by `benchtui presets`")
+    trust_remote_code: bool = _key(False, Switch(), "Lets a hub model run code from its repository")
+    include: tuple[Config, ...] = ()
+    exclude: tuple[Config, ...] = ()
+    measure: Measure = Measure()
+    profile: Profile = Profile()
+    compare: Compare | None = None
+
+    def to_table(self) -> dict[str, Any]:
+        """As a file would hold it, defaults included."""
+        table = asdict(self)
+        del table["folder"]
+        table.update(include=list(table["include"]), exclude=list(table["exclude"]))
+        return {key: value for key, value in table.items() if value is not None}
+
+
+def keys_of(table: type) -> dict[str, Kind | None]:
+    return {key.name: key.metadata["kind"] for key in fields(table) if key.metadata}

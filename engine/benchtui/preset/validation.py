@@ -1,0 +1,192 @@
+"""Turns the tables of a preset into a `Preset`, or lists everything that is wrong with them."""
+
+import json
+import shutil
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from benchtui.preset.axes import AXES, Config
+from benchtui.preset.cases import case_count, interpreter, unmatched_excludes
+from benchtui.preset.models import locate_model, missing_path
+from benchtui.preset.problems import Place, Problems, known_key
+from benchtui.preset.schema import Compare, Measure, Preset, Profile, keys_of
+from benchtui.preset.values import AUTO, BadValue, Kind, Switch, either, quoted
+from benchtui.worker.refusal import suggestion
+
+MAX_CASES = 10_000
+
+TABLES = {"measure": Measure, "profile": Profile, "compare": Compare}
+TOP_LEVEL = (*keys_of(Preset), "matrix", "include", "exclude", *TABLES, "slurm")
+# Keys of passes that this version does not have. Switching one off is harmless.
+_LATER_PROFILES = ("flops", "layers", "lines", "trace", "max_batch")
+
+
+def validate(
+    table: Mapping[str, Any], folder: Path, problems: Problems, *, check_paths: bool = True
+) -> Preset:
+    return _Validation(folder, problems, check_paths).preset(table)
+
+
+def check_excludes(preset: Preset, problems: Problems) -> None:
+    for index in unmatched_excludes(preset):
+        problems.add(("exclude", index), "This matches no case. Check it against the matrix.")
+    problems.raise_any()
+
+
+class _Validation:
+    def __init__(self, folder: Path, problems: Problems, check_paths: bool) -> None:
+        self._folder = folder
+        self._problems = problems
+        self._check_paths = check_paths
+
+    def preset(self, table: Mapping[str, Any]) -> Preset:
+        top = self._table((), table, TOP_LEVEL)
+        if "slurm" in top:
+            self._problems.add(("slurm",), "This version cannot run on Slurm. Remove the table.")
+        given = self._table(("matrix",), top.get("matrix", {}), AXES)
+        matrix = {name: [axis.default] for name, axis in AXES.items() if name != "model"}
+        chosen = {name: self._axis(("matrix", name), value) for name, value in given.items()}
+        preset = Preset(
+            matrix={"model": [], **matrix, **chosen},
+            folder=self._folder,
+            include=self._includes(top.get("include", []), "model" in given),
+            exclude=self._excludes(top.get("exclude", [])),
+            measure=Measure(**self._settings("measure", top.get("measure", {}))),
+            profile=self._profile(top.get("profile", {})),
+            **self._values((), top, keys_of(Preset)),
+        )
+        if "model" not in given and not preset.include:
+            self._problems.add(("matrix",), 'It needs a model, such as model = "bert-base".')
+        if not preset.matrix["model"]:
+            preset = replace(preset, matrix={**matrix, **chosen})
+        if "compare" in top:
+            preset = replace(preset, compare=self._compare(top["compare"], preset))
+        elif preset.profile.verify:
+            self._problems.add(("profile", "verify"), "It checks compared cases. Add [compare].")
+        if (count := case_count(preset)) > MAX_CASES:
+            message = f"It makes {count:,} cases, and the limit is {MAX_CASES:,}. Split the preset."
+            self._problems.add(("matrix",), message)
+        self._problems.raise_any()
+        return preset
+
+    def _table(self, place: Place, table: object, known: Iterable[str]) -> dict[str, Any]:
+        """The table with its keys spelled our way."""
+        if not isinstance(table, Mapping):
+            self._problems.add(place, f"This must be a table, and it is {quoted(table)}.")
+            return {}
+        clean: dict[str, Any] = {}
+        for key, value in table.items():
+            if (name := known_key(key, known)) is None:
+                self._problems.add((*place, key), f"Unknown key. {_advice(key, known)}")
+            elif name in clean:
+                self._problems.add((*place, key), f"{name} is given twice. Keep one.")
+            else:
+                clean[name] = value
+        return clean
+
+    def _value(self, place: Place, kind: Kind, value: object) -> list[Any]:
+        """The parsed value in a list, which is empty if the value is bad."""
+        try:
+            return [kind.parse(value)]
+        except BadValue as error:
+            self._problems.add(place, str(error))
+            return []
+
+    def _values(
+        self, place: Place, table: Mapping[str, Any], kinds: Mapping[str, Kind | None]
+    ) -> dict[str, Any]:
+        return {
+            key: parsed
+            for key, kind in kinds.items()
+            if key in table
+            for parsed in (self._value((*place, key), kind, table[key]) if kind else [table[key]])
+        }
+
+    def _settings(self, name: str, table: object) -> dict[str, Any]:
+        kinds = keys_of(TABLES[name])
+        return self._values((name,), self._table((name,), table, kinds), kinds)
+
+    def _axis(self, place: Place, given: object) -> list[Any]:
+        name = str(place[-1])
+        if given == []:
+            self._problems.add(place, "The list is empty. Give a value, or remove the key.")
+        values = [
+            parsed
+            for value in (given if isinstance(given, list) else [given])
+            for parsed in self._value(place, AXES[name].kind, value)
+        ]
+        values = list({json.dumps(value, sort_keys=True): value for value in values}.values())
+        if self._check_paths and place[0] != "exclude":
+            for problem in filter(None, (self._missing(name, value) for value in values)):
+                self._problems.add(place, problem)
+        return values
+
+    def _missing(self, axis: str, value: Any) -> str | None:
+        if axis == "model" and (problem := missing_path(locate_model(value, self._folder))):
+            return f"{problem} A path in a preset is relative to that preset."
+        if axis == "python" and value != AUTO:
+            path = interpreter(value, self._folder)
+            return None if shutil.which(path) else f"There is no interpreter at {path}."
+        return None
+
+    def _rows(self, name: str, rows: object) -> list[dict[str, list[Any]]]:
+        found = []
+        for index, row in enumerate(rows if isinstance(rows, list) else [rows]):
+            if row == {}:
+                self._problems.add((name, index), "It is empty. Name some axes, or remove it.")
+            given = self._table((name, index), row, AXES)
+            found.append({axis: self._axis((name, index, axis), v) for axis, v in given.items()})
+        return found
+
+    def _includes(self, given: object, matrix_has_model: bool) -> tuple[Config, ...]:
+        rows = self._rows("include", given)
+        for index, row in enumerate(rows):
+            if "model" not in row and not matrix_has_model:
+                self._problems.add(("include", index), "It needs a model, as the matrix has none.")
+            for axis in (axis for axis, values in row.items() if len(values) > 1):
+                message = "An include adds one case. Give one value, or add another [[include]]."
+                self._problems.add(("include", index, axis), message)
+        return tuple({axis: values[0] for axis, values in row.items() if values} for row in rows)
+
+    def _excludes(self, given: object) -> tuple[Config, ...]:
+        return tuple(self._rows("exclude", given))
+
+    def _profile(self, given: object) -> Profile:
+        kinds = {**keys_of(Profile), **dict.fromkeys(_LATER_PROFILES, Switch())}
+        values = self._values(("profile",), self._table(("profile",), given, kinds), kinds)
+        for key in _LATER_PROFILES:
+            if values.pop(key, False):
+                self._problems.add(("profile", key), "This version does not have it. Remove it.")
+        return Profile(**values)
+
+    def _compare(self, given: object, preset: Preset) -> Compare | None:
+        settings = self._settings("compare", given)
+        typed = settings.get("axis")
+        if (axis := known_key(str(typed), AXES)) is None:
+            unknown = f"{quoted(typed)} is not an axis. {suggestion(str(typed), AXES)}"
+            message = f"{unknown if typed else ''}Name the axis to compare, such as execution."
+            self._problems.add(("compare", "axis"), message)
+            return None
+        values = preset.matrix.get(axis, []) + [row[axis] for row in preset.include if axis in row]
+        if len({json.dumps(value, sort_keys=True) for value in values}) < 2:
+            self._problems.add(("compare", "axis"), f"Give {axis} at least two values to compare.")
+            return None
+        place = ("compare", "baseline")
+        for baseline in self._value(place, AXES[axis].kind, settings.get("baseline", values[0])):
+            if baseline in values:
+                return Compare(**{**settings, "axis": axis, "baseline": baseline})
+            message = f"{quoted(baseline)} is not a value of {axis}."
+            self._problems.add(place, f"{message} Use {either(map(quoted, values))}.")
+        return None
+
+
+def _advice(key: str, known: Iterable[str]) -> str:
+    homes = {"matrix": AXES, **{name: keys_of(table) for name, table in TABLES.items()}}
+    for home, keys in homes.items():
+        if known_key(key, keys):
+            return f"It belongs under [{home}]."
+    if known_key(key, keys_of(Preset)):
+        return "It belongs at the top of the file, above any table."
+    return suggestion(key.lower(), known).strip() or f"Use {either(known)}."

@@ -1,0 +1,1 @@
+"""What was measured: sessions, statistics, comparisons and warnings."""

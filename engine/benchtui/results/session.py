@@ -1,0 +1,170 @@
+"""The saved record of one run. Units are in the names, and an unknown value is None, never 0."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from benchtui.worker.protocol import FailureStatus
+
+FORMAT = "benchtui-session"
+VERSION = 1
+
+Status = Literal["ok", "pending"] | FailureStatus
+StopReason = Literal["tolerance", "process_spread", "max_time", "iterations", "comparison"]
+State = Literal["running", "complete", "interrupted"]
+Verdict = Literal["faster", "slower", "same", "unclear"]
+
+FAULTS = ("failed", "crashed", "timeout", "out_of_memory")
+
+
+class Latency(Struct, frozen=True, kw_only=True):
+    median_s: float
+    ci_low_s: float | None = None
+    ci_high_s: float | None = None
+    min_s: float
+    max_s: float
+    mean_s: float
+    stdev_s: float | None = None
+    iqr_s: float | None = None
+    p90_s: float | None = None
+    p99_s: float | None = None
+    outliers: int
+    device_median_s: float | None = None
+    stop_reason: StopReason
+    steps_per_sample: int = 1
+    samples_s: list[list[float]]
+    warmup_samples_s: list[list[float]] = []
+    reference_s: list[float] = []
+
+
+class Setup(Struct, frozen=True, kw_only=True):
+    build_s: float | None = None
+    first_step_s: float | None = None
+    warmup_steps: int | None = None
+    compile_s: float | None = None
+    compile_cache: str | None = None
+    graphs: int | None = None
+    graph_breaks: int | None = None
+    recompiles: int | None = None
+
+
+class Throughput(Struct, frozen=True, kw_only=True):
+    samples_per_s: float | None = None
+    tokens_per_s: float | None = None
+    joules_per_sample: float | None = None
+
+
+class Generation(Struct, frozen=True, kw_only=True):
+    first_token_s: float
+    per_token_s: float | None = None
+    new_tokens: int
+    first_token_samples_s: list[list[float]] = []
+    per_token_samples_s: list[list[float]] = []
+
+
+class Loading(Struct, frozen=True, kw_only=True):
+    file_bytes: int | None = None
+    file_cache: str | None = None
+
+
+class TimelinePoint(Struct, frozen=True, kw_only=True):
+    time_s: float
+    phase: str
+    host_bytes: int | None = None
+    device_bytes: int | None = None
+
+
+class Memory(Struct, frozen=True, kw_only=True):
+    host_peak_bytes: int | None = None
+    host_delta_bytes: int | None = None
+    host_build_peak_bytes: int | None = None
+    device_allocated_bytes: int | None = None
+    device_reserved_bytes: int | None = None
+    device_process_bytes: int | None = None
+    weights_bytes: int | None = None
+    timeline: list[TimelinePoint] = []
+
+
+class Notice(Struct, frozen=True):
+    """A warning about a number. The message says what to do."""
+
+    code: str
+    message: str
+
+
+class CaseResult(Struct, frozen=True, kw_only=True):
+    id: str
+    config: dict[str, Any]
+    status: Status = "pending"
+    reason: str | None = None
+    hint: str | None = None
+    log: str | None = None
+    device_name: str | None = None
+    versions: dict[str, str] = {}
+    parameters: int | None = None
+    latency: Latency | None = None
+    setup: Setup | None = None
+    throughput: Throughput | None = None
+    generation: Generation | None = None
+    loading: Loading | None = None
+    memory: Memory | None = None
+    output_error: float | None = None
+    warnings: list[Notice] = []
+
+    def __post_init__(self) -> None:
+        """A pass with no number, or a failure with no reason, can be neither made nor read."""
+        if self.status == "ok":
+            samples = self.latency.samples_s if self.latency else []
+            if not (self.latency and self.latency.median_s > 0 and samples and all(samples)):
+                raise ValueError(f"case {self.id} is ok but has no timing")
+            if min(map(min, samples)) <= 0:
+                raise ValueError(f"case {self.id} has a step that took no time")
+        elif self.status != "pending" and not self.reason:
+            raise ValueError(f"case {self.id} is {self.status} but has no reason")
+
+
+class Comparison(Struct, frozen=True, kw_only=True):
+    baseline: str
+    candidate: str
+    ratio: float  # candidate time / baseline time
+    ci_low: float | None = None
+    ci_high: float | None = None
+    confidence: float = 0.95
+    verdict: Verdict
+    paired: bool
+    round_ratios: list[float] = []  # one for each fresh pair of processes
+    note: str | None = None
+
+
+class Gpu(Struct, frozen=True, kw_only=True):
+    name: str | None = None
+    uuid: str | None = None
+    memory_bytes: int | None = None
+
+
+class Environment(Struct, frozen=True, kw_only=True):
+    cpu: str | None = None
+    cores: int | None = None
+    memory_bytes: int | None = None
+    gpus: list[Gpu] = []
+    driver: str | None = None
+    os: str | None = None
+    python: str | None = None
+    libraries: dict[str, str] = {}
+    variables: dict[str, str] = {}
+    git_commit: str | None = None
+    git_dirty: bool | None = None
+
+
+class Session(Struct, kw_only=True):
+    format: str = FORMAT
+    version: int = VERSION
+    name: str
+    state: State
+    started_at: str | None = None
+    finished_at: str | None = None
+    preset_folder: str | None = None
+    preset: dict[str, Any]
+    environment: Environment
+    cases: list[CaseResult]
+    comparisons: list[Comparison] = []

@@ -1,0 +1,1 @@
+"""Runs a preset: worker processes, stopping rules, telemetry and the event stream."""

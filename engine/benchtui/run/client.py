@@ -1,0 +1,70 @@
+"""Runs the engine in a subprocess, for a program with an event loop such as the app."""
+
+import asyncio
+import json
+import sys
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+from benchtui.errors import BenchtuiError
+from benchtui.preset.schema import Preset
+from benchtui.results.store import MAX_BYTES
+from benchtui.run.events import Event, RunFinished, decode
+
+
+class EngineProcess:
+    """If this program dies, the engine stops its run, saves the session and ends its workers."""
+
+    def __init__(self, process: asyncio.subprocess.Process) -> None:
+        self._process = process
+
+    @classmethod
+    async def start(cls, preset: Preset, output: Path) -> "EngineProcess":
+        """`output` comes from `store.claim`."""
+        process = await asyncio.create_subprocess_exec(
+            # -P keeps the user's files from shadowing the package.
+            *(sys.executable, "-P", "-m", "benchtui.run.service"),
+            stdin=asyncio.subprocess.PIPE,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=asyncio.subprocess.PIPE,
+            limit=MAX_BYTES,
+            start_new_session=True,
+        )
+        engine = cls(process)
+        request = {"preset": preset.to_table(), "folder": str(preset.folder), "output": str(output)}
+        engine._send(json.dumps(request))
+        return engine
+
+    async def events(self) -> AsyncIterator[Event]:
+        """Ends after `RunFinished`. Raises `BenchtuiError` if the engine dies or breaks."""
+        assert self._process.stdout is not None and self._process.stderr is not None
+        errors = asyncio.ensure_future(self._process.stderr.read())
+        event = None
+        async for line in self._process.stdout:
+            if line.endswith(b"\n"):  # a killed engine may leave half a line
+                event = decode(line)
+                yield event
+        last_words = (await errors).decode(errors="replace").strip().rpartition("\n")[2]
+        code = await self._process.wait()
+        if code != 0 or not isinstance(event, RunFinished):
+            raise BenchtuiError(
+                f"The engine ended unexpectedly (code {code}). {last_words}".strip()
+            )
+
+    def stop(self) -> None:
+        self._send("stop")
+
+    def skip(self) -> None:
+        self._send("skip")
+
+    def painted(self) -> None:
+        """Answers `Paused`."""
+        self._send("painted")
+
+    async def wait(self) -> None:
+        await self._process.wait()
+
+    def _send(self, line: str) -> None:
+        pipe = self._process.stdin
+        if pipe is not None and not pipe.is_closing():
+            pipe.write(line.encode() + b"\n")

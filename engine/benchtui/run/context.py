@@ -1,0 +1,23 @@
+"""What every case of one run shares."""
+
+from dataclasses import dataclass, field
+
+from benchtui.preset.schema import Preset
+from benchtui.run.control import Control
+from benchtui.run.events import Listener
+from benchtui.run.pace import Pace
+from benchtui.run.telemetry.host import Host
+from benchtui.run.templates import Templates
+from benchtui.run.worker_process import WorkerProcess
+
+
+@dataclass(frozen=True)
+class RunContext:
+    preset: Preset
+    emit: Listener
+    control: Control
+    templates: Templates
+    pace: Pace
+    memory_limit_bytes: int
+    host: Host = field(default_factory=Host)
+    workers: list[WorkerProcess] = field(default_factory=list)  # those alive now

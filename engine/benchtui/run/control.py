@@ -1,0 +1,32 @@
+"""How a case ends early: by the user's wish, or by a fault."""
+
+from benchtui.worker.protocol import FailureStatus
+
+
+class CaseEnded(Exception):
+    """The case will get no number."""
+
+    def __init__(self, status: FailureStatus, reason: str, hint: str) -> None:
+        super().__init__(reason)
+        self.status = status
+        self.reason = reason
+        self.hint = hint
+
+
+class Control:
+    """Plain flags, so that a signal handler or another thread may set them."""
+
+    def __init__(self) -> None:
+        self.stopping = False
+        self.skipping = False
+
+    def stop(self) -> None:
+        self.stopping = True
+
+    def skip(self) -> None:
+        self.skipping = True
+
+    def check(self) -> None:
+        if self.stopping or self.skipping:
+            reason = "The run was stopped." if self.stopping else "The case was skipped."
+            raise CaseEnded("cancelled", reason, "Run it again to measure it.")

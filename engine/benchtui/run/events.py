@@ -1,0 +1,145 @@
+"""The one stream that the session store, the progress bars, `--events` and the app all read."""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+import msgspec
+
+from benchtui.results.session import CaseResult, Comparison, Session, State
+from benchtui.run.telemetry.readings import AllocatorReading, GpuReading, HostReading
+
+Phase = Literal["import", "download", "build", "first_step", "warmup", "timing", "verify"]
+
+
+def _snake_case(name: str) -> str:
+    return "".join(f"_{c.lower()}" if c.isupper() else c for c in name).lstrip("_")
+
+
+class _Event(msgspec.Struct, frozen=True, tag_field="type", tag=_snake_case):
+    pass
+
+
+class RunStarted(_Event, frozen=True):
+    session: Session  # with every case pending
+    path: str | None
+
+
+class CaseStarted(_Event, frozen=True):
+    """The two cases of a comparison both start before either finishes."""
+
+    case_id: str
+
+
+class PhaseChanged(_Event, frozen=True):
+    case_id: str
+    phase: Phase
+    process: int  # counted from 1
+    config: dict[str, Any]  # as resolved so far
+
+
+class DownloadProgress(_Event, frozen=True):
+    case_id: str
+    file: str
+    done_bytes: int
+    total_bytes: int | None
+
+
+class Samples(_Event, frozen=True):
+    case_id: str
+    phase: Phase
+    process: int
+    samples_s: list[float]
+
+
+class Progress(_Event, frozen=True):
+    """Sent only between blocks of steps, when painting takes nothing from the model."""
+
+    case_id: str
+    case_share: float
+    run_share: float
+    remaining_s: float | None  # for the whole run
+
+
+class Telemetry(_Event, frozen=True):
+    case_id: str
+    time_s: float  # since the case started
+    host: HostReading
+    gpu: GpuReading | None
+    allocator: AllocatorReading | None
+
+
+class Log(_Event, frozen=True):
+    case_id: str
+    text: str
+
+
+class CasesMerged(_Event, frozen=True):
+    """These pending cases turned out to be the same as another, and leave the session."""
+
+    case_ids: list[str]
+    into: str
+
+
+class CaseFinished(_Event, frozen=True):
+    """A baseline is sent again after each of its comparisons, with the samples added."""
+
+    result: CaseResult
+
+
+class ComparisonUpdated(_Event, frozen=True):
+    comparison: Comparison
+    final: bool
+
+
+class Paused(_Event, frozen=True):
+    """For the app alone: the engine waits a moment for it to paint."""
+
+
+class RunFinished(_Event, frozen=True):
+    state: State
+    finished_at: str
+    error: str | None = None  # why the run ended early, if not by request
+
+
+Event = (
+    RunStarted
+    | CaseStarted
+    | PhaseChanged
+    | DownloadProgress
+    | Samples
+    | Progress
+    | Telemetry
+    | Log
+    | CasesMerged
+    | CaseFinished
+    | ComparisonUpdated
+    | Paused
+    | RunFinished
+)
+Listener = Callable[[Event], None]
+
+_DECODER: msgspec.json.Decoder[Event] = msgspec.json.Decoder(Event)
+
+
+def encode(event: Event) -> bytes:
+    return msgspec.json.encode(event) + b"\n"
+
+
+def decode(line: bytes) -> Event:
+    return _DECODER.decode(line)
+
+
+def apply(session: Session, event: Event) -> bool:
+    """Brings a session up to date with an event. True if that changed it."""
+    match event:
+        case CaseFinished(result):
+            session.cases = [result if case.id == result.id else case for case in session.cases]
+        case CasesMerged(case_ids):
+            session.cases = [case for case in session.cases if case.id not in case_ids]
+        case ComparisonUpdated(comparison, True):
+            session.comparisons = [*session.comparisons, comparison]
+        case RunFinished(state, finished_at):
+            session.state, session.finished_at = state, finished_at
+        case _:
+            return False
+    return True

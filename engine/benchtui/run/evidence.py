@@ -1,0 +1,158 @@
+"""Gathers what a case's processes found, and turns it into the case's result."""
+
+import time
+from collections import defaultdict
+from dataclasses import dataclass, field
+from statistics import median, median_high
+from typing import Any
+
+from msgspec.structs import replace
+
+from benchtui.limits import usable_cores
+from benchtui.preset.cases import Case
+from benchtui.results import session
+from benchtui.results.session import CaseResult, Latency, Notice, StopReason, TimelinePoint
+from benchtui.results.statistics import summarise
+from benchtui.results.warnings import Conditions, doubts
+from benchtui.run.control import CaseEnded
+from benchtui.run.output_tail import redact
+from benchtui.worker.protocol import Findings
+
+_TIMELINE_POINTS = 100
+_KEPT_WARMUP_SAMPLES = 1000
+_LONGEST_REASON = 2000
+
+
+@dataclass
+class ProcessRecord:
+    findings: Findings = field(default_factory=Findings)
+    first_step_s: float = 0.0
+    warmup_s: list[float] = field(default_factory=list)
+    samples_s: list[float] = field(default_factory=list)
+    series: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
+
+
+class Evidence:
+    def __init__(self, case: Case) -> None:
+        self.case = case
+        self.started_at = time.monotonic()
+        self.records: list[ProcessRecord] = []  # of the processes that finished
+        self.latest = Findings()
+        self.conditions = Conditions(case.config["threads"], usable_cores())
+        self.steps_per_sample: int | None = None
+        self.reference_s: list[float] = []
+        self.joules_per_step: list[float] = []
+        self.timeline: list[TimelinePoint] = []
+        self.device_process_bytes: int | None = None
+        self.output_error: float | None = None
+        self.notices: list[Notice] = []
+        self.log = ""
+        self.ending: CaseEnded | None = None
+
+    @property
+    def config(self) -> dict[str, Any]:
+        """The case's axes, as far as its workers have resolved them."""
+        earlier = self.records[0].findings.resolved if self.records else {}
+        merged = {**self.case.config, **earlier, **self.latest.resolved}
+        return {axis: value for axis, value in merged.items() if value is not None}
+
+    @property
+    def samples_s(self) -> list[list[float]]:
+        return [record.samples_s for record in self.records]
+
+    def failure(self, ending: CaseEnded) -> CaseResult:
+        reason = redact(ending.reason)[:_LONGEST_REASON]
+        return replace(self._common(), status=ending.status, reason=reason, hint=ending.hint)
+
+    def result(self, stop_reason: StopReason) -> CaseResult:
+        latency = replace(
+            summarise(self.samples_s, stop_reason),
+            steps_per_sample=self.steps_per_sample or 1,
+            device_median_s=self._series_median("device_s"),
+            warmup_samples_s=[record.warmup_s[:_KEPT_WARMUP_SAMPLES] for record in self.records],
+            reference_s=list(self.reference_s),
+        )
+        from_workers = {k: v for r in self.records for k, v in r.findings.warnings.items()}
+        first = self.records[0].findings
+        return replace(
+            self._common(),
+            status="ok",
+            parameters=first.parameters,
+            latency=latency,
+            setup=self._setup(latency),
+            throughput=self._throughput(latency),
+            generation=self._generation(),
+            loading=session.Loading(**first.loading) if first.loading else None,
+            memory=self._memory(),
+            output_error=self.output_error,
+            warnings=[
+                *(Notice(code, redact(message)) for code, message in from_workers.items()),
+                *self.notices,
+                *doubts(latency, self.conditions),
+            ],
+        )
+
+    def _common(self) -> CaseResult:
+        known = self.records[0].findings if self.records else self.latest
+        return CaseResult(
+            id=self.case.id,
+            config=self.config,
+            log=self.log or None,
+            device_name=known.device_name,
+            versions=known.versions,
+        )
+
+    def _setup(self, latency: Latency) -> session.Setup:
+        # Later processes find the compiler's cache filled by the first, so only that one shows
+        # what compiling cost.
+        first = self.records[0]
+        facts = dict(first.findings.setup)
+        first_step_s = median(record.first_step_s for record in self.records)
+        if facts.pop("compiled", False):
+            first_step_s = first.first_step_s
+            if first_step_s > latency.median_s:
+                facts.setdefault("compile_s", first_step_s - latency.median_s)
+        facts["build_s"] = median(record.findings.setup["build_s"] for record in self.records)
+        warmup_steps = median_high(len(record.warmup_s) for record in self.records)
+        return session.Setup(**facts, first_step_s=first_step_s, warmup_steps=warmup_steps)
+
+    def _throughput(self, latency: Latency) -> session.Throughput | None:
+        batch, tokens = self.config.get("batch_size"), self.records[0].findings.tokens_per_step
+        if batch is None:
+            return None
+        is_ours = self.joules_per_step and not self.conditions.gpu_shared
+        return session.Throughput(
+            samples_per_s=batch / latency.median_s,
+            tokens_per_s=tokens / latency.median_s if tokens else None,
+            joules_per_sample=median(self.joules_per_step) / batch if is_ours else None,
+        )
+
+    def _generation(self) -> session.Generation | None:
+        if (first_token_s := self._series_median("first_token_s")) is None:
+            return None
+        return session.Generation(
+            first_token_s=first_token_s,
+            per_token_s=self._series_median("per_token_s"),
+            new_tokens=self.config["new_tokens"],
+            first_token_samples_s=self._series("first_token_s"),
+            per_token_samples_s=self._series("per_token_s"),
+        )
+
+    def _memory(self) -> session.Memory:
+        sizes: dict[str, list[int]] = defaultdict(list)
+        for record in self.records:
+            for name, size in record.findings.memory.items():
+                sizes[name].append(size)
+        stride = -(-len(self.timeline) // _TIMELINE_POINTS) or 1
+        return session.Memory(
+            **{name: max(seen) for name, seen in sizes.items()},
+            device_process_bytes=self.device_process_bytes,
+            timeline=self.timeline[::stride],
+        )
+
+    def _series(self, name: str) -> list[list[float]]:
+        return [record.series[name] for record in self.records if record.series.get(name)]
+
+    def _series_median(self, name: str) -> float | None:
+        values = [value for process in self._series(name) for value in process]
+        return median(values) if values else None

@@ -1,0 +1,1 @@
+"""Readings of the machine, taken from outside the worker."""

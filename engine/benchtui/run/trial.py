@@ -1,0 +1,206 @@
+"""One case in one fresh process: build, warm up, time blocks on request, and finish."""
+
+import contextlib
+import sys
+import time
+from collections.abc import Iterator
+from typing import Self
+
+from benchtui.preset.cases import interpreter
+from benchtui.preset.tasks import task_at_length
+from benchtui.run import stopping
+from benchtui.run.context import RunContext
+from benchtui.run.control import CaseEnded
+from benchtui.run.events import DownloadProgress, Phase, PhaseChanged, Samples
+from benchtui.run.evidence import Evidence, ProcessRecord
+from benchtui.run.telemetry import nvml
+from benchtui.run.telemetry.readings import AllocatorReading
+from benchtui.run.watch import Watch
+from benchtui.run.worker_process import WorkerProcess
+from benchtui.worker import protocol
+
+_IMPORT_TIMEOUT_S = 120.0  # at least; a short timeout is meant for the model, not the libraries
+_CLOCK_TICK_S = 1e-9
+
+
+class Trial:
+    """Any method may raise `CaseEnded`, which is then also kept as the evidence's ending."""
+
+    worker: WorkerProcess
+    watch: Watch
+
+    def __init__(self, context: RunContext, evidence: Evidence) -> None:
+        self.evidence = evidence
+        self.record = ProcessRecord()
+        self.step_s = 0.0
+        self._context = context
+        self._phase: Phase = "import"
+        self._heard_at = time.monotonic()
+        self._is_running = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def build(self, check: protocol.Check | None = None) -> None:
+        case, preset = self.evidence.case, self._context.preset
+        config = {**case.config, **(check["config"] if check else {})}
+        with self._blame():
+            self._context.control.check()
+            python = interpreter(config["python"], preset.folder) if "python" in config else None
+            template = self._context.templates.get(python or sys.executable, config["framework"])
+            self._heard_at = time.monotonic()
+            if template.needs_preload(case.model.source, config["mode"]):
+                self._enter("import")
+                template.preload(case.model.source, config["mode"], self._check_patience)
+                self._context.pace.leave_out(time.monotonic() - self._heard_at)
+            self.worker = WorkerProcess(template, self._check_patience)
+            self.watch = Watch(self._context, self.evidence, self.worker)
+            self._is_running = True
+            self._context.workers.append(self.worker)
+            self._enter("verify" if check else "build")
+            task = None
+            if "task" in config:
+                task = task_at_length(config["task"], config.get("sequence_length", 128))
+            order = protocol.Build(
+                config,
+                case.model.source,
+                task,
+                preset.measure.seed,
+                preset.trust_remote_code,
+                check,
+            )
+            built = self._ask(order)
+            assert isinstance(built, protocol.Built)
+            template.learn(built.imported)
+            self.watch.sample(self._phase)
+
+    def warm_up(self) -> None:
+        evidence, measure = self.evidence, self._context.preset.measure
+        steps = None if measure.warmup == "auto" else measure.warmup
+        if steps is None and evidence.records:
+            first = evidence.records[0]
+            steps = stopping.warmup_needed(first.warmup_s, first.samples_s)
+        self._enter("first_step")
+        (self.record.first_step_s,) = self._time(protocol.Time(1, warmup=True)).samples_s
+        self._enter("warmup")
+        warmup = stopping.Warmup(steps, self.record.first_step_s)
+        while size := warmup.next_block():
+            warmup.add(self._time(protocol.Time(size, warmup=True)).samples_s)
+        self.record.warmup_s = warmup.samples_s
+        evidence.conditions.unsettled_warmups += not warmup.is_settled
+        self.step_s = warmup.step_s
+        if evidence.steps_per_sample is None:
+            evidence.steps_per_sample = stopping.steps_per_sample(self.step_s, measure)
+
+    def time_block(self, samples: int, lead_in: int = 0) -> list[float]:
+        """`lead_in` samples run first and are dropped: they refill caches that another used."""
+        if self._phase != "timing":
+            self._enter("timing")
+        order = protocol.Time(lead_in + samples, self.evidence.steps_per_sample or 1)
+        timed = self._time(order, lead_in)
+        self.record.samples_s += timed.samples_s
+        for name, values in timed.series.items():
+            self.record.series[name] += values[lead_in:]
+        return timed.samples_s
+
+    def finish(self) -> protocol.Findings:
+        with self._blame():
+            self.watch.sample(self._phase)
+            self._ask(protocol.Finish())
+        if self.record.samples_s:
+            self.evidence.records.append(self.record)
+        return self.record.findings
+
+    def close(self) -> None:
+        if self._is_running:
+            self._is_running = False
+            self.worker.output.drain()
+            self.watch.forward_log()
+            self.evidence.log = self.worker.output.text() or self.evidence.log
+            self._context.workers.remove(self.worker)
+            self.worker.close()
+
+    def _time(self, order: protocol.Time, lead_in: int = 0) -> protocol.Timed:
+        with self._blame():
+            timed = self._ask(order)
+        assert isinstance(timed, protocol.Timed)
+        samples_s = [max(sample, _CLOCK_TICK_S) for sample in timed.samples_s[lead_in:]]
+        self.watch.allocator = AllocatorReading(**timed.allocator) if timed.allocator else None
+        self._context.emit(Samples(self.evidence.case.id, self._phase, self._process, samples_s))
+        return protocol.Timed(samples_s, timed.series, timed.allocator)
+
+    def _ask(self, order: protocol.Order) -> protocol.Report:
+        self._context.control.check()
+        self.worker.send(order)
+        while True:
+            self._heard_at = time.monotonic()
+            report = self.worker.receive(self._tick)
+            if isinstance(report, protocol.Downloading):
+                self._show_download(report)
+                continue
+            if not isinstance(report, protocol.Timed):
+                self._take_findings(report.findings, isinstance(report, protocol.Failed))
+            if isinstance(report, protocol.Failed):
+                raise CaseEnded(report.status, report.reason, report.hint)
+            if not isinstance(report, protocol.Building):
+                return report
+            if self._phase != "verify":
+                self._enter("build")
+
+    def _take_findings(self, findings: protocol.Findings, has_failed: bool) -> None:
+        self.record.findings = findings
+        if self._phase != "verify":
+            self.evidence.latest = findings
+        if findings.device_uuid and self.watch.card is None:
+            self.watch.card = nvml.card_by_uuid(findings.device_uuid)
+        if not has_failed:
+            for name in ("host_build_peak_bytes", "host_peak_bytes"):
+                self.watch.check_peak(findings.memory.get(name))
+
+    def _show_download(self, report: protocol.Downloading) -> None:
+        if self._phase == "download":
+            self._context.pace.leave_out(time.monotonic() - self._heard_at)
+        elif self._phase != "verify":
+            self._enter("download")
+        case_id = self.evidence.case.id
+        self._context.emit(
+            DownloadProgress(case_id, report.file, report.done_bytes, report.total_bytes)
+        )
+        self._context.control.check()
+
+    def _tick(self) -> None:
+        self._check_patience()
+        self.watch.tick(self._phase)
+
+    def _check_patience(self) -> None:
+        self._context.control.check()
+        timeout_s = self._context.preset.measure.timeout
+        # A download has its own way to fail, and one that stalls still ends here.
+        if self._phase in ("import", "download"):
+            timeout_s = max(timeout_s, _IMPORT_TIMEOUT_S)
+        if time.monotonic() - self._heard_at > timeout_s:
+            raise CaseEnded(
+                "timeout",
+                f"No progress for {timeout_s:g} s during {self._phase.replace('_', ' ')}.",
+                "If it is slow and not hung, raise measure.timeout.",
+            )
+
+    def _enter(self, phase: Phase) -> None:
+        self._phase = phase
+        evidence = self.evidence
+        self._context.emit(PhaseChanged(evidence.case.id, phase, self._process, evidence.config))
+
+    @property
+    def _process(self) -> int:
+        return len(self.evidence.records) + 1
+
+    @contextlib.contextmanager
+    def _blame(self) -> Iterator[None]:
+        try:
+            yield
+        except CaseEnded as ending:
+            self.evidence.ending = ending
+            raise

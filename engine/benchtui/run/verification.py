@@ -1,0 +1,49 @@
+"""Checks, in processes of its own, that two compared cases give the same answer."""
+
+import tempfile
+from typing import Any
+
+from benchtui.results.session import Notice
+from benchtui.run.context import RunContext
+from benchtui.run.control import CaseEnded
+from benchtui.run.evidence import Evidence
+from benchtui.run.trial import Trial
+from benchtui.worker.protocol import Check
+
+# A relative error past this is more than rounding, for a deep model in that precision.
+_EXPECTED_ERROR = {"fp32": 1e-3, "tf32": 1e-2, "fp16": 2e-2, "bf16": 1e-1}
+
+
+def verify(context: RunContext, baseline: Evidence, candidate: Evidence) -> None:
+    """Sets the candidate's output error. Whatever goes wrong here is only a warning."""
+    # One forward pass without dropout: training and decoding both rest on it.
+    changes: dict[str, Any] = {"mode": "inference"}
+    across = baseline.config["framework"] != candidate.config["framework"]
+    if across and candidate.case.model.kind != "builder":
+        changes["weights"] = "pretrained"
+    try:
+        with tempfile.TemporaryDirectory(prefix="benchtui-") as folder:
+            _check(context, baseline, Check(folder=folder, role="baseline", config=changes))
+            error = _check(
+                context, candidate, Check(folder=folder, role="candidate", config=changes)
+            )
+    except CaseEnded as ending:
+        message = f"The outputs could not be compared: {ending.reason} {ending.hint}"
+        candidate.notices.append(Notice("not_verified", message))
+        return
+    candidate.output_error = error
+    precisions = (side.config["precision"].removeprefix("amp-") for side in (baseline, candidate))
+    expected = max(_EXPECTED_ERROR[precision] for precision in precisions)
+    if error is not None and error > expected:
+        message = (
+            f"The output differs from the baseline's by {error:.1e} (relative), and rounding "
+            f"explains up to {expected:.0e}. The two may not be doing the same work."
+        )
+        candidate.notices.append(Notice("output_differs", message))
+
+
+def _check(context: RunContext, side: Evidence, check: Check) -> float | None:
+    # Evidence of its own, so that nothing here reaches the case's timing or memory.
+    with Trial(context, Evidence(side.case)) as trial:
+        trial.build(check)
+        return trial.finish().output_error

@@ -1,0 +1,1 @@
+"""How results read to a person, shared by the command line and the app."""

@@ -1,0 +1,74 @@
+"""Numbers with their units, and users' text made safe for a terminal."""
+
+import json
+import math
+import re
+from typing import Any
+
+MISSING = "-"
+
+_COLOUR_CODES = re.compile(r"\x1b\[[0-9;]*m")
+_CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def plain(text: object, *, lines: bool = False) -> str:
+    """The text with its control characters spelled out, so that it cannot steer a terminal."""
+    shown = _COLOUR_CODES.sub("", str(text)).replace("\t", "    ").replace("\r\n", "\n")
+    shown = _CONTROLS.sub(lambda match: repr(match[0])[1:-1], shown)
+    return shown if lines else shown.replace("\n", " ")
+
+
+def figure(value: float | None) -> str:
+    """Three significant digits, or all the whole ones."""
+    if value is None:
+        return MISSING
+    if value <= 0:
+        return "0"
+    rounded = float(f"{value:.3g}")
+    return f"{value:,.{max(0, 2 - math.floor(math.log10(rounded)))}f}"
+
+
+def seconds(value: float | None) -> str:
+    if value is None:
+        return MISSING
+    for unit, size in (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6)):
+        if value >= 0.9995 * size:
+            return f"{figure(value / size)} {unit}"
+    return f"{figure(value * 1e9)} ns"
+
+
+def size(value: float | None) -> str:
+    if value is None:
+        return MISSING
+    for unit, scale in (("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10)):
+        if value >= scale:
+            return f"{figure(value / scale)} {unit}"
+    return f"{value:.0f} B"
+
+
+def count(value: int | None) -> str:
+    if value is None:
+        return MISSING
+    for unit, scale in (("B", 1e9), ("M", 1e6), ("K", 1e3)):
+        if value >= scale:
+            return f"{figure(value / scale)} {unit}"
+    return str(value)
+
+
+def clock(value: float) -> str:
+    minutes, rest = divmod(round(value), 60)
+    return (
+        f"{minutes // 60}:{minutes % 60:02}:{rest:02}" if minutes >= 60 else f"{minutes}:{rest:02}"
+    )
+
+
+def plural(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def axis_value(value: Any) -> str:
+    if value is None:
+        return MISSING
+    if isinstance(value, dict):
+        return plain(" ".join(f"{k}={json.dumps(v, ensure_ascii=False)}" for k, v in value.items()))
+    return plain(value)

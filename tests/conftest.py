@@ -1,0 +1,89 @@
+import functools
+import importlib.util
+import itertools
+import textwrap
+
+import pytest
+
+from benchtui.preset.axes import AXES
+from benchtui.preset.problems import Problems
+from benchtui.preset.validation import validate
+from benchtui.run.runner import run_preset
+from benchtui.run.templates import Templates
+from benchtui.worker import cuda_driver
+
+
+@functools.cache
+def hub_is_reachable():
+    from huggingface_hub import hf_hub_download
+
+    try:
+        hf_hub_download("google-t5/t5-small", "config.json")
+    except OSError:
+        return False
+    return True
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and cuda_driver.device_uuid(0) is None:
+        pytest.skip("there is no NVIDIA GPU")
+    if item.get_closest_marker("tensorflow") and not importlib.util.find_spec("tensorflow"):
+        pytest.skip("the tensorflow extra is not installed")
+    if item.get_closest_marker("hub") and not hub_is_reachable():
+        pytest.skip("huggingface.co cannot be reached")
+
+
+@pytest.fixture(scope="session")
+def templates():
+    """Shared by all tests, so that each framework is imported once."""
+    with Templates() as running:
+        yield running
+
+
+@pytest.fixture
+def make_preset(tmp_path):
+    """A preset from axes, [measure] keys and whole tables, by default as quick as can be."""
+
+    def make(**keys):
+        top = ("name", "trust_remote_code", "include", "exclude", "compare", "profile")
+        table = {key: keys.pop(key) for key in top if key in keys}
+        axes = {axis: keys.pop(axis) for axis in AXES if axis in keys}
+        table["matrix"] = {"device": "cpu", "threads": 1} | axes
+        table["measure"] = {"processes": 1, "iterations": 3, "warmup": 0} | keys
+        return validate(table, tmp_path, Problems())
+
+    return make
+
+
+@pytest.fixture
+def run(make_preset, templates):
+    """Runs a preset through the real engine, and gives its session."""
+
+    def run(on_event=lambda event: None, output=None, control=None, **keys):
+        return run_preset(make_preset(**keys), output, on_event, control, templates)
+
+    return run
+
+
+@pytest.fixture
+def measure(run):
+    """Runs one case, and gives its result."""
+
+    def measure(**keys):
+        (case,) = run(**keys).cases
+        return case
+
+    return measure
+
+
+@pytest.fixture
+def write_builder(tmp_path):
+    """Saves a builder's source, and gives the model's name."""
+    numbers = itertools.count()
+
+    def write(source):
+        path = tmp_path / f"nets{next(numbers)}.py"
+        path.write_text(textwrap.dedent(source))
+        return f"{path}:build"
+
+    return write
