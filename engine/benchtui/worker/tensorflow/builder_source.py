@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import gc
 import inspect
 from collections import Counter
@@ -54,12 +55,11 @@ class BuilderSource(ModelSource):
             args = (list(args),)
         elif isinstance(model, keras.Function) and not args and "inputs" not in kwargs:
             args, kwargs = (kwargs,), {}
-        return Inputs(args, kwargs, built.loss_fn and _with_autograph(built.loss_fn))
+        return Inputs(args, kwargs, built.loss_fn and functools.partial(_call, built.loss_fn))
 
     def forward(self, model: Any, inputs: Inputs, training: bool) -> Any:
         kwargs = {**inputs.kwargs, "training": training} if self._takes_training else inputs.kwargs
-        call = model if tf.executing_eagerly() else _with_autograph(model)
-        output = call(*inputs.args, **kwargs)
+        output = _call(model, *inputs.args, **kwargs)
         if self._output_types is None:
             self._output_types = {t.dtype.name for t in tensors_in(output) if t.dtype.is_floating}
         return output
@@ -136,16 +136,15 @@ def choose_source(job: Job, placement: Placement) -> ModelSource:
     return BuilderSource(job, placement)
 
 
-def _with_autograph(function: Any) -> Any:
+def _call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     """The user's code may branch on a tensor, as it could under their own tf.function."""
-    autograph = tf.__internal__.autograph
+    if tf.executing_eagerly():
+        return function(*args, **kwargs)
+    return tf.autograph.to_graph(_plain_call)(function, args, kwargs)
 
-    def call(*args: Any, **kwargs: Any) -> Any:
-        if tf.executing_eagerly():
-            return function(*args, **kwargs)
-        return autograph.tf_convert(function, autograph.control_status_ctx())(*args, **kwargs)
 
-    return call
+def _plain_call(function: Any, args: Any, kwargs: Any) -> Any:
+    return function(*args, **kwargs)
 
 
 def _names_training(function: Any) -> bool:

@@ -217,6 +217,14 @@ class Qwen3(Qwen2):
     LANGUAGE_MODEL = keras_hub.models.Qwen3CausalLM
     CONVERTER = convert_qwen3
 
+    def build(self) -> Any:
+        model = super().build()
+        # keras-hub does not pass the config's epsilon on to the norms of queries and keys.
+        for layer in model._flatten_layers():
+            if hasattr(layer, "epsilon"):
+                layer.epsilon = self.config["rms_norm_eps"]
+        return model
+
     def backbone_arguments(self) -> dict[str, Any]:
         arguments = super().backbone_arguments()
         return {**arguments, "head_dim": self.cache_heads()[1], "sliding_window_size": None}

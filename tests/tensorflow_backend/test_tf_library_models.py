@@ -1,0 +1,120 @@
+"""The catalogue, the hub and Keras Applications, from a preset to a result."""
+
+import json
+
+import numpy as np
+import pytest
+from tf_cases import CATALOGUE, SMALL, order, small
+
+pytestmark = pytest.mark.tensorflow
+
+
+@pytest.fixture
+def measure_small(measure):
+    def run(model, **axes):
+        axes = {"options": SMALL[model], "sequence_length": 8, **axes}
+        return measure(model=model, framework="tensorflow", **axes)
+
+    return run
+
+
+def test_a_result_says_what_ran(measure_small):
+    result = measure_small("bert-tiny", mode="train", batch_size=2)
+    assert result.status == "ok", result.reason
+    assert (result.config["execution"], result.config["attention"]) == ("graph", "eager")
+    assert result.throughput.tokens_per_s == pytest.approx(16 / result.latency.median_s)
+    assert result.setup.compile_s > 0
+    assert {"tensorflow", "keras", "keras_hub"} <= set(result.versions)
+    assert not {"torch", "transformers"} & set(result.versions)
+
+
+@pytest.mark.parametrize("new_tokens", [1, 2])
+def test_each_generation_has_one_first_token_and_one_gap(measure_small, new_tokens):
+    result = measure_small("gpt2-tiny", mode="generate", new_tokens=new_tokens, execution="eager")
+    assert result.status == "ok", result.reason
+    assert result.config["max_cache_length"] == 8 + new_tokens
+    assert [len(times) for times in result.generation.first_token_samples_s] == [3]
+    assert (result.generation.per_token_s is None) == (new_tokens == 1)
+
+
+@pytest.mark.parametrize(
+    ("case", "words"),
+    [
+        (small("bert-tiny", sequence_length=513), "unsupported: bert-tiny has 512 positions"),
+        (small("bert-tiny", attention="sdpa"), "unsupported: Keras has no sdpa"),
+        (small("bert-tiny", mode="generate"), "is not a decoder"),
+        (small("bert-tiny", options={"hiden_size": 8}), "Did you mean hidden_size?"),
+        (small("bert-tiny", options={"hidden_size": 7}), "is not a multiple"),
+        (small("ebert", options={"sep_layers": 13}), "between 0 and 12"),
+        (small("gpt2-tiny", mode="generate", cache="dynamic"), "no cache that grows"),
+        (small("gpt2-tiny", mode="generate", max_cache_length=9), "10 in all"),
+        (small("gpt2-tiny", mode="generate", new_tokens=1020), "needs 1025"),
+        (small("gpt2-tiny", weights="pretrained"), "no published weights"),
+        (small("llama-tiny", options={"attention_bias": True}), "cannot have attention_bias"),
+        (small("bart-base", options={"encoder_layers": 2}), "cannot have decoder_layers = 6"),
+        (small("t5-small", precision="amp-fp16"), "unsupported: keras-hub's T5"),
+        (order("vit-base", image_size=100), "a multiple of 16"),
+        (order("keras:MobileNetV22"), "Did you mean MobileNetV2?"),
+        (order("keras:MobileNetV2", options={"alfa": 1}), "Did you mean alpha?"),
+        (order("keras:MobileNetV2", image_size=8), "unsupported: Keras cannot build"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else value.config["model"],
+)
+def test_what_cannot_run_is_refused_in_plain_words(probe, case, words):
+    assert words in probe("run", case).refusal
+
+
+@pytest.mark.parametrize(
+    ("config", "words"),
+    [
+        ({"model_type": "mamba"}, "no TensorFlow recipe for mamba"),
+        ({"model_type": "bert", "architectures": ["BertForPreTraining"]}, "BertForPreTraining"),
+        ({"model_type": "bert"}, "TensorFlow cannot read"),
+    ],
+)
+def test_a_folder_that_cannot_be_followed_is_unsupported(probe, tmp_path, config, words):
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    (tmp_path / "pytorch_model.bin").touch()
+    refusal = probe("run", order(tmp_path, weights="pretrained")).refusal
+    assert refusal.startswith("unsupported")
+    assert words in refusal
+
+
+def test_a_keras_application_runs_with_its_published_weights(probe, tmp_path):
+    axes = {"weights": "pretrained", "image_size": 32, "options": {"alpha": 0.25}}
+    case = order("keras:MobileNet", **axes)
+    outcome, expected = probe("run_with_published_weights", case, tmp_path)
+    np.testing.assert_allclose(outcome.outputs[0], expected, atol=1e-4)
+    assert [report.done_bytes for report in outcome.downloads] == [100]
+    assert outcome.findings.resolved["sequence_length"] is None
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["MobileNetV2", "Xception", "EfficientNetB1", "EfficientNetV2B2"])
+def test_a_keras_application_has_its_own_image_size(probe, name):
+    findings = probe("count_parameters", order(f"keras:{name}", head="none"))
+    assert findings.resolved["image_size"] == probe("own_image_size", name)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("model", ["resnet18", "densenet121", "mobilenet-v3", "keras:MobileNetV2"])
+def test_an_image_model_trains(measure, model):
+    result = measure(model=model, framework="tensorflow", mode="train", image_size=64, batch_size=2)
+    assert result.status == "ok", result.reason
+    assert "non_finite" not in {warning.code for warning in result.warnings}
+
+
+@pytest.mark.hub
+@pytest.mark.parametrize(
+    "model",
+    [
+        "resnet18",
+        *(pytest.param(name, marks=pytest.mark.slow) for name in ("distilbert", "t5-small")),
+    ],
+)
+def test_published_weights_fill_the_whole_model(measure, model):
+    result = measure(model=model, framework="tensorflow", mode="load", iterations=1)
+    assert result.status == "ok", result.reason
+    assert "weights_missing" not in {warning.code for warning in result.warnings}
+    assert result.parameters == CATALOGUE[model]["parameters"]
+    assert result.memory.host_delta_bytes > result.memory.weights_bytes

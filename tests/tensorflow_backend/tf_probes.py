@@ -1,0 +1,154 @@
+"""What the `probe` fixture runs. Each function drives the real backend and returns plain data."""
+
+import contextlib
+import os
+from dataclasses import dataclass, field, replace
+from unittest import mock
+
+import numpy as np
+
+from benchtui.worker.protocol import Findings
+from benchtui.worker.refusal import Refusal
+from benchtui.worker.tensorflow import backend, devices
+from benchtui.worker.tensorflow.families.family import Family
+from benchtui.worker.tensorflow.model import Inputs, ModelSource, tensors_in
+from benchtui.worker.workload import Job
+
+# isort: split
+import keras
+import tensorflow as tf
+
+
+@dataclass
+class Outcome:
+    findings: Findings
+    outputs: list = field(default_factory=list)  # of the last step
+    downloads: list = field(default_factory=list)
+    refusal: str | None = None
+
+
+def run(order, given=None):
+    """Take a case through a worker's life. `given` replaces its random ids or images."""
+    outcome = Outcome(Findings())
+    try:
+        with _inputs_replaced(given):
+            workload = _build(order, outcome)
+        workload.check_first_output(workload.step())
+        workload.begin_timing()
+        output = workload.step()
+        workload.finish()
+    except Refusal as refusal:
+        outcome.refusal = f"{refusal.status}: {refusal.reason} {refusal.hint}"
+    else:
+        outcome.outputs = _arrays(output)
+    return outcome
+
+
+def run_each(orders, given=None):
+    """For cases that agree on device, threads and execution, and so can share a process."""
+    return [run(order, given=given) for order in orders]
+
+
+def count_parameters(order):
+    """Random initialisation is most of a large model's build, and is left out."""
+    outcome = Outcome(Findings())
+
+    def unfilled(variable, _):
+        variable._initialize(tf.raw_ops.Empty(shape=variable._shape, dtype=variable._dtype))
+
+    with mock.patch.object(
+        keras.src.backend.tensorflow.Variable, "_initialize_with_initializer", unfilled
+    ):
+        _build(order, outcome).finish()
+    return outcome.findings
+
+
+def train_once(order):
+    """How far one step moves each weight, and the optimizer's loss scale after it."""
+    workload = _build(order, Outcome(Findings()))
+    weights = workload.model.trainable_weights
+    before = [weight.numpy() for weight in weights]
+    workload.step()
+    moves = [weight.numpy() - old for weight, old in zip(weights, before, strict=True)]
+    scale = getattr(workload.optimizer, "dynamic_scale", None)
+    return moves, None if scale is None else float(scale.numpy())
+
+
+def settings(order):
+    _build(order, Outcome(Findings()))
+    return {
+        "threads": tf.config.threading.get_intra_op_parallelism_threads(),
+        "parallel_operations": tf.config.threading.get_inter_op_parallelism_threads(),
+        "tf32": tf.config.experimental.tensor_float_32_execution_enabled(),
+    }
+
+
+def list_devices():
+    return backend.devices()
+
+
+def run_with_xla_flags(order, flags):
+    os.environ["TF_XLA_FLAGS"] = flags
+    return run(order)
+
+
+def run_under_strategy(order):
+    """The TPU's way of building and tracing, with a CPU strategy in place of TPUStrategy."""
+
+    def claim(device):
+        device.name = "CPU:0"
+        device._strategy = tf.distribute.OneDeviceStrategy("CPU:0")
+
+    with mock.patch.multiple(devices.Tpu, names=lambda *_: ["TPU"], _claim=claim):
+        return run(order)
+
+
+def run_with_published_weights(order, folder):
+    """Keras's download, from a file that stands in for its server. Also the weights' own output."""
+    from keras.src.utils import file_utils
+
+    size = order.config["image_size"]
+    images = np.random.default_rng(0).normal(size=(1, size, size, 3)).astype("float32")
+    construct = getattr(keras.applications, order.source["name"])
+    path = folder / "published.weights.h5"
+
+    def get_file(*_, **__):
+        file_utils.Progbar(100).update(100)
+        return str(path)
+
+    # The backend must set TensorFlow up before anything else uses it.
+    random = replace(order, config={**order.config, "weights": "random"})
+    backend.prepare(Job(random, Findings(), print))
+    published = construct(
+        weights=None,
+        input_shape=images.shape[1:],
+        classifier_activation=None,
+        **order.config["options"],
+    )
+    published.weights[-1].assign(tf.range(1000.0))
+    published.save_weights(path)
+    with mock.patch.object(file_utils, "get_file", get_file):
+        return run(order, given=images), published(images).numpy()
+
+
+def own_image_size(name):
+    return getattr(keras.applications, name)(weights=None).input_shape[1]
+
+
+def _build(order, outcome):
+    return backend.prepare(Job(order, outcome.findings, outcome.downloads.append))()
+
+
+def _inputs_replaced(given):
+    if given is None:
+        return contextlib.nullcontext()
+    if given.ndim == 2:
+        return mock.patch.object(Family, "tokens", lambda _: tf.constant(given, tf.int32))
+    return mock.patch.object(ModelSource, "image_batch", lambda *_: Inputs((tf.constant(given),)))
+
+
+def _arrays(output):
+    return [
+        tensor.numpy().astype("float32") if tensor.dtype.is_floating else tensor.numpy()
+        for tensor in tensors_in(output)
+    ]
