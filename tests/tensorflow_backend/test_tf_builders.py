@@ -184,6 +184,7 @@ def test_the_precision_reaches_the_layers(measure_builder, precision, weights, c
         ('keras.layers.Dense(2, dtype="float32")', "bf16"),
         ('keras.layers.Dense(2, dtype="mixed_bfloat16")', "fp32"),
         ("lambda x, w=tf.Variable(tf.ones((2, 2))): x @ w", "amp-bf16"),
+        ("lambda x, w=tf.Variable(tf.ones((2, 2))): x @ w", "bf16"),
         ('lambda x: tf.cast(x, "float32")', "fp16"),
     ],
 )

@@ -81,7 +81,7 @@ def test_a_folder_that_cannot_be_followed_is_unsupported(probe, tmp_path, config
 
 
 def test_a_keras_application_runs_with_its_published_weights(probe, tmp_path):
-    axes = {"weights": "pretrained", "image_size": 32, "options": {"alpha": 0.25}}
+    axes = {"weights": "pretrained", "image_size": 128, "options": {"alpha": 0.25}}
     case = order("keras:MobileNet", **axes)
     outcome, expected = probe("run_with_published_weights", case, tmp_path)
     np.testing.assert_allclose(outcome.outputs[0], expected, atol=1e-4)

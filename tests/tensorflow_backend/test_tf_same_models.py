@@ -11,6 +11,7 @@ from tf_references import MODELS, NEW_TOKENS, SEGMENTS, TIMM_MODELS
 
 pytestmark = pytest.mark.tensorflow
 
+ONE_OF_EACH = {"bert", "bert-span", "distilbert", "roberta", "gpt2", "llama", "vit"}
 DECODERS = ["gpt2", "llama", "llama3", "qwen2", "qwen3", "t5", "t5-gated", "bart"]
 
 
@@ -57,7 +58,7 @@ def test_bare_bert_base_has_its_pooler(probe):
     assert probe("count_parameters", order("bert-base", head="none")).parameters == 109_482_240
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", slow_unless(ONE_OF_EACH, MODELS))
 def test_a_checkpoint_gives_the_output_of_transformers(probe, reference, name):
     folder, expected = reference(name)
     case = order(folder, weights="pretrained")
@@ -76,7 +77,7 @@ def test_a_checkpoint_gives_the_output_of_timm(probe, timm_reference, name):
 
 
 @pytest.mark.parametrize("cache", ["static", "none"])
-@pytest.mark.parametrize("name", slow_unless({"gpt2", "llama", "t5", "bart"}, DECODERS))
+@pytest.mark.parametrize("name", slow_unless({"gpt2", "bart"}, DECODERS))
 def test_decoding_gives_the_tokens_of_transformers(probe, reference, name, cache):
     folder, expected = reference(name)
     axes = {"new_tokens": NEW_TOKENS, "cache": cache, "execution": "graph"}
@@ -124,6 +125,12 @@ def test_load_reads_the_weights_and_follows_options(probe, reference):
     )
     assert whole.findings.warnings == {}
     assert whole.findings.parameters == expected["parameters"] > shallow.findings.parameters
+
+
+@pytest.mark.parametrize("name", slow_unless({"gpt2"}, ["bert", "gpt2", "t5", "bart", "vit"]))
+def test_a_loaded_model_is_freed_before_the_next_load(probe, reference, name):
+    case = order(reference(name)[0], mode="load", weights="pretrained")
+    assert probe("variables_left_after_loads", case) == [0, 0]
 
 
 def test_ebert_with_a_cached_segment_gives_the_uncached_output(probe):

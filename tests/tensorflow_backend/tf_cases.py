@@ -1,5 +1,6 @@
 """Orders for the backend, for tests that look inside a worker. Imports no framework."""
 
+import gc
 import importlib
 import tomllib
 from pathlib import Path
@@ -65,6 +66,7 @@ def small(model, **axes):
 
 
 def call_probe(name, args, kwargs):
+    gc.freeze()  # as a template does: a collection would copy every page of the fork
     return getattr(importlib.import_module("tf_probes"), name)(*args, **kwargs)
 
 

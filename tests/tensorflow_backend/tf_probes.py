@@ -1,6 +1,7 @@
 """What the `probe` fixture runs. Each function drives the real backend and returns plain data."""
 
 import contextlib
+import gc
 import os
 from dataclasses import dataclass, field, replace
 from unittest import mock
@@ -72,6 +73,17 @@ def train_once(order):
     moves = [weight.numpy() - old for weight, old in zip(weights, before, strict=True)]
     scale = getattr(workload.optimizer, "dynamic_scale", None)
     return moves, None if scale is None else float(scale.numpy())
+
+
+def variables_left_after_loads(order):
+    """How many variables are alive after each of two loads has been let go."""
+    workload = _build(order, Outcome(Findings()))
+    counts = []
+    for _ in range(2):
+        workload.step()
+        workload.reset()
+        counts.append(sum(issubclass(type(item), tf.Variable) for item in gc.get_objects()))
+    return counts
 
 
 def settings(order):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 from collections.abc import Callable
+from typing import cast
 
 import keras
 import tensorflow as tf
@@ -109,9 +110,8 @@ def _diagnose_operation(error: tf.errors.OpError) -> Refusal | None:
 def _source_chooser(source: Source) -> Callable[[Job, Placement], ModelSource]:
     module, library = _SOURCES[source["kind"]]
     require(library, INSTALL_HINTS["tensorflow"])
-    chooser: Callable[[Job, Placement], ModelSource]
     chooser = importlib.import_module(f".{module}", __package__).choose_source
-    return chooser
+    return cast("Callable[[Job, Placement], ModelSource]", chooser)
 
 
 def _seed(job: Job) -> None:

@@ -6,6 +6,7 @@ import functools
 import gc
 import inspect
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -31,7 +32,6 @@ class BuilderSource(ModelSource):
         self._sets_precision = "precision" in self._builder.arguments
         self._takes_training = False
         self._parts: list[Any] = []  # the layers, modules and variables that hold the weights
-        self._output_types: set[str] | None = None
 
     def model(self) -> Any:
         self._built = self._builder.call()
@@ -44,6 +44,9 @@ class BuilderSource(ModelSource):
         self._takes_training = isinstance(model, keras.Layer) or _names_training(model)
         owner = owner_of(model)
         self._parts = _live_parts() if owner is None else modules_in(owner)
+        # Raw variables exist already, and a first call would fail on inputs of another type.
+        if not any(isinstance(part, keras.Layer) for part in self._parts):
+            self._check_weight_types()
         return model
 
     def inputs(self, model: Any) -> Inputs:
@@ -57,12 +60,10 @@ class BuilderSource(ModelSource):
             args, kwargs = (kwargs,), {}
         return Inputs(args, kwargs, built.loss_fn and functools.partial(_call, built.loss_fn))
 
-    def forward(self, model: Any, inputs: Inputs, training: bool) -> Any:
+    def forward_pass(self, model: Any, inputs: Inputs, *, training: bool) -> Callable[[], Any]:
         kwargs = {**inputs.kwargs, "training": training} if self._takes_training else inputs.kwargs
-        output = _call(model, *inputs.args, **kwargs)
-        if self._output_types is None:
-            self._output_types = {t.dtype.name for t in tensors_in(output) if t.dtype.is_floating}
-        return output
+        call = model if tf.executing_eagerly() else functools.partial(_call, model)
+        return functools.partial(call, *inputs.args, **kwargs)
 
     def trainable(self, model: Any, tape: Any) -> list[Any]:
         if isinstance(model, keras.Layer):
@@ -80,32 +81,37 @@ class BuilderSource(ModelSource):
                 f"The model's weights are on {weights[0][0].device}, not {device.label}.",
                 "Remove its tf.device() scopes, or choose that device.",
             )
-        if not self._sets_precision:
-            self._check_precision(weights)
+        if weights:
+            self._check_weight_types()
+            return
+        types = {tensor.dtype.name for tensor in tensors_in(output) if tensor.dtype.is_floating}
+        if types and self.placement.precision.compute not in types and not self._sets_precision:
+            raise self._other_precision(types)
 
-    def _check_precision(self, weights: list[tuple[Any, str]]) -> None:
+    def _check_weight_types(self) -> None:
         """The policy misses raw operations, layers with a dtype, and models loaded from a file."""
         precision = self.placement.precision
         sizes: Counter[tuple[str, str]] = Counter()
-        for weight, compute in weights:
+        for weight, compute in self._weights():
             sizes[weight.dtype.name, compute] += weight.shape.num_elements()
         total = sizes.total()
         del sizes[precision.weights, precision.compute]
-        found = {compute if compute != precision.compute else kept for kept, compute in sizes}
-        if not total and self._output_types and precision.compute not in self._output_types:
-            found = self._output_types
-        elif sizes.total() <= total * _STRAY_SHARE:
+        if self._sets_precision or sizes.total() <= total * _STRAY_SHARE:
             return
-        if not total or sizes.total() > total / 2:
-            raise Unsupported(
-                f"The model is in {', '.join(sorted(found))}, not {precision.name}.",
-                "Make it of Keras layers that have no dtype of their own, or take `precision` "
-                "in the builder and apply it.",
-            )
+        found = {compute if compute != precision.compute else kept for kept, compute in sizes}
+        if sizes.total() > total / 2:
+            raise self._other_precision(found)
         self.job.warn(
             "precision_partial",
             f"{sizes.total() / total:.0%} of the parameters are in {', '.join(sorted(found))}, "
             f"not {precision.name}. Remove the dtype of the layers that hold them.",
+        )
+
+    def _other_precision(self, found: set[str]) -> Unsupported:
+        return Unsupported(
+            f"The model is in {', '.join(sorted(found))}, not {self.placement.precision.name}.",
+            "Make it of Keras layers that have no dtype of their own, or take `precision` in the "
+            "builder and apply it.",
         )
 
     def _weights(self) -> list[tuple[Any, str]]:

@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import tensorflow as tf
 
@@ -21,16 +21,17 @@ class Execution:
     def __init__(self, job: Job, device: TensorFlowDevice) -> None:
         self._setup = job.findings.setup
         self._name = job.config["execution"]
+        self.is_eager: bool = self._name == "eager"
         self._device = device
         self._functions: list[Any] = []
         self._traces_when_warm = 0
         self._cached_programs = _cached_programs()
-        if self._name != "eager":
+        if not self.is_eager:
             self._setup["compiled"] = True
 
     def compile(self, function: Callable[..., Any]) -> Callable[..., Any]:
         """Tensors must come as arguments: small captured ones are constants, and get folded."""
-        if self._name == "eager":
+        if self.is_eager:
             return function
         if tf.config.functions_run_eagerly():
             raise Unsupported(
@@ -53,21 +54,21 @@ class Execution:
             nonlocal graph
             if graph is None:
                 any_length = tf.TensorSpec([ids.shape[0], None], ids.dtype)
-                graph = compiled.get_concrete_function(any_length, *rest)  # type: ignore[attr-defined]
+                graph = cast(Any, compiled).get_concrete_function(any_length, *rest)
             return graph(ids, *rest)
 
         return call
 
     def first_step_done(self) -> None:
         self._traces_when_warm = self._traces()
-        if self._name != "eager":
+        if not self.is_eager:
             # XLA writes each program that it had to compile.
             before = self._cached_programs
             reused = self._name == "xla" and before and before == _cached_programs()
             self._setup["compile_cache"] = "warm" if reused else "cold"
 
     def finish(self) -> None:
-        if self._name != "eager":
+        if not self.is_eager:
             self._setup["recompiles"] = self._traces() - self._traces_when_warm
 
     def _traces(self) -> int:

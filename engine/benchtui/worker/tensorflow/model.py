@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -16,6 +17,8 @@ from ..refusal import Refusal, Unsupported
 from ..workload import Job
 from .devices import TensorFlowDevice
 from .precision import Precision
+
+_TENSORS = (tf.Tensor, tf.RaggedTensor, tf.SparseTensor)
 
 
 @dataclass(frozen=True)
@@ -34,13 +37,13 @@ class Inputs:
     labels: tuple[Any, ...] = ()
 
     def tensors(self) -> list[Any]:
-        return [leaf for leaf in tf.nest.flatten(self._parts()) if isinstance(leaf, tf.Tensor)]
+        return [leaf for leaf in tf.nest.flatten(self._parts()) if isinstance(leaf, _TENSORS)]
 
     def with_tensors(self, tensors: tuple[Any, ...]) -> Inputs:
         """The same batch around other tensors, such as a graph's placeholders."""
         replacements = iter(tensors)
         leaves = tf.nest.flatten(self._parts())
-        leaves = [next(replacements) if isinstance(leaf, tf.Tensor) else leaf for leaf in leaves]
+        leaves = [next(replacements) if isinstance(leaf, _TENSORS) else leaf for leaf in leaves]
         args, kwargs, labels = tf.nest.pack_sequence_as(self._parts(), leaves)
         return Inputs(args, kwargs, self.loss_fn, labels)
 
@@ -98,8 +101,8 @@ class ModelSource(ABC):
     def inputs(self, model: Any) -> Inputs:
         """One batch on the device, with a loss where the model has a head."""
 
-    def forward(self, model: Any, inputs: Inputs, training: bool) -> Any:
-        return model(*inputs.args, **inputs.kwargs, training=training)
+    def forward_pass(self, model: Any, inputs: Inputs, *, training: bool) -> Callable[[], Any]:
+        return functools.partial(model, *inputs.args, **inputs.kwargs, training=training)
 
     def trainable(self, model: Any, tape: Any) -> list[Any]:
         """The variables to differentiate, after a forward pass under this tape."""

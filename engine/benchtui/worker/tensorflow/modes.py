@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -61,16 +62,19 @@ class ModelWorkload(Workload):
     def bind(self, work: Callable[[Inputs], Any]) -> Callable[[], Any]:
         """The work as a step, with each tensor of the batch as an argument of its graph."""
         inputs, tensors = self.inputs, self.inputs.tensors()
-        if self.job.config["execution"] == "eager":
-            return lambda: work(inputs)
+        if self.execution.is_eager:
+            return functools.partial(work, inputs)
         compiled = self.execution.compile(lambda *given: work(inputs.with_tensors(given)))
-        return lambda: compiled(*tensors)
+        return functools.partial(compiled, *tensors)
 
 
 class Inference(ModelWorkload):
     def __init__(self, job: Job, source: ModelSource) -> None:
         super().__init__(job, source)
-        self._step = self.bind(self._forward)
+        if self.execution.is_eager:
+            self._step = source.forward_pass(self.model, self.inputs, training=False)
+        else:
+            self._step = self.bind(self._traced_forward)
 
     def step(self) -> object:
         return self._step()
@@ -79,10 +83,8 @@ class Inference(ModelWorkload):
         super().check_first_output(output)
         self.check_finite(output, "output")
 
-    def _forward(self, inputs: Inputs) -> Any:
-        output = self.source.forward(self.model, inputs, training=False)
-        if tf.executing_eagerly():
-            return output
+    def _traced_forward(self, inputs: Inputs) -> list[Any]:
+        output = self.source.forward_pass(self.model, inputs, training=False)()
         # A graph runs only what it returns, and can return only tensors.
         if tensors := list(tensors_in(output)):
             return tensors
@@ -141,7 +143,7 @@ class Training(ModelWorkload):
         return loss, []
 
     def _loss(self, inputs: Inputs) -> Any:
-        loss = inputs.loss(self.source.forward(self.model, inputs, training=True))
+        loss = inputs.loss(self.source.forward_pass(self.model, inputs, training=True)())
         if not tf.is_tensor(loss) or loss.shape.num_elements() not in (1, None):
             raise Refusal(
                 "The loss is not a single number.", "Make loss_fn return a scalar tensor."
