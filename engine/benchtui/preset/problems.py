@@ -54,4 +54,4 @@ def known_key(key: str, known: Iterable[str]) -> str | None:
 
 
 def _stem(key: str) -> str:
-    return re.sub(r"[-_ ]", "", key.lower()).removesuffix("s").removesuffix("e")
+    return re.sub(r"[-_ ]", "", key.lower()).removesuffix("s")

@@ -97,11 +97,11 @@ class PairedRun:
         blocks: list[tuple[list[float], list[float]]] = []
         ends_at = self._context.pace.job_s + round_s
 
-        def next_size(trial: Trial) -> int:
+        def next_sizes() -> list[int]:
+            sizes = [stopping.block_size(_sample_s(trial), block_s) for trial in trials]
             if iterations == "auto":
-                return stopping.block_size(_sample_s(trial), block_s)
-            size = min(stopping.block_size(_sample_s(each), block_s) for each in trials)
-            return min(size, iterations - len(trial.record.samples_s))
+                return sizes
+            return [min(*sizes, iterations - len(trials[0].record.samples_s))] * 2
 
         def is_done() -> bool:
             if iterations != "auto":
@@ -111,7 +111,8 @@ class PairedRun:
         while not is_done():
             # In the order ABBA, a steady drift falls on both sides alike.
             turn = order if len(blocks) % 2 == 0 else order[::-1]
-            timed = {side: _take_turn(trials[side], next_size(trials[side])) for side in turn}
+            sizes = next_sizes()
+            timed = {side: _take_turn(trials[side], sizes[side]) for side in turn}
             blocks.append((timed[0], timed[1]))
             self._report(trials[1])
         return round_ratio(blocks)

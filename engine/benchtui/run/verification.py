@@ -16,8 +16,8 @@ _EXPECTED_ERROR = {"fp32": 1e-3, "tf32": 1e-2, "fp16": 2e-2, "bf16": 1e-1}
 
 def verify(context: RunContext, baseline: Evidence, candidate: Evidence) -> None:
     """Sets the candidate's output error. Whatever goes wrong here is only a warning."""
-    # One forward pass without dropout: training and decoding both rest on it.
-    changes: dict[str, Any] = {"mode": "inference"}
+    # Dropout would make two training steps differ, so their forward pass is checked without it.
+    changes: dict[str, Any] = {"mode": "inference"} if candidate.config["mode"] == "train" else {}
     across = baseline.config["framework"] != candidate.config["framework"]
     if across and candidate.case.model.kind != "builder":
         changes["weights"] = "pretrained"

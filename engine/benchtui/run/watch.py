@@ -76,7 +76,11 @@ class Watch:
     def _check_memory(self) -> None:
         if self._worker.process is not None:
             self.resident_bytes = host.resident_bytes(self._worker.process)
-            self.check_peak(self.resident_bytes)
+        # The other side of a comparison holds its memory while it waits.
+        others = (w.process for w in self._context.workers if w is not self._worker and w.process)
+        self.check_peak(
+            (self.resident_bytes or 0) + sum(host.resident_bytes(p) or 0 for p in others)
+        )
 
     def _read_gpu(self, phase: Phase) -> GpuReading | None:
         if self.card is None:

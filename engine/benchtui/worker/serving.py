@@ -49,6 +49,10 @@ class _Worker:
             return
         try:
             workload = self._build(order)
+            if order.check:
+                from .output_check import check_output  # needs NumPy, which nothing else here does
+
+                check_output(Job(order, self._findings, self._report), workload.subject())
             self._time(workload, orders)
             self._finish(workload)
         except BaseException as error:  # the model's own sys.exit() is a failure too

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from .protocol import Build, Downloading, Findings, Source
-from .refusal import Refusal
+from .refusal import Refusal, Unsupported
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,21 @@ class Device:
         """Forget the peaks so far."""
 
 
+class Subject(Protocol):
+    """A workload as NumPy arrays, by name. Names and layouts are those of the torch model."""
+
+    def weights(self) -> dict[str, Any]: ...
+
+    def inputs(self) -> dict[str, Any]: ...
+
+    def assign_weights(self, arrays: dict[str, Any]) -> None: ...
+
+    def assign_inputs(self, arrays: dict[str, Any]) -> None: ...
+
+    def output(self) -> Any:
+        """Run once, and return the first tensor."""
+
+
 class Workload(ABC):
     """One mode of one built model. Only `step` is timed."""
 
@@ -89,6 +104,10 @@ class Workload(ABC):
 
     def finish(self) -> None:  # noqa: B027
         """Add the last findings."""
+
+    def subject(self) -> Subject:
+        """For checking this workload's output against another's."""
+        raise Unsupported("This mode has no output check on this framework.", "Try inference.")
 
 
 class Backend(Protocol):

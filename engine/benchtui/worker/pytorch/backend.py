@@ -71,6 +71,11 @@ def diagnose(error: BaseException) -> Refusal | None:
         isinstance(error, RuntimeError) and any(sign in message for sign in _OUT_OF_MEMORY)
     ):
         return OutOfMemory(message)
+    if type(error).__name__ == "FailOnRecompileLimitHit" or "Detected recompile" in message:
+        return Refusal(
+            "torch.compile keeps recompiling this model, so its steps cannot be timed as compiled.",
+            "Keep its shapes and Python values fixed between steps. The log has the cause.",
+        )
     return None
 
 

@@ -9,7 +9,7 @@ import torch
 from ..builder import UserModel, find_builder
 from ..refusal import Unsupported
 from ..workload import Job
-from .model import Inputs, ModelSource, Placement, module_of
+from .model import Inputs, ModelSource, Placement, module_of, tensors_in
 
 
 class BuilderSource(ModelSource):
@@ -39,7 +39,17 @@ class BuilderSource(ModelSource):
         built = self._built
         del self._built  # so that the originals of moved inputs are freed
         args, kwargs = self.placement.move((built.args, built.kwargs), cast=self._cast)
-        return Inputs(args, kwargs, built.loss_fn)
+        inputs = Inputs(args, kwargs, built.loss_fn)
+        # A plain function is out of our reach, except through its inputs.
+        reachable = module_of(model) is not None or any(
+            tensor.is_floating_point() for tensor in tensors_in((args, kwargs))
+        )
+        if self._cast and not reachable and self.placement.precision.weights != torch.float32:
+            raise Unsupported(
+                f"There is no module or floating-point input to cast to {self.job.config['precision']}.",
+                "Return a torch.nn.Module, or take `precision` in the builder and apply it.",
+            )
+        return inputs
 
 
 def _cast(module: torch.nn.Module, dtype: torch.dtype) -> None:

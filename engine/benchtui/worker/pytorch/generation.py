@@ -10,10 +10,11 @@ import torch
 import transformers
 
 from ..refusal import Refusal, Unsupported
-from ..workload import Job
+from ..workload import Job, Subject
 from .execution import Compiled
 from .model import ModelSource
 from .modes import ModelWorkload
+from .subject import TorchSubject
 
 
 class Generation(ModelWorkload):
@@ -55,6 +56,23 @@ class Generation(ModelWorkload):
             decoding_s = self._last_token_at - self._first_token_at
             marks["per_token_s"] = decoding_s / (self._new_tokens - 1)
         return marks
+
+    def subject(self) -> Subject:
+        return TorchSubject(self.model, self.inputs, self._logits_along_a_fixed_text)
+
+    def _logits_along_a_fixed_text(self) -> torch.Tensor:
+        """Left to choose, two sides would part at the first near tie, and never agree again."""
+        seen: list[torch.Tensor] = []
+
+        def dictate(_: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
+            seen.append(logits.clone())
+            dictated = torch.zeros_like(logits)
+            dictated[:, (7 * len(seen)) % logits.shape[1]] = 1
+            return dictated
+
+        processors = transformers.LogitsProcessorList([dictate])
+        self._generate(**self.inputs.kwargs, logits_processor=processors)
+        return torch.stack(seen)
 
     def _on_token(self, *_: Any, **__: Any) -> torch.Tensor:
         self._tokens_made += 1

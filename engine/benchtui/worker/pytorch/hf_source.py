@@ -74,9 +74,11 @@ class TransformersSource(ModelSource):
 
     def inputs(self, model: Any) -> Inputs:
         kwargs = self.placement.move(self._recipe.batch(model))
-        if self.job.config.get("cache_segment"):
-            ebert.precompute(model, kwargs, self.job.config["cache_segment"])
-        return Inputs((), kwargs)
+        if not (segment := self.job.config.get("cache_segment")):
+            return Inputs((), kwargs)
+        inputs = Inputs((), kwargs, refresh=lambda: ebert.precompute(model, kwargs, segment))
+        inputs.refresh()
+        return inputs
 
     def _initialise(self, arguments: dict[str, Any]) -> Any:
         device = self.placement.device

@@ -41,6 +41,7 @@ class Inputs:
     args: tuple[Any, ...] = ()
     kwargs: dict[str, Any] = field(default_factory=dict)
     loss_fn: Callable[[Any], torch.Tensor] | None = None
+    refresh: Callable[[], None] = lambda: None  # redoes what was computed ahead from the inputs
 
     def loss(self, output: Any) -> torch.Tensor:
         if self.loss_fn is not None:

@@ -9,10 +9,11 @@ import torch
 
 from ..loading import Loading
 from ..refusal import Refusal, Unsupported
-from ..workload import Job, Workload
+from ..workload import Job, Subject, Workload
 from .devices import TorchDevice
 from .execution import choose_execution
 from .model import ModelSource, module_of, record_size, tensors_in
+from .subject import TorchSubject
 
 # Small enough that thousands of steps on one batch leave the weights as they were. A model that
 # overfits gets vanishing gradients, and denormal numbers change a CPU's speed.
@@ -78,6 +79,9 @@ class Inference(ModelWorkload):
         output = self._forward()
         self.device.end_step(output)
         return output
+
+    def subject(self) -> Subject:
+        return TorchSubject(self.model, self.inputs, self.step)
 
 
 class Training(ModelWorkload):

@@ -1,0 +1,76 @@
+"""Gives two cases the same weights and inputs, and measures how far apart their outputs are."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .refusal import Unsupported
+from .workload import Job, Subject
+
+_SAME_SHAPES = "It needs two cases with the same architecture and input shape."
+
+
+def check_output(job: Job, subject: Subject) -> None:
+    assert job.order.check is not None
+    folder = Path(job.order.check["folder"])
+    if job.order.check["role"] == "baseline":
+        (folder / "framework").write_text(job.config["framework"])
+        _save(folder / "weights", subject.weights())
+        _save(folder / "inputs", subject.inputs())
+        np.save(folder / "output.npy", subject.output())
+        return
+    if (folder / "framework").read_text() == job.config["framework"]:
+        subject.assign_weights(_matched(_load(folder / "weights"), subject.weights(), "weights"))
+    elif job.config.get("weights") != "pretrained":
+        raise Unsupported(
+            "The frameworks cannot share weights.", "It needs a model with pretrained weights."
+        )
+    subject.assign_inputs(_matched(_load(folder / "inputs"), subject.inputs(), "inputs"))
+    job.findings.output_error = _relative_error(np.load(folder / "output.npy"), subject.output())
+
+
+def _matched(given: dict[str, Any], own: dict[str, Any], what: str) -> dict[str, Any]:
+    """The baseline's arrays under our names: by name or, after a renaming, in order."""
+    if own.keys() <= given.keys():
+        matched = {name: given[name] for name in own}
+    elif len(own) == len(given):
+        matched = dict(zip(own, given.values(), strict=True))
+    else:
+        raise Unsupported(f"The two models have different {what}.", _SAME_SHAPES)
+    for name, array in own.items():
+        if array.shape != matched[name].shape:
+            raise Unsupported(
+                f"{name} is {matched[name].shape} in one and {array.shape} in the other.",
+                _SAME_SHAPES,
+            )
+    return matched
+
+
+def _relative_error(expected: Any, found: Any) -> float:
+    if expected.shape != found.shape:
+        raise Unsupported(f"The outputs are {expected.shape} and {found.shape}.", _SAME_SHAPES)
+    expected, found = expected.astype(np.float64), found.astype(np.float64)
+    # Masked logits are infinite on purpose, and agree if both sides have them.
+    counted = np.isfinite(expected) | (expected != found)
+    expected, found = expected[counted], found[counted]
+    scale = np.linalg.norm(expected)
+    if not (np.isfinite(scale) and scale > 0):
+        raise Unsupported("The baseline's output is zero or not finite.", "Try pretrained weights.")
+    # NaN is as wrong as an output can be, and JSON cannot hold it.
+    return float(np.nan_to_num(np.linalg.norm(found - expected) / scale, nan=1e30, posinf=1e30))
+
+
+def _save(folder: Path, arrays: dict[str, Any]) -> None:
+    folder.mkdir()
+    (folder / "names.json").write_text(json.dumps(list(arrays)))
+    for index, array in enumerate(arrays.values()):
+        np.save(folder / f"{index}.npy", array)
+
+
+def _load(folder: Path) -> dict[str, Any]:
+    names = json.loads((folder / "names.json").read_text())
+    return {name: np.load(folder / f"{i}.npy", mmap_mode="c") for i, name in enumerate(names)}

@@ -1,0 +1,97 @@
+"""The contract with the user's own builder."""
+
+import pytest
+
+
+@pytest.mark.parametrize(
+    "inputs", ["torch.ones(2)", "(torch.ones(2), 3)", "{'x': torch.ones(2), 'scale': 3}"]
+)
+def test_inputs_are_a_tensor_a_tuple_or_a_dict(measure, write_builder, inputs):
+    source = f"""
+        import torch
+        def step(x, scale=3):
+            assert x.shape == (2,) and scale == 3
+        def build(): return step, {inputs}
+    """
+    assert measure(model=write_builder(source)).status == "ok"
+
+
+def test_it_gets_the_axes_and_options_that_it_names(measure, write_builder):
+    source = """
+        def build(sequence_length, mode, device, width, depth=5, image_size=48):
+            print(sequence_length, mode, device, width, depth, image_size)
+            return int, ()
+    """
+    case = measure(model=write_builder(source), sequence_length=7, options={"width": 3, "dept": 1})
+    assert case.log == "7 inference cpu 3 5 48\n"
+    assert (case.config["options"], case.config["image_size"]) == ({"width": 3}, 48)
+    assert "Did you mean depth?" in case.warnings[0].message
+
+
+@pytest.mark.parametrize("decorator", ["", "@(lambda function: function)"])
+def test_it_is_not_labelled_with_a_batch_size_that_it_cannot_see(run, write_builder, decorator):
+    model = write_builder(f"{decorator}\ndef build(): return int, ()")
+    one, eight = run(model=model, batch_size=[1, 8], sequence_length=[4, 5]).cases[:2]
+    assert (one.status, eight.status) == ("ok", "unsupported")
+    assert not {"batch_size", "sequence_length"} & set(one.config)
+
+
+@pytest.mark.parametrize(
+    ("output", "loss_fn", "gradient"),
+    [
+        ("out", "", 0.25),
+        ("{'logits': out, 'loss': 2 * out.sum()}", "", 2.0),
+        ("out", ", lambda out: 3 * out.sum()", 3.0),
+    ],
+)
+def test_training_uses_the_loss_fn_then_the_loss_then_the_mean(
+    measure, write_builder, output, loss_fn, gradient
+):
+    source = f"""
+        import torch
+        weight = torch.ones(4, requires_grad=True)
+        weight.register_post_accumulate_grad_hook(lambda w: print(w.grad[0].item()))
+        def step(x):
+            out = weight * x
+            return {output}
+        def build(): return step, torch.ones(4){loss_fn}
+    """
+    case = measure(model=write_builder(source), mode="train")
+    assert case.log.split() == [str(gradient)] * 4
+
+
+def test_its_file_can_import_neighbours_with_any_name(measure, tmp_path):
+    (tmp_path / "my nets").mkdir()
+    for name in ("engine", "timing", "protocol"):
+        (tmp_path / f"my nets/{name}.py").write_text("MINE = True")
+    (tmp_path / "my nets/net.py").write_text(
+        "import engine, timing, protocol\n"
+        "def build(): return int, (engine.MINE and timing.MINE and protocol.MINE,)"
+    )
+    assert measure(model="my nets/net.py:build").status == "ok"
+
+
+def test_it_can_be_a_module_in_a_package(measure, tmp_path):
+    (tmp_path / "zoo").mkdir()
+    (tmp_path / "zoo/small.py").write_text("def make(): return int, ()")
+    assert measure(model="zoo.small:make").status == "ok"
+
+
+@pytest.mark.parametrize(
+    ("source", "said"),
+    [
+        ("def built(): pass", "Did you mean built?"),
+        ("def build(): return int", "Return (model, inputs)"),
+        ("def build(width): pass", "options = { width"),
+        ("def build(:", "SyntaxError"),
+    ],
+)
+def test_a_broken_builder_is_told_what_to_change(measure, write_builder, source, said):
+    case = measure(model=write_builder(source))
+    assert case.status == "failed"
+    assert said in f"{case.reason} {case.hint}"
+
+
+def test_a_function_is_not_labelled_with_a_precision_that_it_ignores(measure, write_builder):
+    source = "import torch\nw = torch.ones(2, 2)\ndef build(): return (lambda: w @ w), ()"
+    assert measure(model=write_builder(source), precision="bf16").status == "unsupported"

@@ -1,0 +1,61 @@
+"""Comparing two saved sessions."""
+
+import pytest
+from doubles.sessions import failed_case, session_of, timed_case
+
+from benchtui.results.matching import Difference, compare_sessions
+
+SLOW = (0.0130, 0.0131, 0.0129)
+
+
+def compare(base, new, **options):
+    return compare_sessions(session_of(*base), session_of(*new), **options)
+
+
+def test_cases_match_by_config_and_never_across_shapes():
+    base = [timed_case("1", batch_size=1), timed_case("2", batch_size=2)]
+    new = [timed_case("1", SLOW, batch_size=2), timed_case("2", batch_size=4)]
+    found = compare(base, new)
+    (comparison,) = found.comparisons
+    assert (comparison.baseline, comparison.candidate, comparison.verdict) == ("2", "1", "slower")
+    assert comparison.ratio == pytest.approx(1.3)
+    assert not comparison.paired
+    assert (found.only_in_baseline, found.only_in_candidate) == (base[:1], new[1:])
+
+
+@pytest.mark.parametrize(("reference_s", "verdict"), [(0.001, "slower"), (0.0013, "unclear")])
+def test_a_slower_machine_is_not_a_slower_model(reference_s, verdict):
+    found = compare([timed_case()], [timed_case("1", SLOW, reference_s)])
+    assert found.comparisons[0].verdict == verdict
+
+
+def test_a_faster_machine_does_not_hide_behind_same():
+    assert (
+        compare([timed_case()], [timed_case(reference_s=0.0007)]).comparisons[0].verdict
+        == "unclear"
+    )
+
+
+def test_one_process_gives_a_ratio_but_no_verdict():
+    (comparison,) = compare([timed_case()], [timed_case("1", SLOW[:1])]).comparisons
+    assert (comparison.verdict, comparison.ci_low) == ("unclear", None)
+
+
+def test_a_case_that_failed_before_resolving_its_axes_still_matches():
+    base = timed_case(device="cpu", attention="sdpa")
+    (match,) = compare(
+        [base], [failed_case(device="auto", attention="auto", image_size="auto")]
+    ).matches
+    assert match.now_fails
+
+
+def test_what_differs_around_the_cases_is_listed():
+    base = session_of(timed_case(threads=2), libraries={"torch": "2.13", "timm": "1"})
+    new = session_of(timed_case(threads=4), libraries={"torch": "2.16", "timm": "1"})
+    expected = [Difference("torch", "2.13", "2.16"), Difference("threads", "2", "4")]
+    assert compare_sessions(base, new).differences == expected
+
+
+def test_a_gate_shares_its_error_rate_between_the_cases():
+    cases = [timed_case(str(n), batch_size=n) for n in range(1, 11)]
+    assert compare(cases, cases, gated=True).comparisons[0].confidence == pytest.approx(0.995)

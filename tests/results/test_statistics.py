@@ -1,0 +1,57 @@
+"""Latency statistics and warnings, on scripted times."""
+
+import random
+
+import pytest
+
+from benchtui.results.statistics import summarise
+from benchtui.results.warnings import Conditions, doubts
+
+STEADY = [[1.0, 1.01, 0.99] * 4] * 3
+
+
+def test_known_samples_give_known_figures():
+    latency = summarise([[float(n) for n in range(1, 22)]], "iterations")
+    assert (latency.median_s, latency.min_s, latency.max_s, latency.mean_s) == (11, 1, 21, 11)
+    assert (latency.iqr_s, latency.p90_s, latency.outliers) == (10, 19, 0)
+    assert latency.stdev_s == pytest.approx(38.5**0.5)
+
+
+def test_what_the_samples_cannot_support_is_unknown():
+    latency = summarise([[1.0]], "max_time")
+    assert [latency.ci_low_s, latency.stdev_s, latency.p90_s, latency.p99_s] == [None] * 4
+    assert summarise([[1.0] * 199], "max_time").p99_s is None
+    assert summarise([[1.0] * 200], "max_time").p99_s == 1
+
+
+def test_the_interval_covers_the_truth_when_processes_differ():
+    rng, covered = random.Random(0), 0
+    for _ in range(1000):
+        offsets = [rng.lognormvariate(0, 0.05) for _ in range(3)]
+        samples = [[offset * rng.lognormvariate(0, 0.01) for _ in range(9)] for offset in offsets]
+        latency = summarise(samples, "tolerance")
+        covered += latency.ci_low_s <= 1 <= latency.ci_high_s
+    assert 930 <= covered <= 970
+
+
+@pytest.mark.parametrize(
+    ("samples", "conditions", "codes"),
+    [
+        (STEADY, {}, []),
+        (STEADY, {"unsettled_warmups": 1}, ["warmup_unsettled"]),
+        (STEADY, {"timed_s": 2, "other_cpu_s": 2}, ["cpu_load"]),
+        (STEADY, {"timed_s": 2, "other_cpu_s": 2, "cores": 16}, []),
+        (STEADY, {"gpu_shared": True}, ["gpu_load"]),
+        (STEADY, {"throttling": {"heat"}}, ["throttling"]),
+        (STEADY, {"swapped_bytes": 2**30}, ["swapping"]),
+        (STEADY, {"threads": 8}, ["too_many_threads"]),
+        ([[1.0]] * 3, {}, ["few_samples"]),
+        (STEADY[:1], {}, ["one_process"]),
+        ([[m] * 9 for m in (1.0, 1.2, 1.4)], {}, ["wide_interval"]),
+        ([([1.0] * 5 + [9.0]) * 4] * 3, {}, ["outliers"]),
+        ([[1 + n / 100 for n in range(50)]] * 3, {}, ["drift"]),
+    ],
+)
+def test_each_doubt_is_raised_by_its_own_cause(samples, conditions, codes):
+    seen = Conditions(**{"threads": 2, "cores": 2, **conditions})
+    assert [notice.code for notice in doubts(summarise(samples, "tolerance"), seen)] == codes

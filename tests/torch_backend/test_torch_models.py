@@ -1,0 +1,161 @@
+"""The catalogue, hub and timm models, through the real engine."""
+
+import json
+
+import pytest
+
+from benchtui.preset.catalogue import catalogue
+
+SMALL_TEXT = {"vocab_size": 99, "hidden_size": 32, "num_hidden_layers": 1, "intermediate_size": 64}
+SMALL_BERT = {**SMALL_TEXT, "model_type": "bert", "num_attention_heads": 2}
+SMALL_SEQ2SEQ = {
+    "d_model": 32,
+    "encoder_layers": 1,
+    "decoder_layers": 1,
+    "encoder_attention_heads": 2,
+    "decoder_attention_heads": 2,
+}
+SMALL_WAVE = {
+    **SMALL_BERT,
+    "model_type": "wav2vec2",
+    "conv_dim": [8] * 7,
+    "num_conv_pos_embedding_groups": 2,
+}
+LARGE = {"bert-large", "llama-1b"}
+
+
+@pytest.fixture
+def folder_model(tmp_path):
+    def write(config):
+        (tmp_path / "model").mkdir()
+        (tmp_path / "model/config.json").write_text(json.dumps(config))
+        return "hf:./model"
+
+    return write
+
+
+def codes(case):
+    return {warning.code for warning in case.warnings}
+
+
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(name, marks=[pytest.mark.slow] * (name in LARGE)) for name in catalogue()],
+)
+def test_catalogue_model_runs_at_its_listed_size(measure, name):
+    size = {"image_size": 32} if catalogue()[name].kind == "timm" else {}
+    case = measure(model=name, sequence_length=4, iterations=1, **size)
+    assert case.status == "ok", case.reason
+    assert case.parameters == catalogue()[name].parameters
+    assert "non_finite" not in codes(case)
+
+
+@pytest.mark.parametrize(
+    ("model", "parameters"), [("bert-base", 109_482_240), ("timm:resnet18", 11_176_512)]
+)
+def test_head_none_is_the_bare_backbone(measure, model, parameters):
+    case = measure(model=model, head="none", sequence_length=4, image_size=32, iterations=1)
+    assert case.parameters == parameters
+
+
+@pytest.mark.parametrize(
+    ("config", "kept"),
+    [
+        (SMALL_BERT, "sequence_length"),
+        ({**SMALL_BERT, "architectures": ["BertForSequenceClassification"]}, "sequence_length"),
+        ({**SMALL_BERT, "architectures": ["BertForTokenClassification"]}, "sequence_length"),
+        ({**SMALL_BERT, "architectures": ["BertForQuestionAnswering"]}, "sequence_length"),
+        ({**SMALL_BERT, "model_type": "llama", "dtype": "bfloat16"}, "sequence_length"),
+        ({"model_type": "t5", "d_model": 32, "num_layers": 1, "d_ff": 32}, "sequence_length"),
+        (
+            {
+                **SMALL_SEQ2SEQ,
+                "model_type": "bart",
+                "architectures": ["BartForSequenceClassification"],
+            },
+            "sequence_length",
+        ),
+        ({**SMALL_SEQ2SEQ, "model_type": "whisper", "max_source_positions": 20}, "sequence_length"),
+        ({**SMALL_WAVE, "architectures": ["Wav2Vec2ForCTC"]}, "sequence_length"),
+        ({**SMALL_BERT, "model_type": "vit", "image_size": 32}, "image_size"),
+        ({"model_type": "resnet", "depths": [1], "hidden_sizes": [16]}, "image_size"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else value["model_type"],
+)
+def test_each_kind_of_model_trains_with_its_own_loss(measure, folder_model, config, kept):
+    case = measure(model=folder_model(config), mode="train", batch_size=2, sequence_length=16)
+    assert case.status == "ok", case.log
+    assert not codes(case) & {"generic_loss", "non_finite"}
+    assert {"sequence_length", "image_size"} & set(case.config) == {kept}
+    assert case.memory.weights_bytes == 4 * case.parameters
+
+
+def test_lengths_of_an_image_model_merge_once_its_config_is_read(run, folder_model):
+    model = folder_model({**SMALL_BERT, "model_type": "vit", "image_size": 32})
+    (case,) = run(model=model, sequence_length=[8, 16, 32]).cases
+    assert case.config["image_size"] == 32
+
+
+def test_options_override_the_config(run):
+    one, two = run(
+        model="bert-tiny", options=[{"num_hidden_layers": 1}, {}], sequence_length=4
+    ).cases
+    assert two.parameters - one.parameters == 198_272
+
+
+@pytest.mark.parametrize(
+    ("keys", "status", "said"),
+    [
+        ({"model": "bert-tiny", "options": {"num_hiden_layers": 1}}, "failed", "num_hidden_layers"),
+        ({"model": "bert-tiny", "options": {"dtype": "float16"}}, "failed", "Set precision"),
+        ({"model": "bert-tiny", "sequence_length": 513}, "unsupported", "512 positions"),
+        ({"model": "longformer", "sequence_length": 4097}, "unsupported", "4096 positions"),
+        ({"model": "bert-tiny", "attention": "no-such"}, "unsupported", "no-such"),
+        ({"model": "timm:resnet19"}, "failed", "Did you mean resnet1"),
+        ({"model": "timm:resnet18", "options": {"depth": 3}}, "failed", "depth"),
+    ],
+)
+def test_a_model_that_cannot_be_built_says_why_without_a_traceback(measure, keys, status, said):
+    case = measure(**keys)
+    assert case.status == status
+    assert said in f"{case.reason} {case.hint}"
+    assert "Traceback" not in (case.log or "")
+
+
+@pytest.mark.parametrize("attention", ["eager", "sdpa"])
+@pytest.mark.parametrize("model", ["bert-tiny", "timm:test_vit"])
+def test_attention_is_what_the_model_reports(measure, model, attention):
+    case = measure(model=model, attention=attention, sequence_length=4, image_size=32)
+    assert (case.status, case.config["attention"]) == ("ok", attention)
+
+
+def test_remote_code_runs_only_when_trusted(measure, folder_model, tmp_path):
+    auto_map = {"AutoConfig": "own.Config", "AutoModel": "own.Net"}
+    model = folder_model({"model_type": "own", "vocab_size": 9, "auto_map": auto_map})
+    (tmp_path / "model/own.py").write_text(
+        "import pathlib, torch, transformers\n"
+        f"pathlib.Path({str(tmp_path / 'ran')!r}).touch()\n"
+        "class Config(transformers.PretrainedConfig):\n"
+        "    model_type = 'own'\n"
+        "class Net(transformers.PreTrainedModel):\n"
+        "    config_class = Config\n"
+        "    def __init__(self, config):\n"
+        "        super().__init__(config)\n"
+        "        self.table = torch.nn.Embedding(9, 4)\n"
+        "    def forward(self, input_ids):\n"
+        "        return self.table(input_ids)\n"
+    )
+    refused = measure(model=model)
+    assert "trust_remote_code" in refused.hint
+    assert not (tmp_path / "ran").exists()
+    assert measure(model=model, trust_remote_code=True).parameters == 36
+
+
+@pytest.mark.hub
+@pytest.mark.parametrize(
+    ("model", "parameters"),
+    [("hf:google-t5/t5-small", 60_506_624), ("hf:timm/resnet18.a1_in1k", 11_689_512)],
+)
+def test_hub_model_trains_from_its_config(measure, model, parameters):
+    case = measure(model=model, mode="train", sequence_length=4, image_size=64, iterations=1)
+    assert (case.status, case.parameters) == ("ok", parameters), case.log
