@@ -11,6 +11,7 @@ from benchtui.preset.axes import AXES
 from benchtui.preset.cases import expand
 from benchtui.preset.overrides import flag_values
 from benchtui.preset.schema import Preset
+from benchtui.preset.values import toml_value
 
 
 def command_for(source: str | None, axes: Mapping[str, Sequence[Any]]) -> str:
@@ -26,7 +27,8 @@ def spelled_out_command(preset: Preset) -> str:
     settings.pop("description", None)
     words = ["benchtui", "run", *_flags(axes)]
     for key, value in settings.items():
-        words += ["--set", f"{key}={value if key == 'name' else _toml(value)}"]
+        is_bare = key == "name" or (isinstance(value, str) and toml_value(value) == value)
+        words += ["--set", f"{key}={value if is_bare else _toml(value)}"]
     if preset.folder != Path.cwd() and _has_paths(preset):
         return f"(cd {shlex.quote(str(preset.folder))} && {shlex.join(words)})"
     return shlex.join(words)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import ClassVar
 
+from msgspec.structs import replace
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical, VerticalScroll
@@ -49,7 +50,8 @@ class ResultsScreen(Page):
                 yield Line()
             with Horizontal(id="case"):
                 with VerticalScroll(id="details", classes="panel"):
-                    yield Static()
+                    yield Line(id="warnings")
+                    yield Static(id="facts")
                 yield StepChart("This case has no timed steps.")
             yield Line(id="saved")
 
@@ -107,7 +109,9 @@ class ResultsScreen(Page):
             return
         case = table.cases[table.cursor_row]
         details.border_title = Content(f"#{plain(case.id)} {self._labels.name(case.config)}")
-        details.query_one(Static).update(case_details(case))
+        # Warnings go first, as a small terminal shows only the top of the details.
+        self.query_one("#warnings", Line).show("\n".join(f"! {w.message}" for w in case.warnings))
+        self.query_one("#facts", Static).update(case_details(replace(case, warnings=[])))
         details.scroll_home(animate=False)
         processes = case.latency.samples_s if case.latency else []
         samples_s = [sample_s for process in processes for sample_s in process]

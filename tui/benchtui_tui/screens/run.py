@@ -11,7 +11,6 @@ from textual.content import Content
 from textual.widgets import Static
 
 from benchtui.view.live import LiveRun
-from benchtui.view.text import plural
 from benchtui_tui.screens.page import Page
 from benchtui_tui.widgets.case_table import CaseTable
 from benchtui_tui.widgets.line import Line
@@ -109,8 +108,5 @@ class RunScreen(Page):
 
 
 def _samples_by_label(live: LiveRun) -> dict[str, list[float]]:
-    timed = {case_id: list(found) for case_id, found in live.samples_s.items() if found}
-    if len(timed) == 1:
-        return {plural(len(found), "sample"): found for found in timed.values()}
-    pair = sorted(live.running or timed)
-    return {f"case #{case_id}": timed.get(case_id, []) for case_id in pair}
+    case_ids = live.running or list(live.samples_s)
+    return {f"#{i} by sample": list(live.samples_s.get(i, ())) for i in case_ids}

@@ -24,7 +24,8 @@ class SetupScreen(Page):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "leave_field", "leave the field"),
         Binding("tab", "app.focus_next", "next"),
-        Binding("slash", "find_model", "find"),
+        # Priority, so that letters typed right behind it reach the field and are not taken as keys.
+        Binding("slash", "find_model", "find", priority=True),
         Binding("o", "open_preset", "preset"),
         Binding("y", "copy_command", "copy"),
     ]
@@ -43,7 +44,8 @@ class SetupScreen(Page):
         return f"preset {draft.base.name}{' (edited)' * bool(draft.changes)}" if draft.base else ""
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "leave_field" or isinstance(self.focused, Input)
+        is_typing = isinstance(self.focused, Input)
+        return {"leave_field": is_typing, "find_model": not is_typing}.get(action, True)
 
     def replan(self) -> Plan | None:
         """Shows the plan for the form as it stands, or what keeps it from having one."""

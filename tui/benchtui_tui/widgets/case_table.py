@@ -11,7 +11,8 @@ from benchtui.results.session import CaseResult
 from benchtui.view.columns import Column, columns_for, fit, status_style
 from benchtui.view.labels import Labels
 
-_EDGES = 3  # the outer cells' padding, and the scroll bar
+_EDGES = 4  # the outer cells' padding, the scroll bar, and "running" beside "status"
+_SHORTEST_NAME = 14
 
 
 class CaseTable(DataTable[Text]):
@@ -53,8 +54,17 @@ class CaseTable(DataTable[Text]):
         labels.varying = labels.varying or ["model"]
         # The status comes first, since many axes would push it out of sight.
         number, *middle, status = columns_for(self.cases, labels)
-        shortened = [_shortened(column, max(20, width * 2 // 5)) for column in middle]
-        return fit([number, status, *shortened], self.cases, width)
+        columns = [number, status, *middle]
+        # The longest name gives way, so that the median and its interval stay in sight.
+        needed = {column: self._width(column) for column in columns if column.priority <= 1}
+        longest = max(middle[: len(labels.varying)], key=self._width)
+        spare = width - sum(used + 2 for used in needed.values()) + 2
+        room = max(_SHORTEST_NAME, needed[longest] + min(0, spare))
+        columns[columns.index(longest)] = _shortened(longest, room)
+        return fit(columns, self.cases, width)
+
+    def _width(self, column: Column) -> int:
+        return max(len(column.heading), *(len(column.cell(case)) for case in self.cases))
 
     def _cell(self, column: Column, case: CaseResult) -> Text:
         if column.heading != "status":

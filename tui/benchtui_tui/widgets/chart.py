@@ -5,10 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from textual.app import ComposeResult
-from textual.containers import Vertical
+from textual.containers import Grid, Vertical
 from textual.content import Content
+from textual.strip import Strip
 from textual.widgets import Static
-from textual_plot import HiResMode, PlotWidget
+from textual_hires_canvas import Canvas
+from textual_plot import HiResMode, NumericAxisFormatter, PlotWidget
+from textual_plot.plot_widget import Legend
 
 _COLOURS = ("primary", "accent", "success")
 
@@ -28,17 +31,40 @@ class _Picture:
     high: float
 
 
+class _WithUnit(NumericAxisFormatter):
+    def __init__(self, unit: str) -> None:
+        self._unit = unit
+
+    def get_labels_for_ticks(self, ticks: Sequence[float]) -> list[str]:
+        return [f"{tick:g}{self._unit}" for tick in ticks]
+
+
+class _Canvas(Canvas):
+    def render_line(self, y: int) -> Strip:
+        # Outside its area a canvas gives a segment with no style, which crashes under NO_COLOR.
+        strip = super().render_line(y)
+        return strip if strip.cell_length else Strip.blank(0, self.rich_style)
+
+
 class _Plot(PlotWidget, can_focus=False):
+    def compose(self) -> ComposeResult:
+        with Grid():
+            for part in ("margin-top", "margin-left", "plot", "margin-bottom"):
+                yield _Canvas(1, 1, id=part)
+        yield Legend(id="legend")
+
     def on_mount(self) -> None:
         self.margin_top, self.margin_bottom, self.margin_left = 0, 1, 6
 
 
 class Chart(Vertical):
-    def __init__(self, title: str, while_empty: str) -> None:
+    def __init__(self, title: str, while_empty: str, x_unit: str = "") -> None:
         super().__init__(classes="panel -empty")
         self.border_title = self._plain_title = title
         self._while_empty = while_empty
         self._plot = _Plot(allow_pan_and_zoom=False)
+        self._plot.set_x_formatter(_WithUnit(x_unit))
+        self._plot.set_y_formatter(_WithUnit(""))
         self._picture: _Picture | None = None
 
     def compose(self) -> ComposeResult:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from benchtui.run.events import Telemetry
-from benchtui.view.text import size
+from benchtui.view.text import figure
 from benchtui_tui.widgets.chart import Chart, Series
 
 _Figure = Callable[[Telemetry], int | None]
@@ -12,7 +12,7 @@ _GIB, _MIB = 2**30, 2**20
 
 class MemoryChart(Chart):
     def __init__(self) -> None:
-        super().__init__("Memory", "Shown once a worker has started.")
+        super().__init__("Memory", "Shown once a worker has started.", x_unit=" s")
 
     def show(self, readings: Sequence[Telemetry]) -> None:
         capacity = next((r.gpu.total_bytes for r in readings if r.gpu and r.gpu.total_bytes), None)
@@ -26,8 +26,8 @@ class MemoryChart(Chart):
             figures = _for_each(cases, "worker", lambda r: r.host.process_bytes)
         points = {
             label: found
-            for label, figure in figures.items()
-            if (found := sorted((r.time_s, held) for r in readings if (held := figure(r))))
+            for label, read in figures.items()
+            if (found := sorted((r.time_s, held) for r in readings if (held := read(r))))
         }
         if not points:
             self.clear()
@@ -38,16 +38,18 @@ class MemoryChart(Chart):
             Series(label, [time_s for time_s, _ in found], [held / scale for _, held in found])
             for label, found in points.items()
         ]
-        title = f"GPU memory of {size(capacity)}" if capacity else f"Host memory ({unit})"
-        self.draw(f"{title} by second", series, 0, top / scale)
+        title = (
+            f"GPU memory, {unit} of {figure(top / scale)}" if capacity else f"Host memory, {unit}"
+        )
+        self.draw(title, series, 0, top / scale)
 
 
 def _tensor_bytes(reading: Telemetry) -> int | None:
     return reading.allocator.allocated_bytes if reading.allocator else None
 
 
-def _for_each(case_ids: list[str], name: str, figure: _Figure) -> dict[str, _Figure]:
+def _for_each(case_ids: list[str], name: str, read: _Figure) -> dict[str, _Figure]:
     def of(case_id: str) -> _Figure:
-        return lambda reading: figure(reading) if reading.case_id == case_id else None
+        return lambda reading: read(reading) if reading.case_id == case_id else None
 
     return {name + f" #{case_id}" * (len(case_ids) > 1): of(case_id) for case_id in case_ids}

@@ -56,10 +56,10 @@ class ModelPicker(Vertical):
         self._fill(models[0] if models else None)
 
     def focus_field(self) -> None:
-        self._field.focus()
+        self.screen.set_focus(self._field)
 
     def action_focus_list(self) -> None:
-        self._list.focus()
+        self.screen.set_focus(self._list)
 
     def on_resize(self) -> None:
         self._fill(self._highlighted())
@@ -82,7 +82,7 @@ class ModelPicker(Vertical):
             with self._field.prevent(Input.Changed):
                 self._field.clear()
             self._set(name, is_picked=True)
-        self._list.focus()
+        self.action_focus_list()
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         event.stop()

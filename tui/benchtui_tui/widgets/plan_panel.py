@@ -23,13 +23,14 @@ class PlanPanel(Vertical):
         super().__init__(classes="panel")
         self._notes = Line()
         self._cases = Static(id="planned-cases")
-        self._command = Line(id="command")
+        self._command = Line()
 
     def compose(self) -> ComposeResult:
         with VerticalScroll():
             yield self._notes
             yield self._cases
-        yield self._command
+        with VerticalScroll(id="command", can_focus=False):
+            yield self._command
 
     def show(self, plan: Plan) -> None:
         labels = Labels([case.config for case in plan.cases])

@@ -99,8 +99,9 @@ class SettingsForm(VerticalScroll, can_focus=False, inherit_bindings=False):
 
     def action_move(self, step: int) -> None:
         controls = [field.control for field in self._fields.values()]
-        here = next((i for i, control in enumerate(controls) if control.has_focus), 0)
-        controls[(here + step) % len(controls)].focus()
+        here = next((i for i, control in enumerate(controls) if control is self.screen.focused), 0)
+        # `focus()` takes effect later, so a held key would lose steps.
+        self.screen.set_focus(controls[(here + step) % len(controls)])
 
     @work(thread=True)
     def _probe_cards(self) -> None:

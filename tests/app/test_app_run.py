@@ -1,0 +1,175 @@
+import asyncio
+
+import pytest
+from app_doubles import (
+    GIB,
+    LARGE,
+    MARKUP,
+    MARKUP_AS_SHOWN,
+    SMALL,
+    ScriptedEngine,
+    measured,
+    reading,
+    screen_text,
+    see,
+    started_run,
+    until,
+)
+
+from benchtui.errors import BenchtuiError
+from benchtui.results.session import Comparison
+from benchtui.run import events
+from benchtui.run.telemetry.readings import AllocatorReading, GpuReading
+from benchtui_tui import active_run
+from benchtui_tui.app import Workbench
+
+
+@pytest.fixture
+def preset(make_preset):
+    return make_preset(model="bert-tiny", mode=["inference", "train"])
+
+
+@pytest.fixture
+def frames(monkeypatch):
+    """Everything that the app would have written to a terminal."""
+    written = []
+    monkeypatch.setattr(Workbench, "_display", lambda _, __, update: update and written.append(1))
+    return written
+
+
+def has_a_curve(text):
+    return any("\u2801" <= character <= "\u28ff" for character in text)
+
+
+async def test_a_run_is_watched_to_its_results_without_colour(preset, monkeypatch):
+    monkeypatch.setenv("NO_COLOR", "1")
+    async with started_run(preset) as (pilot, engine):
+        engine.begin_timing("1")
+        engine.send(reading("1", 0.5), reading("1", 1.0), events.Progress("1", 0.5, 0.25, 83))
+        engine.send(events.Samples("1", "timing", 1, [0.011, 0.012, 0.013]))
+        await engine.pause()
+        text = screen_text(pilot)
+        for expected in ("timing, median 12.0 ms", "50%", "1:23 left", "Host memory, MiB"):
+            assert expected in text
+        assert "Step time, ms" in text and has_a_curve(text)
+
+        engine.finish_case("1", **measured(0.0456))
+        engine.send(events.CaseStarted("2"))
+        await see(pilot, "1/2 done", "45.6 ms", "2  running")
+
+        engine.finish_case("2", status="out_of_memory", reason="It did not fit.")
+        engine.finish()
+        await see(pilot, "1 ok, 1 out of memory", f"Saved to {engine.path}")
+
+
+@pytest.mark.parametrize("size", [SMALL, LARGE])
+async def test_a_gpu_comparison_shows_the_card_and_the_interval_so_far(make_preset, size):
+    preset = make_preset(model="gpt2", precision=["fp32", "bf16"], compare={"axis": "precision"})
+    gpu = GpuReading(
+        used_bytes=18 * GIB,
+        total_bytes=24 * GIB,
+        utilization_percent=98,
+        power_w=402,
+        temperature_c=71,
+        throttling=["heat"],
+    )
+    tensors = AllocatorReading(allocated_bytes=9 * GIB)
+    so_far = Comparison(
+        baseline="1",
+        candidate="2",
+        ratio=0.5,
+        ci_low=0.4,
+        ci_high=0.8,
+        verdict="faster",
+        paired=True,
+    )
+    async with started_run(preset, size) as (pilot, engine):
+        engine.begin_timing("1", "2")
+        for case_id, step_s in (("1", 0.2), ("2", 0.1)):
+            engine.send(events.Samples(case_id, "timing", 1, [step_s] * 4))
+            engine.send(reading(case_id, 1), reading(case_id, 2, gpu, tensors))
+        engine.send(events.ComparisonUpdated(so_far, final=False))
+        await engine.pause()
+        await see(
+            pilot,
+            *("GPU memory, GiB of 24.0", "tensors #2", "98% busy", "402 W", "71 °C", "heat"),
+            *("200 ms vs 100 ms", "bf16 is 2.00x faster than fp32 (1.25-2.50)"),
+        )
+
+
+async def test_while_steps_are_timed_it_paints_only_in_a_pause(preset, frames, monkeypatch):
+    monkeypatch.setattr(active_run, "PAINT_DURING_A_STEP_EVERY_S", 1e9)
+    async with started_run(preset) as (pilot, engine):
+        await see(pilot, "skip case")
+        await pilot.pause(0.5)
+        engine.begin_timing("1")
+        for step_s in (0.011, 0.055, 0.099):
+            engine.send(events.Samples("1", "timing", 1, [step_s]), reading("1", 100 * step_s))
+            frames.clear()
+            await engine.pause()
+            assert frames
+            frames.clear()
+            engine.send(events.Samples("1", "timing", 1, [0.5]), reading("1", 101 * step_s))
+            await asyncio.sleep(2 * active_run.GATHER_EVENTS_S)
+            assert not frames
+
+        monkeypatch.setattr(active_run, "PAINT_DURING_A_STEP_EVERY_S", 0)
+        engine.send(reading("1", 20, process_bytes=3 * GIB))
+        await see(pilot, "memory 3.00 GiB")
+
+
+async def test_the_run_goes_on_behind_another_screen(preset):
+    async with started_run(preset) as (pilot, engine):
+        await pilot.press("1", "r")
+        engine.begin_timing("1")
+        engine.send(events.Samples("1", "timing", 1, [0.077]))
+        await engine.pause()
+        await pilot.press("2")
+        await see(pilot, "median 77.0 ms")
+        await pilot.press("1")
+        engine.finish_case("1", **measured(0.077))
+        await see(pilot, "running, 1/2 done")
+        engine.finish("interrupted")
+        await see(pilot, "r run")
+        assert pilot.app.current_mode == "setup"
+        assert list(engine.path.parent.iterdir()) == [engine.path]
+        await pilot.press("3")
+        await see(pilot, "77.0 ms", "(interrupted)")
+
+
+async def test_log_skip_and_stop(preset):
+    async with started_run(preset) as (pilot, engine):
+        engine.send(events.CaseStarted("1"), events.Log("1", "old\n" * 50 + MARKUP))
+        await pilot.press("l")
+        await see(pilot, MARKUP_AS_SHOWN)
+        await pilot.press("n", "x")
+        await see(pilot, "stopping")
+        assert engine.commands == ["skip", "stop"]
+
+
+async def test_quitting_asks_and_then_waits_for_the_session_to_be_saved(preset):
+    async with started_run(preset) as (pilot, engine):
+        await pilot.press("q")
+        await see(pilot, "Stop the run and quit?")
+        await engine.pause()
+        await pilot.press("n")
+        assert engine.commands == ["painted"]
+        await pilot.press("q", "y")
+        await until(lambda: "stop" in engine.commands)
+        assert pilot.app.return_code is None
+        engine.finish("interrupted")
+        await until(lambda: pilot.app.return_code == 0)
+
+
+async def test_an_engine_that_dies_is_a_message_and_the_next_run_works(preset):
+    engine = ScriptedEngine()
+    async with Workbench(preset, start_engine=engine.start).run_test(size=SMALL) as pilot:
+        engine.send(BenchtuiError(MARKUP))
+        await pilot.press("r")
+        await see(pilot, MARKUP_AS_SHOWN)
+        assert not engine.path.exists()
+        await pilot.press("r")
+        engine.begin()
+        await see(pilot, "pending")
+        engine.finish("interrupted", error="The disk is full.")
+        assert "Saved to" not in await see(pilot, "(interrupted)", "The disk is full.")
