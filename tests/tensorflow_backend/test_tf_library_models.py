@@ -1,6 +1,7 @@
 """The catalogue, the hub and Keras Applications, from a preset to a result."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -80,6 +81,7 @@ def test_a_folder_that_cannot_be_followed_is_unsupported(probe, tmp_path, config
     assert words in refusal
 
 
+@pytest.mark.slow
 def test_a_keras_application_runs_with_its_published_weights(probe, tmp_path):
     axes = {"weights": "pretrained", "image_size": 128, "options": {"alpha": 0.25}}
     case = order("keras:MobileNet", **axes)
@@ -102,6 +104,28 @@ def test_an_image_model_trains(measure, model):
     result = measure(model=model, framework="tensorflow", mode="train", image_size=64, batch_size=2)
     assert result.status == "ok", result.reason
     assert "non_finite" not in {warning.code for warning in result.warnings}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("precision", ["fp16", "bf16", "amp-fp16", "amp-bf16"])
+@pytest.mark.parametrize(
+    "case",
+    [
+        small("gpt2-tiny", mode="generate", execution="graph"),
+        small("llama-tiny", mode="generate"),
+        small("bart-base", mode="generate"),
+        small("ebert", cache_segment=1),
+        order("resnet18", mode="train", image_size=32),
+        order("vit-base", image_size=32, options={"num_hidden_layers": 1}),
+    ],
+    ids=lambda case: case.config["model"],
+)
+def test_each_kind_of_model_runs_in_16_bits(probe, case, precision):
+    outcome = probe("run", replace(case, config={**case.config, "precision": precision}))
+    assert outcome.refusal is None
+    assert outcome.findings.warnings == {}
+    size = 4 if precision.startswith("amp") else 2
+    assert outcome.findings.memory["weights_bytes"] == size * outcome.findings.parameters
 
 
 @pytest.mark.hub

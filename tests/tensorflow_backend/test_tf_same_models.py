@@ -11,7 +11,9 @@ from tf_references import MODELS, NEW_TOKENS, SEGMENTS, TIMM_MODELS
 
 pytestmark = pytest.mark.tensorflow
 
-ONE_OF_EACH = {"bert", "bert-span", "distilbert", "roberta", "gpt2", "llama", "vit"}
+PORTED = [name for name, entry in CATALOGUE.items() if "torch_only" not in entry]
+LARGER_SIBLINGS = {"bert-large", "gpt2", "llama-1b", "resnet50"}
+ONE_OF_EACH = {"bert", "bert-span", "distilbert", "roberta", "gpt2", "llama", "t5", "vit"}
 DECODERS = ["gpt2", "llama", "llama3", "qwen2", "qwen3", "t5", "t5-gated", "bart"]
 
 
@@ -46,7 +48,7 @@ def assert_same_model(outcome, expected, tolerance=2e-5):
     assert_close(found, expected["output"], tolerance)
 
 
-@pytest.mark.parametrize("name", [n for n, e in CATALOGUE.items() if "torch_only" not in e])
+@pytest.mark.parametrize("name", slow_unless(set(PORTED) - LARGER_SIBLINGS, PORTED))
 def test_parameters_agree_with_the_catalogue(probe, name):
     findings = probe("count_parameters", order(name))
     assert findings.parameters == CATALOGUE[name]["parameters"]
@@ -54,6 +56,7 @@ def test_parameters_agree_with_the_catalogue(probe, name):
     assert findings.warnings == {}
 
 
+@pytest.mark.slow
 def test_bare_bert_base_has_its_pooler(probe):
     assert probe("count_parameters", order("bert-base", head="none")).parameters == 109_482_240
 
@@ -89,15 +92,16 @@ def test_decoding_gives_the_tokens_of_transformers(probe, reference, name, cache
     assert outcome.findings.setup["recompiles"] == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "axes",
     [
         {"execution": "xla", "max_cache_length": 20},
-        pytest.param({"execution": "eager"}, marks=pytest.mark.slow),
-        pytest.param({"execution": "xla", "cache": "none"}, marks=pytest.mark.slow),
+        {"execution": "xla", "cache": "none"},
+        {"execution": "eager"},
     ],
 )
-@pytest.mark.parametrize("name", slow_unless({"gpt2"}, ["gpt2", "llama", "t5", "bart"]))
+@pytest.mark.parametrize("name", ["gpt2", "llama", "t5", "bart"])
 def test_each_execution_decodes_alike(probe, reference, name, axes):
     folder, expected = reference(name)
     case = order(folder, mode="generate", weights="pretrained", new_tokens=NEW_TOKENS, **axes)
@@ -145,6 +149,6 @@ def test_ebert_with_a_cached_segment_gives_the_uncached_output(probe):
 
 
 def test_dropout_that_keras_cannot_follow_is_reported_in_training(probe):
-    train, inference = probe("run_each", [small("bart-base", mode="train"), small("bart-base")])
-    assert "activation_dropout is 0.0 here" in train.findings.warnings["architecture_differs"]
-    assert inference.findings.warnings == {}
+    findings = probe("prepare", small("bart-base", mode="train"))
+    assert "activation_dropout is 0.0 here" in findings.warnings["architecture_differs"]
+    assert probe("prepare", small("bart-base")).warnings == {}

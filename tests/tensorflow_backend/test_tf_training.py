@@ -35,18 +35,18 @@ def test_sgd_applies_the_gradients(probe, write_builder, execution):
     np.testing.assert_allclose(move.ravel(), [-0.5e-6, -0.25e-6], rtol=1e-5)
 
 
-def test_a_compiled_bert_has_the_gradients_of_an_eager_one(probe):
+@pytest.mark.parametrize("compiled", ["graph", pytest.param("xla", marks=pytest.mark.slow)])
+def test_a_compiled_bert_has_the_gradients_of_an_eager_one(probe, compiled):
     still = {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0}
     options = {**small("bert-tiny").config["options"], **still}
-    eager, *compiled = (
+    eager, outputs = (
         probe("run", order("bert-tiny", mode="train", execution=execution, options=options)).outputs
-        for execution in EXECUTIONS
+        for execution in ("eager", compiled)
     )
     assert eager[0] == pytest.approx(np.log(options["vocab_size"]), rel=0.05)
     assert len(eager) == 1 + 26  # the loss, and a gradient for each of the model's variables
-    for outputs in compiled:
-        for found, expected in zip(outputs, eager, strict=True):
-            np.testing.assert_allclose(found, expected, atol=1e-5)
+    for found, expected in zip(outputs, eager, strict=True):
+        np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
 def test_amp_fp16_scales_the_loss(probe, write_builder):

@@ -50,6 +50,12 @@ def run_each(orders, given=None):
     return [run(order, given=given) for order in orders]
 
 
+def prepare(order):
+    findings = Findings()
+    backend.prepare(Job(order, findings, print))
+    return findings
+
+
 def count_parameters(order):
     """Random initialisation is most of a large model's build, and is left out."""
     outcome = Outcome(Findings())
@@ -129,8 +135,7 @@ def run_with_published_weights(order, folder):
         return str(path)
 
     # The backend must set TensorFlow up before anything else uses it.
-    random = replace(order, config={**order.config, "weights": "random"})
-    backend.prepare(Job(random, Findings(), print))
+    prepare(replace(order, config={**order.config, "weights": "random"}))
     published = construct(
         weights=None,
         input_shape=images.shape[1:],

@@ -3,12 +3,34 @@
 from __future__ import annotations
 
 from typing import Any, ClassVar
+from unittest import mock
 
+import keras
 import keras_hub
+from keras_hub.src.models.t5 import t5_backbone
 
 from ...refusal import Unsupported
 from ..model import Decoder
 from .seq2seq import Seq2SeqDecoder, Seq2SeqFamily
+
+
+class _ShapedLayer(t5_backbone.T5TransformerLayer):  # type: ignore[misc]
+    """The same layer, told its shapes. Keras would trace it twice to learn them: 1 s for each."""
+
+    def build(self, hidden_states_shape: tuple[int | None, ...]) -> None:
+        self.output_projector.build((None, None, self.input_projector.units))
+        for attention in self._layers:
+            if hasattr(attention, "inner_dim"):
+                attention.output_projector.build((None, None, attention.inner_dim))
+        for layer in reversed(self._flatten_layers(include_self=False)):
+            if not layer.built:
+                layer.build(hidden_states_shape)
+
+    def compute_output_spec(self, hidden_states: Any, **_: Any) -> tuple[Any, Any]:
+        bias_shape = None, self.self_attention.num_heads, None, None
+        shapes = hidden_states.shape, bias_shape
+        hidden, bias = (keras.KerasTensor(shape, self.compute_dtype) for shape in shapes)
+        return hidden, bias
 
 
 class _T5Decoder(Seq2SeqDecoder):
@@ -70,6 +92,10 @@ class T5(Seq2SeqFamily):
                 "parameters. With random weights, transformers ties it to the embedding."
             )
         self.resolve_text(None, has_encoder=True)
+
+    def build(self) -> Any:
+        with mock.patch.object(t5_backbone, "T5TransformerLayer", _ShapedLayer):
+            return super().build()
 
     def backbone_arguments(self) -> dict[str, Any]:
         config = self.config
