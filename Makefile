@@ -7,7 +7,7 @@ UV := $(or $(shell command -v uv),.tools/bin/uv)
 INSTALL := $(UV) pip install --quiet --python $(BIN)/python --compile-bytecode -c constraints.txt
 PINS := pyproject.toml constraints.txt
 
-.PHONY: demo tui test lint test-slow pins
+.PHONY: demo tui test lint test-slow reference screenshots pins
 
 demo: .venv/.installed
 	$(BIN)/benchtui --run presets/quickstart.toml
@@ -26,6 +26,12 @@ lint: .venv/.installed-extras
 
 test-slow: .venv/.installed-extras
 	$(BIN)/pytest -m slow
+
+reference: .venv/.installed
+	$(BIN)/python docs/make_reference.py
+
+screenshots: .venv/.installed
+	$(BIN)/python screenshots/capture.py
 
 pins: | $(UV)
 	$(UV) pip compile --quiet --universal --python-version 3.11 --all-extras \

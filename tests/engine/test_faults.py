@@ -1,8 +1,5 @@
 """Whatever one model does, its case gets the right status and the sweep goes on."""
 
-import os
-import signal
-
 import psutil
 import pytest
 
@@ -126,7 +123,5 @@ def test_a_session_that_cannot_be_saved_stops_the_run(sweep, tmp_path):
 
 
 def test_a_dead_template_is_replaced(sweep):
-    bad, good = sweep(
-        f"assert os.getppid() != {os.getpid()}; os.kill(os.getppid(), {signal.SIGKILL:d}); time.sleep(99)"
-    ).cases
+    bad, good = sweep("os.kill(os.getppid(), signal.SIGKILL); time.sleep(99)").cases
     assert (bad.status, good.status) == ("crashed", "ok")

@@ -159,3 +159,24 @@ def test_remote_code_runs_only_when_trusted(measure, folder_model, tmp_path):
 def test_hub_model_trains_from_its_config(measure, model, parameters):
     case = measure(model=model, mode="train", sequence_length=4, image_size=64, iterations=1)
     assert (case.status, case.parameters) == ("ok", parameters), case.log
+
+
+def test_quick_random_weights_are_still_realistic(measure, write_builder):
+    source = """
+        import timm, torch
+        from benchtui.worker.pytorch.random_weights import TiledRandomFill, open_residual_branches
+
+        def build():
+            with TiledRandomFill():
+                weight = torch.nn.init.normal_(torch.full((1500, 768), torch.nan), std=0.02)
+                resnet = timm.create_model("resnet10t")
+            assert abs(weight.std() - 0.02) < 2e-4 and abs(weight.mean()) < 2e-4
+            assert weight.abs().min() > torch.finfo().tiny
+            assert torch.linalg.matrix_rank(weight) == 768
+            assert not resnet.layer1[0].bn2.weight.any()
+            open_residual_branches(resnet)
+            assert all(p.all() for name, p in resnet.named_parameters() if name.endswith("weight"))
+            return int, ()
+    """
+    case = measure(model=write_builder(source))
+    assert case.status == "ok", case.log

@@ -183,7 +183,7 @@ class _Validation:
 
 
 def _advice(key: str, known: Iterable[str]) -> str:
-    homes = {"matrix": AXES, **{name: keys_of(table) for name, table in TABLES.items()}}
+    homes = {"matrix": list(AXES), **{name: list(keys_of(t)) for name, t in TABLES.items()}}
     for home, keys in homes.items():
         if known_key(key, keys):
             return f"It belongs under [{home}]."

@@ -67,7 +67,8 @@ class _Recorder:
 
     def start(self) -> None:
         self._save()
-        self._listener(RunStarted(copy.copy(self.session), self._output and str(self._output)))
+        path = str(self._output) if self._output else None
+        self._listener(RunStarted(copy.copy(self.session), path))
 
     def emit(self, event: Event) -> None:
         if events.apply(self.session, event):

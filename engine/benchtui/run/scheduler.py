@@ -86,13 +86,12 @@ class Scheduler:
         if ending.status == "cancelled":
             baseline.ending = None
             self._finish(candidate.failure(ending))
-            # A baseline that has its number from an earlier comparison keeps it.
-            if baseline.case.id in self._pending:
-                self._finish(baseline.failure(ending))
+            # A baseline that has its number already keeps it.
+            has_number = len(baseline.records) >= self._context.preset.measure.processes
+            self._finish(baseline.result("comparison") if has_number else baseline.failure(ending))
             return
         failed, other = (baseline, candidate) if baseline.ending else (candidate, baseline)
-        if failed is candidate or baseline.case.id in self._pending:
-            self._finish(failed.failure(ending))
+        self._finish(failed.failure(ending))
         if len(other.records) >= self._context.preset.measure.processes:
             self._finish(other.result("comparison"))
         else:

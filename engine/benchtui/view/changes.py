@@ -57,7 +57,7 @@ def _rows(found: SessionComparison) -> list[list[str]]:
                 labels.name(match.candidate.config),
                 _outcome(match.baseline),
                 _outcome(match.candidate),
-                _change(timed and timed.ratio),
+                _change(timed.ratio if timed else None),
                 f"{_change(timed.ci_low, 0)} to {_change(timed.ci_high, 0)}"
                 if timed and has_interval
                 else MISSING,
@@ -73,8 +73,8 @@ def _closing(found: SessionComparison) -> list[str]:
     verdicts = Counter(_verdict(match) for match in found.matches)
     lines = [", ".join(f"{n} {word}" for word, n in verdicts.most_common()) or "No case matches."]
     for match in found.matches:
-        note = match.candidate.reason if match.now_fails else None
-        if note := note or (match.comparison and match.comparison.note):
+        failure = match.candidate.reason if match.now_fails else None
+        if note := match.comparison.note if match.comparison else failure:
             lines.append(plain(f"{labels.name(match.candidate.config)}: {note}"))
     for side, cases in (("base", found.only_in_baseline), ("new", found.only_in_candidate)):
         lines += [f"Only in {side}: {labels.name(case.config)}" for case in cases]

@@ -118,7 +118,7 @@ class LiveRun:
         last = self.readings[-1]
         if (gpu := last.gpu) is None:
             cpu = last.host.cpu_percent
-            parts = [
+            parts: list[object] = [
                 last.host.process_bytes and f"memory {text.size(last.host.process_bytes)}",
                 cpu is not None and f"CPU {cpu:.0f}%",
             ]

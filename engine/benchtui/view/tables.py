@@ -1,5 +1,6 @@
 """A session as it is printed in a terminal."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -78,9 +79,7 @@ def notes(cases: Sequence[CaseResult]) -> list[RenderableType]:
             status = case.status.replace("_", " ")
             stop = "" if reason.endswith((".", "?", "!")) else "."
             found[f"{status}: {reason}{stop} {case.hint or ''}", status_style(case)].append(case.id)
-    for case in cases:
-        for warning in case.warnings:
-            found[f"! {warning.message}", "yellow"].append(case.id)
+    found.update(_warnings(cases))
     if not found:
         return []
     grid = Table.grid(padding=(0, 1))
@@ -90,6 +89,20 @@ def notes(cases: Sequence[CaseResult]) -> list[RenderableType]:
         lead, _, rest = plain(message, lines=True).partition(" ")
         grid.add_row(Text(f"#{plain(_id_ranges(ids))}"), Text.assemble((lead, style), " ", rest))
     return [grid]
+
+
+def _warnings(cases: Sequence[CaseResult]) -> dict[tuple[str, str], list[str]]:
+    """Warnings that differ only in their figures are said once, with the first as the example."""
+    alike: dict[str, dict[str, str]] = defaultdict(dict)
+    for case in cases:
+        for warning in case.warnings:
+            alike[re.sub(r"[\d.,]+", "", warning.message)][case.id] = warning.message
+    said = {}
+    for messages in alike.values():
+        (first_id, first), *rest = messages.items()
+        example = f"As in #{first_id}: " * any(message != first for _, message in rest)
+        said[f"! {example}{first}", "yellow"] = list(messages)
+    return said
 
 
 def _output_errors(session: Session) -> Iterator[RenderableType]:

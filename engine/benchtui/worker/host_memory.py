@@ -13,7 +13,8 @@ from pathlib import Path
 
 
 def resident_bytes() -> int | None:
-    return _status_bytes("VmRSS")
+    # macOS offers only the peak, which is the present level while a process has only grown.
+    return peak_bytes() if sys.platform == "darwin" else _status_bytes("VmRSS")
 
 
 def peak_bytes() -> int | None:

@@ -53,11 +53,11 @@ class Template:
     def _requests(self) -> Iterator[tuple[dict[str, Any], list[int]]]:
         line, descriptors = b"", []
         while True:
-            readable, _, _ = select.select([self._control, self._wake_read], [], [])
+            readable, _, _ = select.select([self._control.fileno(), self._wake_read], [], [])
             if self._wake_read in readable:
                 os.read(self._wake_read, 4096)
                 self._reap()
-            if self._control in readable:
+            if self._control.fileno() in readable:
                 data, received, _, _ = socket.recv_fds(self._control, 65536, 3)
                 if not data:
                     return

@@ -46,7 +46,7 @@ class BuilderSource(ModelSource):
         )
         if self._cast and not reachable and self.placement.precision.weights != torch.float32:
             raise Unsupported(
-                f"There is no module or floating-point input to cast to {self.job.config['precision']}.",
+                "The builder gave no module or floating-point input to cast to 16 bits.",
                 "Return a torch.nn.Module, or take `precision` in the builder and apply it.",
             )
         return inputs

@@ -92,7 +92,7 @@ class Recipe(ABC):
 
     def _tokens(self, *shape: int) -> torch.Tensor:
         """Random ids. Special ones are avoided: padding would be masked, and so skip work."""
-        special: set[int] = set()
+        special: set[int | None] = set()
         for name in _SPECIAL_TOKENS:
             ids = getattr(self._text_config, name, None)
             special.update(ids if isinstance(ids, list) else [ids])

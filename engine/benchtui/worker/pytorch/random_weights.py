@@ -1,4 +1,4 @@
-"""Quicker random initialisation for library models."""
+"""Random initialisation for library models: quick, and like a trained model's."""
 
 from __future__ import annotations
 
@@ -10,6 +10,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 # A prime, so that no two rows of a matrix start at the same place in the block.
 _BLOCK = 262_139
+_NORMS = (torch.nn.BatchNorm2d, torch.nn.GroupNorm)
+_BRANCH_SCALE = 0.1  # small, so that activations do not grow with depth
 _FILLS = (torch.ops.aten.normal_.default, torch.ops.aten.uniform_.default)
 
 
@@ -34,6 +36,13 @@ class TiledRandomFill(TorchDispatchMode):  # type: ignore[misc]
         values[_BLOCK : len(values) - tail].view(-1, _BLOCK).copy_(block)
         values[len(values) - tail :].copy_(block[:tail])
         return args[0]
+
+
+def open_residual_branches(model: torch.nn.Module) -> None:
+    """Some models start each branch with a scale of zero, which leaves only zeros to compute."""
+    for module in model.modules():
+        if isinstance(module, _NORMS) and module.weight is not None and not module.weight.any():
+            torch.nn.init.constant_(module.weight, _BRANCH_SCALE)
 
 
 def _is_worth_tiling(tensor: torch.Tensor) -> bool:

@@ -12,7 +12,7 @@ from ..refusal import Refusal, Unsupported, suggestion
 from ..workload import Job
 from .mapped_weights import read_into_memory
 from .model import Inputs, ModelSource, Placement
-from .random_weights import TiledRandomFill
+from .random_weights import TiledRandomFill, open_residual_branches
 
 
 class TimmSource(ModelSource):
@@ -41,6 +41,8 @@ class TimmSource(ModelSource):
                 f"{self._name} does not take these options: {error}.",
                 "For a timm model, options are arguments of timm.create_model().",
             ) from None
+        if not self.weight_files:
+            open_residual_branches(model)
         model.to(self.placement.device.torch, self.placement.precision.weights)
         if self.weight_files:
             read_into_memory(model, self.weight_files)

@@ -1,0 +1,44 @@
+"""What the scripts here share: running a preset in this process, and judging a figure."""
+
+import sys
+from pathlib import Path
+from typing import Any, NoReturn
+
+from benchtui.preset.problems import Problems
+from benchtui.preset.validation import validate
+from benchtui.results.session import Latency, Session
+from benchtui.run.events import Listener
+from benchtui.run.runner import run_preset
+from benchtui.run.templates import Templates
+
+FOLDER = Path(__file__).resolve().parent
+BENCHTUI = [sys.executable, "-m", "benchtui"]
+
+
+def run(
+    templates: Templates, matrix: dict[str, Any], on_event: Listener = lambda _: None, **tables: Any
+) -> Session:
+    preset = validate({"matrix": {"device": "cpu", **matrix}, **tables}, FOLDER, Problems())
+    session = run_preset(preset, on_event=on_event, templates=templates)
+    for case in session.cases:
+        if case.status != "ok":
+            sys.exit(f"Case {case.id} is {case.status}: {case.reason}\n{case.log}")
+    return session
+
+
+def latency_of(session: Session) -> Latency:
+    latency = session.cases[0].latency
+    assert latency is not None
+    return latency
+
+
+class Scorecard:
+    def __init__(self) -> None:
+        self._missed = 0
+
+    def record(self, measure: str, figure: str, target: str, *, met: bool) -> None:
+        self._missed += not met
+        print(f"{'met   ' if met else 'MISSED'} {measure}: {figure} (target: {target})", flush=True)
+
+    def exit(self) -> NoReturn:
+        sys.exit(1 if self._missed else 0)
