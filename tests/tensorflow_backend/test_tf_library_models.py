@@ -106,6 +106,16 @@ def test_an_image_model_trains(measure, model):
     assert "non_finite" not in {warning.code for warning in result.warnings}
 
 
+@pytest.mark.parametrize(
+    "model",
+    ["bert-tiny", "gpt2-tiny"]
+    + [pytest.param(name, marks=pytest.mark.slow) for name in ("t5-small", "bart-base")],
+)
+def test_a_mixed_precision_reaches_every_product(probe, model):
+    case = small(model, precision="amp-bf16", execution="graph")
+    assert probe("product_types", case) == {"bfloat16"}
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("precision", ["fp16", "bf16", "amp-fp16", "amp-bf16"])
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import contextlib
 import gc
 import os
+import re
 from dataclasses import dataclass, field, replace
 from unittest import mock
 
@@ -90,6 +91,14 @@ def variables_left_after_loads(order):
         workload.reset()
         counts.append(sum(issubclass(type(item), tf.Variable) for item in gc.get_objects()))
     return counts
+
+
+def product_types(order):
+    """The types of the matrix products and convolutions in a graph's step."""
+    step = _build(order, Outcome(Findings()))._step
+    operations = step.func.get_concrete_function(*step.args).graph.get_operations()
+    products = (op for op in operations if re.search("MatMul|Einsum|Conv", op.type))
+    return {op.outputs[0].dtype.name for op in products}
 
 
 def settings(order):

@@ -67,6 +67,10 @@ class Family(ModelSource):
 
     def model(self) -> Any:
         model = self.build()
+        # Under a mixed policy Keras would compute the logits, often the largest product, in fp32.
+        for layer in model._flatten_layers():
+            if isinstance(layer, keras.layers.ReversibleEmbedding):
+                layer.reverse_dtype = self.placement.precision.compute
         if self.weight_files:
             from ..checkpoint import open_checkpoint
 
