@@ -7,11 +7,10 @@ import asyncio
 import contextlib
 import sys
 import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
 
 from benchtui.preset.files import builtin_folder, read_preset
+from benchtui.run.client import EngineProcess
 from benchtui_tui.app import Workbench
 
 PRESET = "quickstart"
@@ -20,45 +19,41 @@ PATIENCE_S = 600
 
 
 async def capture(folder: Path) -> None:
-    app = Workbench(read_preset(builtin_folder() / f"{PRESET}.toml"), PRESET)
+    run_screens: list[str] = []
+
+    class PhotographedEngine(EngineProcess):
+        def painted(self) -> None:
+            # The engine is still waiting, so the picture takes nothing from a timed step.
+            if is_timing_the_last_case(app):
+                run_screens.append(picture(app))
+            super().painted()
+
+    preset = read_preset(builtin_folder() / f"{PRESET}.toml")
+    app = Workbench(preset, PRESET, start_engine=PhotographedEngine.start)
     async with app.run_test(size=SIZE) as pilot:
         await pilot.pause(0.5)
-        save(app, folder / "setup.svg")
-
+        setup = picture(app)
         await pilot.press("r")
-        await until(lambda: is_late_in_the_last_case(app) or not app.is_measuring)
-        if not app.is_measuring:
-            sys.exit("The run ended before the Run screen could be captured.")
-        save(app, folder / "run.svg")
-
-        await until(lambda: not app.is_measuring)
+        assert app.active_run is not None
+        await asyncio.wait_for(app.active_run.ended.wait(), PATIENCE_S)
         await pilot.pause(1)
-        shown = app.shown_session
-        if shown is None or any(case.status != "ok" for case in shown.session.cases):
-            sys.exit(f"Not every case was measured. `benchtui run {PRESET}` says why.")
-        save(app, folder / "results.svg")
+        results = picture(app)
+
+    cases = app.shown_session.session.cases if app.shown_session else []
+    if not run_screens or {case.status for case in cases} != {"ok"}:
+        sys.exit(f"Not every case was measured. `benchtui run {PRESET}` says why.")
+    for name, svg in {"setup": setup, "run": run_screens[-1], "results": results}.items():
+        (folder / f"{name}.svg").write_text(svg, encoding="utf-8")
 
 
-def is_late_in_the_last_case(app: Workbench) -> bool:
+def is_timing_the_last_case(app: Workbench) -> bool:
     live = app.active_run.live if app.active_run else None
-    if live is None or live.finished < len(live.session.cases) - 1:
-        return False
-    return live.phase == "timing" and live.process == live.session.preset["measure"]["processes"]
+    return bool(live and live.phase == "timing" and live.finished == len(live.session.cases) - 1)
 
 
-async def until(condition: Callable[[], bool]) -> None:
-    deadline = time.monotonic() + PATIENCE_S
-    while not condition():
-        if time.monotonic() > deadline:
-            sys.exit(f"Nothing to capture after {PATIENCE_S} s.")
-        await asyncio.sleep(0.1)
-
-
-def save(app: Workbench, path: Path) -> None:
+def picture(app: Workbench) -> str:
     # Without this, some viewers drop the spaces that start a run of text.
-    svg = app.export_screenshot(simplify=True).replace("<svg ", '<svg xml:space="preserve" ', 1)
-    path.write_text(svg, encoding="utf-8")
-    print(path, file=sys.__stdout__)
+    return app.export_screenshot(simplify=True).replace("<svg ", '<svg xml:space="preserve" ', 1)
 
 
 def main() -> None:

@@ -1,6 +1,7 @@
 """The workbench: its screens, the one run that it may have going, and how it ends."""
 
 import asyncio
+import contextlib
 import signal
 from collections.abc import Callable
 from typing import TYPE_CHECKING, ClassVar
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from benchtui_tui.active_run import ActiveRun, EngineStarter
 
 INTERRUPTED = 130
+_LONGEST_STOP_S = 15  # after that, the engine is left to finish stopping alone
 
 
 # These two bring in the plots and NumPy, which the first paint should not wait for.
@@ -171,7 +173,8 @@ class Workbench(App[None]):
         if run and run.is_going:
             run.stop()
             # After a hang-up nothing reads the terminal, and painting would block for good.
-            with self.batch_update():
-                await run.ended.wait()
-            message = run.error or f"The run was stopped. Its session is saved to {run.path}"
+            with self.batch_update(), contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(run.ended.wait(), _LONGEST_STOP_S)
+            outcome = "is still stopping" if run.is_going else "was stopped"
+            message = run.error or f"The run {outcome}. Its session is {run.path}"
         self.exit(return_code=return_code, message=message and Text(plain(message)))

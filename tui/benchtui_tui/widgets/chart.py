@@ -36,7 +36,8 @@ class _WithUnit(NumericAxisFormatter):
         self._unit = unit
 
     def get_labels_for_ticks(self, ticks: Sequence[float]) -> list[str]:
-        return [f"{tick:g}{self._unit}" for tick in ticks]
+        decimals = max((len(f"{tick:g}".partition(".")[2]) for tick in ticks), default=0)
+        return [f"{tick:.{decimals}f}{self._unit}" for tick in ticks]
 
 
 class _Canvas(Canvas):

@@ -58,7 +58,7 @@ def _notes(plan: Plan, labels: Labels) -> Iterator[Content]:
         yield Content.assemble(("Your edits drop: ", "$warning"), "; ".join(plan.dropped))
     if plan.kept:
         yield Content.assemble(("Kept from the preset: ", "dim"), "; ".join(plan.kept))
-    yield Content.assemble(("Every case: " * (len(plan.cases) > 1), "dim"), labels.title())
+    yield Content.assemble(("Shared: " * (len(plan.cases) > 1), "dim"), labels.title())
 
 
 def _case_table(plan: Plan, labels: Labels) -> Table:
