@@ -48,9 +48,12 @@ pins: | $(UV)
 	touch $@ .venv/.installed
 
 $(BIN)/python: | $(UV)
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "benchtui needs Python 3.11 or later. Name one: make PYTHON=python3.12"; exit 1; }
 	$(UV) venv --quiet --python "$$($(PYTHON) -c 'import sys; print(sys.executable)')" .venv
 
 # Debian's Python has pip or venv only when their packages are installed, so either will do.
 .tools/bin/uv:
 	$(PYTHON) -m pip install --quiet --target .tools uv==$(UV_VERSION) || \
-		{ $(PYTHON) -m venv .tools && .tools/bin/pip install --quiet uv==$(UV_VERSION); }
+		{ $(PYTHON) -m venv .tools && .tools/bin/pip install --quiet uv==$(UV_VERSION); } || \
+		{ echo "Cannot fetch uv. Install uv, or Python's pip or venv (python3-venv)."; exit 1; }

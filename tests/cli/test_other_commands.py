@@ -93,12 +93,14 @@ def test_compare_lists_the_environments_first(cli):
         (timed_case("1", (0.0130, 0.0131, 0.0129)), [], 3),
         (timed_case("1", (0.0130, 0.0131, 0.0129)), ["--threshold=50%"], 0),
         (failed_case(), [], 1),
+        (failed_case(status="pending"), [], 1),
         (timed_case(batch_size=2), [], 1),
         (timed_case(), ["--threshold=5"], 2),
     ],
 )
 def test_the_gate_passes_only_on_evidence(cli, new, flags, code):
-    paths = save("a.json", timed_case()), save("b.json", new)
+    steady = [timed_case("2", batch_size=9)] * (new.status != "ok")
+    paths = save("a.json", timed_case(), *steady), save("b.json", new, *steady)
     assert cli("compare", *paths, "--fail-on-slower", *flags).code == code
 
 

@@ -62,6 +62,8 @@ def test_a_run_prints_its_table_and_saves_its_session(cli, preset):
         (["--output=net.py/s.json"], 2),
         (["--batch-size=1,4", "--set=compare.axis=batch_size", "--fail-on-slower"], 3),
         (["--batch-size=4,1", "--set=compare.axis=batch_size", "--fail-on-slower"], 0),
+        (["--batch-size=4,1,2", "--set=compare.axis=batch_size", "--fail-on-slower"], 1),
+        (["--image-size=4,2", "--set=compare.axis=image_size", "--fail-on-slower"], 2),
         (["--batch-size=4,2", "--set=compare.axis=batch_size", "--fail-on-slower"], 1),
     ],
 )

@@ -1,5 +1,7 @@
 """The contract with the user's own builder."""
 
+from importlib import metadata
+
 import pytest
 
 
@@ -69,6 +71,29 @@ def test_its_file_can_import_neighbours_with_any_name(measure, tmp_path):
         "def build(): return int, (engine.MINE and timing.MINE and protocol.MINE,)"
     )
     assert measure(model="my nets/net.py:build").status == "ok"
+
+
+def test_its_own_copy_of_a_library_wins_over_the_preloaded_one(run, tmp_path):
+    for checkout in ("installed", "own"):
+        (tmp_path / checkout).mkdir()
+        (tmp_path / checkout / "net.py").write_text(
+            "import timm\nprint(timm.__version__)\ndef build(): return int, ()"
+        )
+    (tmp_path / "own/timm.py").write_text("__version__ = 'mine'")
+    models = ["installed/net.py:build", "own/net.py:build"]
+    installed, own = run(model=models, processes=2).cases
+    assert (installed.log, own.log) == (f"{metadata.version('timm')}\n", "mine\n")
+
+
+def test_a_misspelled_option_keeps_its_case_and_its_warning(run, write_builder):
+    model = write_builder("def build(width=1): return int, ()")
+    _, typo = run(model=model, options=[{}, {"widht": 2}]).cases
+    assert typo.warnings[0].code == "option_ignored"
+
+
+def test_an_option_cannot_overrule_an_axis(measure, write_builder):
+    model = write_builder("def build(batch_size): return int, ()")
+    assert "[matrix]" in measure(model=model, options={"batch_size": 256}).hint
 
 
 def test_it_can_be_a_module_in_a_package(measure, tmp_path):

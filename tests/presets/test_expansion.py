@@ -156,6 +156,7 @@ def test_flags_replace_an_axis_and_set_changes_any_key(read):
     ("text", "tables"),
     [
         ("a=1,b=2", [{"a": 1, "b": 2}]),
+        ("a=relu,b=False", [{"a": "relu", "b": False}]),
         ("{a=1},{a=2}", [{"a": 1}, {"a": 2}]),
         ("[{a=1}]", [{"a": 1}]),
     ],
@@ -165,11 +166,13 @@ def test_the_options_flag_takes_tables(text, tables):
     assert preset.matrix["options"] == tables
 
 
-def test_a_flags_path_is_relative_to_the_current_folder(read, tmp_path, monkeypatch):
+@pytest.mark.parametrize("model", ["bert-base", "net.py:build"])
+def test_a_flags_path_is_relative_to_the_current_folder(read, tmp_path, monkeypatch, model):
     (tmp_path / "elsewhere").mkdir()
     (tmp_path / "elsewhere/net.py").touch()
     monkeypatch.chdir(tmp_path / "elsewhere")
-    case = expand(override(read(SWEEP), {"model": ["net.py:build"]}))[0]
+    (tmp_path / "net.py").touch()
+    case = expand(override(read(SWEEP.replace("bert-base", model)), {"model": ["net.py:build"]}))[0]
     assert case.model.source["file"] == str(tmp_path / "elsewhere/net.py")
 
 
@@ -191,6 +194,19 @@ def test_unlike_models_pair_although_their_axes_differ(make_preset):
     )
     pairs = [(p.baseline.id, p.candidate.id) for p in find_pairs(preset, expand(preset))]
     assert pairs == [("1", "2"), ("1", "3")]
+    preset = override(preset, {}, ["compare.baseline=gpt2", "compare.axis=model"])
+    pairs = [(p.baseline.id, p.candidate.id) for p in find_pairs(preset, expand(preset))]
+    assert pairs == [("2", "1"), ("3", "1")]
+
+
+def test_narrowing_the_compared_axis_does_not_remove_a_gate(read):
+    with pytest.raises(InputError, match="at least two values"):
+        override(read(SWEEP + "fail_on_slower = true"), {"framework": ["torch"]})
+
+
+def test_the_model_flag_drops_the_includes_of_other_models(make_preset):
+    preset = make_preset(model="gpt2", include=[{"model": "resnet18", "batch_size": 64}])
+    assert configs(override(preset, {"model": ["bert-tiny"]}), "batch_size") == [(1,)]
 
 
 @pytest.mark.parametrize(

@@ -56,6 +56,12 @@ def test_what_differs_around_the_cases_is_listed():
     assert compare_sessions(base, new).differences == expected
 
 
+def test_a_gate_does_not_blame_the_code_for_other_hardware():
+    sessions = session_of(timed_case()), session_of(timed_case("1", SLOW), cpu="Another")
+    verdicts = [compare_sessions(*sessions, gated=g).comparisons[0].verdict for g in (False, True)]
+    assert verdicts == ["slower", "unclear"]
+
+
 def test_a_gate_shares_its_error_rate_between_the_cases():
     cases = [timed_case(str(n), batch_size=n) for n in range(1, 11)]
     assert compare(cases, cases, gated=True).comparisons[0].confidence == pytest.approx(0.995)

@@ -17,6 +17,12 @@ def test_known_samples_give_known_figures():
     assert latency.stdev_s == pytest.approx(38.5**0.5)
 
 
+def test_a_disturbed_process_that_ran_longer_does_not_outvote_the_others():
+    latency = summarise([[1.0] * 10, [1.01] * 12, [1.3] * 300], "max_time")
+    assert (latency.median_s, latency.p90_s) == (1.01, 1.3)
+    assert summarise([[1.0], [2.0, 2.0], [3.0]], "max_time").median_s == 2
+
+
 def test_what_the_samples_cannot_support_is_unknown():
     latency = summarise([[1.0]], "max_time")
     assert [latency.ci_low_s, latency.stdev_s, latency.p90_s, latency.p99_s] == [None] * 4

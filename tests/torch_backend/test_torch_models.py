@@ -96,6 +96,14 @@ def test_lengths_of_an_image_model_merge_once_its_config_is_read(run, folder_mod
     assert case.config["image_size"] == 32
 
 
+def test_they_merge_under_a_comparison_too(run, folder_model):
+    model = folder_model({**SMALL_BERT, "model_type": "vit", "image_size": 32})
+    compare = {"axis": "batch_size", "max_time": 0.01}
+    session = run(model=model, sequence_length=[8, 16], batch_size=[1, 2], compare=compare)
+    assert [case.config["batch_size"] for case in session.cases] == [1, 2]
+    assert len(session.comparisons) == 1
+
+
 def test_options_override_the_config(run):
     one, two = run(
         model="bert-tiny", options=[{"num_hidden_layers": 1}, {}], sequence_length=4

@@ -79,6 +79,18 @@ def test_precision_reaches_the_weights_and_the_arithmetic(spy, precision, weight
     assert (last["weights"], last["output"]) == (f"torch.{weights}", f"torch.{output}")
 
 
+def test_a_module_behind_a_function_follows_the_mode_too(measure, write_builder):
+    source = SPY + "spy = Spy()\ndef build(): return (lambda x: spy(x)), torch.ones(1, 4)"
+    assert '"training": false' in measure(model=write_builder(source)).log
+
+
+def test_a_builder_cannot_change_the_threads_behind_the_label(measure, write_builder):
+    settings = "torch.set_num_threads(2)\ntorch.backends.cudnn.allow_tf32 = True"
+    case = measure(model=write_builder(SPY + settings))
+    assert '"threads": 1, "tf32": false' in case.log
+    assert case.warnings[0].code == "settings_restored"
+
+
 def test_the_seed_chooses_the_weights(spy):
     first, again, other = (spy(seed=seed)[0]["sum"] for seed in (1, 1, 2))
     assert first == again != other
@@ -181,27 +193,24 @@ def test_load_brings_the_weights_into_memory(measure, model):
 @pytest.mark.hub
 def test_load_options_reach_the_loader(measure):
     model = "google/bert_uncased_L-2_H-128_A-2"
-    case = measure(model=model, mode="load", options={"variant": "absent"})
-    assert "absent" in case.reason
+    options = {"vocab_size": 99, "ignore_mismatched_sizes": True}
+    assert measure(model=model, mode="load", options=options).status == "ok"
+    assert measure(model=model, mode="load", options={"vocab_size": 99}).status == "failed"
 
 
 @pytest.mark.hub
 def test_pretrained_weights_are_no_longer_views_of_their_file(measure, write_builder):
     source = """
-        from pathlib import Path
         import torch, transformers
-        from huggingface_hub import hf_hub_download
-        from benchtui.worker.pytorch.mapped_weights import _mapped_ranges, read_into_memory
+        from benchtui.worker.pytorch.mapped_weights import file_mappings, read_into_memory
 
         def build():
-            name = "distilbert/distilgpt2"
-            files = [Path(hf_hub_download(name, "model.safetensors"))]
-            model = transformers.AutoModel.from_pretrained(name)
+            model = transformers.AutoModel.from_pretrained("distilbert/distilgpt2")
             def mapped():
-                spans = _mapped_ranges(files)
+                spans = file_mappings()
                 return sum(p.data_ptr() in span for p in model.parameters() for span in spans)
             before, total = mapped(), sum(p.sum() for p in model.parameters())
-            read_into_memory(model, files)
+            read_into_memory(model)
             assert total == sum(p.sum() for p in model.parameters())
             print("mapped:", before > 0, mapped())
             return torch.sin, torch.ones(1)

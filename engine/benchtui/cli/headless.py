@@ -8,9 +8,9 @@ from pathlib import Path
 
 from benchtui.cli.consoles import messages_console, results_console
 from benchtui.cli.exit_codes import Exit
+from benchtui.cli.plan import Plan
 from benchtui.cli.progress import ProgressDisplay
-from benchtui.preset.cases import planned_cases
-from benchtui.preset.schema import Preset
+from benchtui.preset.pairs import find_pairs
 from benchtui.results import store
 from benchtui.results.session import FAULTS, Session
 from benchtui.run.control import Control
@@ -21,10 +21,9 @@ from benchtui.view.text import plain
 
 
 def run_headless(
-    preset: Preset, output: Path | None, *, force: bool, as_events: bool, strict: bool
+    plan: Plan, output: Path | None, *, force: bool, as_events: bool, strict: bool
 ) -> Exit:
-    planned_cases(preset)  # an empty plan is refused before a file is made for it
-    control = Control()
+    preset, control = plan.preset, Control()
     with _stopping_on_signals(control), ProgressDisplay(messages_console()) as display:
         path = store.claim(output, preset.name, force=force)
 
@@ -43,22 +42,35 @@ def run_headless(
     error = display.run and display.run.error
     with contextlib.suppress(OSError):
         print(plain(error or f"Saved to {path}"), file=sys.stderr)
-    return Exit.FAILED if error else exit_code(session, strict=strict)
+    return Exit.FAILED if error else exit_code(session, plan, strict=strict)
 
 
-def exit_code(session: Session, *, strict: bool) -> Exit:
+def exit_code(session: Session, plan: Plan, *, strict: bool) -> Exit:
     statuses = {case.status for case in session.cases}
     if session.state == "interrupted":
         return Exit.INTERRUPTED
     if "ok" not in statuses or statuses & {*FAULTS} or (strict and "unsupported" in statuses):
         return Exit.FAILED
-    if session.preset.get("compare", {}).get("fail_on_slower"):
-        if not session.comparisons:
-            print("No two cases could be compared, so the gate cannot pass.", file=sys.stderr)
-            return Exit.FAILED
-        if any(comparison.verdict == "slower" for comparison in session.comparisons):
-            return Exit.SLOWER
-    return Exit.OK
+    return _gate(session, plan) if plan.is_gated else Exit.OK
+
+
+def _gate(session: Session, plan: Plan) -> Exit:
+    if any(comparison.verdict == "slower" for comparison in session.comparisons):
+        return Exit.SLOWER
+    has_run = {case.id: case.status == "ok" for case in session.cases}
+    lost = [
+        f"#{pair.candidate.id}"
+        for pair in find_pairs(plan.preset, plan.cases)
+        if has_run.get(pair.baseline.id) and has_run.get(pair.candidate.id) is False
+    ]
+    if lost or not session.comparisons:
+        problem = f"{', '.join(lost)} did not run" if lost else "No two cases could be compared"
+    elif any(comparison.ci_low is None for comparison in session.comparisons):
+        problem = "One process gives no interval"
+    else:
+        return Exit.OK
+    print(f"{problem}, so the gate cannot pass.", file=sys.stderr)
+    return Exit.FAILED
 
 
 def _print_event(event: Event, control: Control) -> None:

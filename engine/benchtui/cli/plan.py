@@ -1,41 +1,68 @@
-"""`benchtui run --dry-run`"""
+"""What a preset will do, worked out before anything runs."""
+
+from collections import defaultdict
+from collections.abc import Iterator
 
 from rich.text import Text
 
 from benchtui.cli.consoles import results_console
+from benchtui.errors import InputError
 from benchtui.preset.cases import planned_cases
 from benchtui.preset.pairs import find_pairs
 from benchtui.preset.schema import Preset
 from benchtui.preset.support import known_obstacle
 from benchtui.results.session import CaseResult
 from benchtui.view.labels import Labels, heading
-from benchtui.view.tables import bare_table, notes
+from benchtui.view.tables import bare_table, id_ranges, notes
 from benchtui.view.text import axis_value, plain, plural
 
 
-def print_plan(preset: Preset) -> None:
-    cases = planned_cases(preset)
-    obstacles = {case.id: found for case in cases if (found := known_obstacle(case))}
-    pairs = find_pairs(preset, [case for case in cases if case.id not in obstacles])
-    baselines = {pair.candidate.id: pair.baseline.id for pair in pairs}
-    labels = Labels([case.config for case in cases])
-    axes = labels.varying or ["model"]
+class Plan:
+    def __init__(self, preset: Preset) -> None:
+        self.preset = preset
+        self.cases = planned_cases(preset)
+        self.is_gated = bool(preset.compare and preset.compare.fail_on_slower)
+        self._obstacles = {case.id: found for case in self.cases if (found := known_obstacle(case))}
+        self._runnable = [case for case in self.cases if case.id not in self._obstacles]
+        self._pairs = find_pairs(preset, self._runnable)
+        if self.is_gated and not find_pairs(preset, self.cases):
+            raise InputError(
+                "No two cases differ only by the compared axis, so the gate could never pass. "
+                "Choose an axis that applies to these models."
+            )
 
-    table = bare_table("#", *map(heading, axes), "plan")
-    for case in cases:
-        plan = Text(f"compare with #{baselines[case.id]}" if case.id in baselines else "run")
-        values = (Text(axis_value(case.config.get(axis))) for axis in axes)
-        table.add_row(
-            case.id, *values, Text("unsupported", "yellow") if case.id in obstacles else plan
-        )
-    refused = [
-        CaseResult(id=case_id, config={}, status=found.status, reason=found.reason, hint=found.hint)
-        for case_id, found in obstacles.items()
-    ]
+    def caveats(self) -> Iterator[str]:
+        if self.preset.profile.flops:
+            yield "This version counts no FLOPs, so profile.flops does nothing."
+        paired = {case.id for pair in self._pairs for case in (pair.baseline, pair.candidate)}
+        alone = [case.id for case in self._runnable if case.id not in paired]
+        if self.preset.compare and alone:
+            axis = self.preset.compare.axis
+            yield f"#{id_ranges(alone)}: not compared, as no other case differs only by {axis}."
 
-    summary = plural(len(cases), "case") + f", {len(refused)} unsupported" * bool(refused)
-    console = results_console()
-    console.print(Text.assemble((plain(preset.name), "bold"), f": {summary}"))
-    console.print(Text(labels.title(), "dim"), "", table, *notes(refused), sep="\n")
-    if any(case.model.family is None and case.model.kind != "builder" for case in cases):
-        console.print("Cases may merge once a hub model's config shows which axes it uses.")
+    def print(self) -> None:
+        baselines: dict[str, list[str]] = defaultdict(list)
+        for pair in self._pairs:
+            baselines[pair.candidate.id].append(pair.baseline.id)
+        labels = Labels([case.config for case in self.cases], planned=True)
+        axes = labels.varying or ["model"]
+        table = bare_table("#", *map(heading, axes), "plan")
+        for case in self.cases:
+            if case.id in self._obstacles:
+                plan = Text("unsupported", "yellow")
+            elif case.id in baselines:
+                plan = Text(f"compare with #{id_ranges(baselines[case.id])}")
+            else:
+                plan = Text("run")
+            table.add_row(case.id, *(Text(axis_value(case.config.get(a))) for a in axes), plan)
+        refused = [
+            CaseResult(id=i, config={}, status=found.status, reason=found.reason, hint=found.hint)
+            for i, found in self._obstacles.items()
+        ]
+
+        summary = plural(len(self.cases), "case") + f", {len(refused)} unsupported" * bool(refused)
+        console = results_console()
+        console.print(Text.assemble((plain(self.preset.name), "bold"), f": {summary}"))
+        console.print(Text(labels.title(), "dim"), "", table, *notes(refused), sep="\n")
+        if any(case.model.family is None and case.model.kind != "builder" for case in self.cases):
+            console.print("Cases may merge once a hub model's config shows which axes it uses.")

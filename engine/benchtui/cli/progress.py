@@ -16,6 +16,7 @@ from benchtui.view import text
 from benchtui.view.columns import status_word, uncertainty
 from benchtui.view.live import LiveRun
 from benchtui.view.sentences import verdict_sentence
+from benchtui.view.tables import id_ranges
 
 _PAINT_EVERY_S = 0.25
 _PAINT_DURING_A_STEP_EVERY_S = 5.0
@@ -71,7 +72,9 @@ class ProgressDisplay:
 
     def _print_line(self, run: LiveRun, event: events.Event) -> None:
         position = f"[{run.finished}/{len(run.session.cases)}]"
-        if isinstance(event, events.CaseStarted):
+        if isinstance(event, events.CasesMerged):
+            line = f"{position} #{id_ranges(event.case_ids)}: the same as #{event.into}, and merged"
+        elif isinstance(event, events.CaseStarted):
             line = f"{position} {run.title()}: started"
         elif isinstance(event, events.CaseFinished):
             line = f"{position} {run.labels.name(event.result.config)}: {_outcome(event.result)}"

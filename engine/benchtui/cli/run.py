@@ -6,6 +6,8 @@ from typing import Any
 import click
 
 from benchtui.cli.exit_codes import Exit
+from benchtui.cli.plan import Plan
+from benchtui.cli.sources import open_preset
 from benchtui.errors import InputError
 from benchtui.preset.axes import AXES
 from benchtui.preset.files import user_path
@@ -59,24 +61,22 @@ def command(
     """
     if fail_on_slower:
         settings = (*settings, "compare.fail_on_slower=true")
-    chosen = _choose_preset(preset, flags, settings)
+    plan = Plan(_choose_preset(preset, flags, settings))
+    for caveat in plan.caveats():
+        click.echo(caveat, err=True)
     if dry_run:
-        from benchtui.cli.plan import print_plan
-
-        print_plan(chosen)
+        plan.print()
         return Exit.OK
 
     from benchtui.cli.headless import run_headless
 
     path = None if output is None else user_path(output)
-    return run_headless(chosen, path, force=force, as_events=events, strict=strict)
+    return run_headless(plan, path, force=force, as_events=events, strict=strict)
 
 
 def _choose_preset(
     name: str | None, flags: dict[str, tuple[str, ...]], settings: tuple[str, ...]
 ) -> Preset:
-    from benchtui.cli.sources import open_preset
-
     axes = {
         axis: [value for text in texts for value in flag_values(axis, text)]
         for axis, texts in flags.items()
@@ -90,4 +90,8 @@ def _choose_preset(
     if name is not None and not (axes or settings):
         return open_preset(name)
     # A path that is missing may be just what a flag replaces, so they are checked after that.
-    return override(None if name is None else open_preset(name, check_paths=False), axes, settings)
+    preset = None if name is None else open_preset(name, check_paths=False)
+    changed = override(preset, axes, settings)
+    if preset and preset.compare and not changed.compare:
+        click.echo(f"With one value of {preset.compare.axis}, nothing is compared.", err=True)
+    return changed

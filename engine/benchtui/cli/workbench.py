@@ -13,6 +13,6 @@ def open_workbench(preset: str | None) -> int:
 
     from benchtui_tui.app import Workbench
 
-    app = Workbench(loaded)
+    app = Workbench(loaded, preset)
     app.run()
     return app.return_code or 0

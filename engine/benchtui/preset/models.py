@@ -83,10 +83,12 @@ def rebased(name: str, old_folder: Path, new_folder: Path) -> str:
     source = locate_model(name, old_folder).source
     if old_folder == new_folder:
         return name
+    # Inside the new folder it gets the spelling that a preset there would use.
+    inside = f"{new_folder}/"
     if "file" in source:
-        return f"{source['file']}:{source['name']}"
+        return f"{source['file'].removeprefix(inside)}:{source['name']}"
     if source["kind"] == "transformers" and "folder" in source:
-        return f"hf:{source['folder']}"
+        return f"hf:{source['folder']}".replace(f"hf:{inside}", "hf:./", 1)
     return name
 
 

@@ -2,18 +2,18 @@
 
 import copy
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 from benchtui.errors import InputError
 from benchtui.preset.axes import AXES
 from benchtui.preset.cases import interpreter, unmatched_excludes
-from benchtui.preset.models import rebased
+from benchtui.preset.models import locate_model, rebased
 from benchtui.preset.problems import Problems, known_key
 from benchtui.preset.schema import Preset
 from benchtui.preset.validation import TOP_LEVEL, validate
-from benchtui.preset.values import AUTO, BadValue, toml_value
+from benchtui.preset.values import AUTO, BadValue, toml_value, typed_value
 
 _TEXT_KEYS = ("name", "description")
 
@@ -25,12 +25,15 @@ def override(
 
     Paths among the new values are relative to the current folder.
     """
-    folder = preset.folder if preset else Path.cwd()
+    folder = preset.folder if preset and _names_paths(preset) else Path.cwd()
     table = preset.to_table() if preset else {"matrix": {}}
     for name, values in axes.items():
         _replace_axis(table, name, list(values), folder)
-    for setting in settings:
+    # The compared axis first, so that it cannot discard a baseline that is set beside it.
+    for setting in sorted(settings, key=lambda setting: "compare.axis" not in setting.lower()):
         _apply(table, setting, folder)
+    if preset:
+        _drop_idle_comparison(table, preset)
     changed = validate(table, folder, Problems())
     # An exclude that the new values have left idle is not the user's mistake.
     idle = unmatched_excludes(changed)
@@ -49,18 +52,42 @@ def flag_values(axis: str, text: str) -> list[Any]:
     return [parsed] if isinstance(parsed, str) and parsed != text else text.split(",")
 
 
+def _names_paths(preset: Preset) -> bool:
+    """If it does not, it can move to the current folder, and new paths stay as they were typed."""
+    rows = [preset.matrix, *({axis: [v] for axis, v in row.items()} for row in preset.include)]
+    sources = (locate_model(m, preset.folder).source for row in rows for m in row.get("model", ()))
+    return any("file" in source or "folder" in source for source in sources) or any(
+        python != AUTO for row in rows for python in row.get("python", ())
+    )
+
+
 def _replace_axis(table: dict[str, Any], name: str, values: list[Any], folder: Path) -> None:
     table["matrix"][name] = [_from_here(name, value, folder) for value in values]
-    rows = ({k: v for k, v in row.items() if k != name} for row in table.get("include", ()))
-    table["include"] = [row for row in rows if row]
+    chosen = [_parsed(name, value) for value in table["matrix"][name]]
+    rows = table.get("include", [])
+    if name == "model":
+        # An include of another model was about that model.
+        table["include"] = [row for row in rows if name not in row or row[name] in chosen]
+    else:
+        trimmed = ({axis: value for axis, value in row.items() if axis != name} for row in rows)
+        table["include"] = [row for row in trimmed if row]
     compare = table.get("compare", {})
-    if compare.get("axis") == name:
-        # A baseline that is no longer among the values gives way to the first of them.
-        if compare.get("baseline") not in [_parsed(name, v) for v in table["matrix"][name]]:
-            compare.pop("baseline", None)
-        if len(values) == 1:
-            del table["compare"]
-            table.pop("profile", None)
+    # A baseline that is no longer among the values gives way to the first of them.
+    if compare.get("axis") == name and compare.get("baseline") not in chosen:
+        compare.pop("baseline", None)
+
+
+def _drop_idle_comparison(table: dict[str, Any], preset: Preset) -> None:
+    """Narrowing the compared axis to one value asks for that value alone, unless it is a gate."""
+    compare = table.get("compare")
+    if preset.compare is None or not isinstance(compare, dict) or compare.get("fail_on_slower"):
+        return
+    axis = preset.compare.axis
+    values = table["matrix"].get(axis, [])
+    included = [row[axis] for row in table["include"] if axis in row and row[axis] not in values]
+    if compare.get("axis") == axis and len(values) == 1 and not included:
+        del table["compare"]
+        table["profile"] = {**asdict(preset.profile), "verify": False}
 
 
 def _parsed(name: str, value: Any) -> Any:
@@ -93,13 +120,21 @@ def _apply(table: dict[str, Any], setting: str, folder: Path) -> None:
         if len(path) == 1:
             _replace_axis(table, axis, flag_values(axis, text), folder)
         elif axis == "options":
-            _set_option(table, path[1:], toml_value(text), setting)
+            if "," in text and toml_value(text) == text:
+                raise InputError(
+                    f"--set {setting}: An option takes one value. Write a list as [1,2], and a "
+                    f"sweep as --options {path[-1]}=1 --options {path[-1]}=2."
+                )
+            _set_option(table, path[1:], typed_value(text), setting)
         else:
             raise InputError(f"--set {setting}: {axis} is not a table. Write {axis}=value.")
         return
     top = known_key(path[0], TOP_LEVEL) or path[0]
     if top == "compare" and known_key(path[-1], ["axis"]):
-        table.get("compare", {}).pop("baseline", None)
+        compare = table.get("compare", {})
+        # Its baseline is a value of the old axis.
+        if isinstance(compare, dict) and not known_key(text, [str(compare.get("axis"))]):
+            compare.pop("baseline", None)
     _set(table, [top, *path[1:]], text if top in _TEXT_KEYS else toml_value(text), setting)
 
 

@@ -35,6 +35,7 @@ class Measure:
 
 @dataclass(frozen=True)
 class Profile:
+    flops: bool = _key(False, Switch(), "Accepted, but this version counts no FLOPs")
     verify: bool = _key(False, Switch(), "Check that compared cases give the same output")
 
 

@@ -20,7 +20,7 @@ MAX_CASES = 10_000
 TABLES = {"measure": Measure, "profile": Profile, "compare": Compare}
 TOP_LEVEL = (*keys_of(Preset), "matrix", "include", "exclude", *TABLES, "slurm")
 # Keys of passes that this version does not have. Switching one off is harmless.
-_LATER_PROFILES = ("flops", "layers", "lines", "trace", "max_batch")
+_LATER_PROFILES = ("layers", "lines", "trace", "max_batch")
 
 
 def validate(

@@ -149,6 +149,9 @@ class Table(Kind):
         table = value
         if isinstance(value, str):
             table = toml_value(value if value.lstrip().startswith("{") else f"{{{value}}}")
+        if isinstance(table, str) and re.fullmatch(r"\w+=[^=,]+(,\w+=[^=,]+)*", str(value)):
+            pairs = (pair.split("=") for pair in str(value).split(","))
+            table = {name: typed_value(text) for name, text in pairs}
         if not isinstance(table, dict):
             raise self.refuse(value)
         try:
@@ -181,6 +184,11 @@ def toml_value(text: str) -> Any:
         return tomllib.loads(f"value = {text}")["value"]
     except (ValueError, RecursionError):
         return text
+
+
+def typed_value(text: str) -> Any:
+    """As `toml_value`, with Python's True and False too, which as text would both be true."""
+    return toml_value(text.lower() if text.strip().lower() in ("true", "false") else text)
 
 
 def quoted(value: object) -> str:

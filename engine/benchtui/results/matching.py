@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from benchtui.preset.cases import identity
-from benchtui.results.session import FAULTS, CaseResult, Comparison, Session
+from benchtui.results.session import CaseResult, Comparison, Session
 from benchtui.results.verdicts import error_rate, judge_sessions, machine_drift
 
 # These say where a case ran, not what it did. They may differ when that leaves one match.
@@ -29,7 +29,8 @@ class Match(Struct, frozen=True):
 
     @property
     def now_fails(self) -> bool:
-        return self.baseline.status == "ok" and self.candidate.status in (*FAULTS, "unsupported")
+        """Also when it was not reached, so that a run cut short cannot pass a gate."""
+        return self.baseline.status == "ok" and self.candidate.status != "ok"
 
 
 class SessionComparison(Struct, frozen=True):
@@ -51,8 +52,14 @@ def compare_sessions(
     order = {case.id: index for index, case in enumerate(new.cases)}
     pairs = sorted(pairs + more, key=lambda pair: order[pair[1].id])
     alpha = error_rate(sum(a.status == b.status == "ok" for a, b in pairs), gated)
-    same_machine = base.environment.cpu == new.environment.cpu
-    matches = [Match(a, b, _judge(a, b, threshold, alpha, same_machine)) for a, b in pairs]
+    matches = []
+    for a, b in pairs:
+        same_machine = (base.environment.cpu, a.device_name) == (new.environment.cpu, b.device_name)
+        found = _judge(a, b, threshold, alpha, same_machine)
+        if found and gated and not same_machine:
+            note = "The hardware differs, so the change cannot be laid on the code."
+            found = replace(found, verdict="unclear", note=note)
+        matches.append(Match(a, b, found))
     differences = [*_differences(_facts(base), _facts(new))]
     for a, b in pairs:
         differences += _differences(_case_facts(a), _case_facts(b))

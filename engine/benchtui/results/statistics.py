@@ -1,8 +1,10 @@
 """From samples to a latency. Steps within a process are correlated, so processes are the unit."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from statistics import fmean, median, stdev, variance
 
 from benchtui.results.session import Latency, StopReason
@@ -24,17 +26,22 @@ class Interval:
 def summarise(samples_s: list[list[float]], stop_reason: StopReason) -> Latency:
     pooled = sorted(sample for process in samples_s for sample in process)
     interval = median_interval(samples_s)
+
+    def at(share: float, needed: int) -> float | None:
+        return balanced_quantile(samples_s, share) if len(pooled) >= needed else None
+
+    lower, upper = at(0.25, 4), at(0.75, 4)
     return Latency(
-        median_s=median(pooled),
+        median_s=balanced_quantile(samples_s, 0.5),
         ci_low_s=interval.low if interval else None,
         ci_high_s=interval.high if interval else None,
         min_s=pooled[0],
         max_s=pooled[-1],
-        mean_s=fmean(pooled),
+        mean_s=fmean(map(fmean, samples_s)),
         stdev_s=stdev(pooled) if len(pooled) > 1 else None,
-        iqr_s=quantile(pooled, 0.75) - quantile(pooled, 0.25) if len(pooled) > 3 else None,
-        p90_s=_supported_percentile(pooled, 90),
-        p99_s=_supported_percentile(pooled, 99),
+        iqr_s=upper - lower if lower and upper else None,
+        p90_s=at(0.9, 10 * _TAIL_SAMPLES),
+        p99_s=at(0.99, 100 * _TAIL_SAMPLES),
         outliers=sum(map(count_outliers, samples_s)),
         stop_reason=stop_reason,
         samples_s=samples_s,
@@ -48,8 +55,22 @@ def median_interval(samples_s: Sequence[Sequence[float]]) -> Interval | None:
     logs = log_medians(samples_s)
     margin = t_quantile(len(logs) - 1, ALPHA) * math.sqrt(variance(logs) / len(logs))
     interval = Interval(fmean(logs) - margin, fmean(logs) + margin).exp()
-    pooled = median(sample for process in samples_s for sample in process)
-    return Interval(min(interval.low, pooled), max(interval.high, pooled))
+    middle = balanced_quantile(samples_s, 0.5)
+    return Interval(min(interval.low, middle), max(interval.high, middle))
+
+
+def balanced_quantile(samples: Sequence[Sequence[float]], share: float) -> float:
+    """Each process weighs the same. A disturbed one runs longest, and must not outvote the rest."""
+    weighted = sorted((sample, 1 / len(process)) for process in samples for sample in process)
+    values = [value for value, _ in weighted]
+    if len(set(map(len, samples))) == 1:
+        return median(values) if share == 0.5 else quantile(values, share)
+    ends = accumulate(weight for _, weight in weighted)
+    centres = [end - weight / 2 for end, (_, weight) in zip(ends, weighted, strict=True)]
+    wanted = min(max(share * len(samples), centres[0]), centres[-1])
+    above = max(1, bisect_left(centres, wanted))
+    between = (wanted - centres[above - 1]) / (centres[above] - centres[above - 1])
+    return quantile(values, (above - 1 + between) / (len(values) - 1))
 
 
 def log_medians(samples_s: Sequence[Sequence[float]]) -> list[float]:
@@ -81,7 +102,7 @@ def count_outliers(samples: Sequence[float]) -> int:
 
 
 def quantile(ordered: Sequence[float], share: float) -> float:
-    position = share * (len(ordered) - 1)
+    position = min(share, 1) * (len(ordered) - 1)
     below, above = ordered[math.floor(position)], ordered[math.ceil(position)]
     return below + (above - below) * (position % 1)
 
@@ -91,8 +112,3 @@ def t_quantile(degrees: float, alpha: float) -> float:
     from scipy.special import stdtrit  # slow to import, and `show` never needs it
 
     return float(stdtrit(degrees, 1 - alpha / 2))
-
-
-def _supported_percentile(ordered: Sequence[float], percent: int) -> float | None:
-    enough = len(ordered) * (100 - percent) >= _TAIL_SAMPLES * 100
-    return quantile(ordered, percent / 100) if enough else None

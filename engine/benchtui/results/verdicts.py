@@ -8,7 +8,7 @@ from benchtui.results.session import Comparison, Latency, Verdict
 from benchtui.results.statistics import ALPHA, Interval, log_medians, t_quantile
 
 FIRST_LOOK = 3  # rounds
-_EARLY_SHARE = 0.4  # of the error allowed, spent on the looks before the budget ends
+_EARLY_SHARE = 0.4  # of the error allowed, at most, is spent on the looks before the budget ends
 _LOOK_DELAY = 6  # the larger, the more of that share is kept for later looks
 _TRIM = 0.1  # of the rounds, from each end
 
@@ -45,8 +45,9 @@ def judge_rounds(
     logs = [math.log(ratio) for ratio in ratios]
     centre, interval = fmean(logs), None
     if len(logs) >= (2 if last else FIRST_LOOK):
-        spent = alpha * (1 - _EARLY_SHARE) if last else _early_alpha(len(logs), alpha)
-        centre, margin = _trimmed_mean(logs, spent)
+        spent = _spent_by(len(logs) - 1, alpha)
+        allowed = (alpha if last else _spent_by(len(logs), alpha)) - spent
+        centre, margin = _trimmed_mean(logs, allowed)
         interval = Interval(centre - margin, centre + margin).exp()
     return _comparison(ids, math.exp(centre), interval, threshold, alpha, list(ratios))
 
@@ -101,10 +102,10 @@ def _comparison(
     )
 
 
-def _early_alpha(rounds: int, alpha: float) -> float:
-    # d / (k (k + 1)) for k = d, d + 1, ... adds up to 1.
-    k = rounds - FIRST_LOOK + _LOOK_DELAY
-    return alpha * _EARLY_SHARE * _LOOK_DELAY / (k * (k + 1))
+def _spent_by(rounds: int, alpha: float) -> float:
+    """The error that the early looks up to this round may use between them."""
+    looks = max(0, rounds - FIRST_LOOK + 1)
+    return alpha * _EARLY_SHARE * looks / (looks + _LOOK_DELAY)
 
 
 def _trimmed_mean(values: Sequence[float], alpha: float) -> tuple[float, float]:

@@ -72,15 +72,16 @@ def _of_machine(seen: Conditions) -> Iterator[Notice]:
 def _of_samples(latency: Latency) -> Iterator[Notice]:
     count = sum(map(len, latency.samples_s))
     if count < _FEW_SAMPLES:
-        key = "iterations" if latency.stop_reason == "iterations" else "max_time"
-        yield Notice("few_samples", f"Only {count} steps were timed. Raise measure.{key}.")
+        more = {"iterations": "iterations", "comparison": "processes"}
+        key = more.get(latency.stop_reason, "max_time")
+        yield Notice("few_samples", f"Too few steps were timed: {count}. Raise measure.{key}.")
     if latency.ci_low_s is None or latency.ci_high_s is None:
         yield Notice("one_process", "One process gives no interval. Raise measure.processes.")
     elif (latency.ci_high_s - latency.ci_low_s) / 2 > _WIDE_INTERVAL * latency.median_s:
         yield Notice(
             "wide_interval",
-            "The processes disagree, so the interval is over 10% each way. "
-            "Raise measure.processes, or use [compare] to tell two cases apart.",
+            "The processes disagree, so this time's interval is over 10% each way. "
+            "Raise measure.processes to narrow it.",
         )
     if latency.outliers > max(1, _OUTLIER_SHARE * count):
         yield Notice(

@@ -81,7 +81,7 @@ class CasesMerged(_Event, frozen=True):
 
 
 class CaseFinished(_Event, frozen=True):
-    """A baseline is sent again after each of its comparisons, with the samples added."""
+    """A case is sent again after each of its comparisons, with the samples added."""
 
     result: CaseResult
 

@@ -12,7 +12,7 @@ from benchtui.limits import usable_cores
 from benchtui.preset.cases import Case
 from benchtui.results import session
 from benchtui.results.session import CaseResult, Latency, Notice, StopReason, TimelinePoint
-from benchtui.results.statistics import summarise
+from benchtui.results.statistics import balanced_quantile, summarise
 from benchtui.results.warnings import Conditions, doubts
 from benchtui.run.control import CaseEnded
 from benchtui.run.output_tail import redact
@@ -154,5 +154,5 @@ class Evidence:
         return [record.series[name] for record in self.records if record.series.get(name)]
 
     def _series_median(self, name: str) -> float | None:
-        values = [value for process in self._series(name) for value in process]
-        return median(values) if values else None
+        series = self._series(name)
+        return balanced_quantile(series, 0.5) if series else None

@@ -20,7 +20,7 @@ from benchtui.run.watch import watching_machine
 _BLOCK_S = 0.04
 _LEAD_IN_S = 0.005
 _ROUND_S = 1.0  # of timed steps, at least
-_APART = "Both did not fit in memory, so whole processes took turns, which is less exact."
+_APART = "Both did not fit at once, so whole processes took turns, which is less exact."
 
 
 class PairedRun:
@@ -65,12 +65,18 @@ class PairedRun:
             try:
                 return self._round_together(order)
             except CaseEnded as ending:
-                if ending.status != "out_of_memory":
+                if not self._may_be_crowding(ending):
                     raise
                 self._fits_together = False
                 for side in self._sides:
                     side.ending = None
         return self._round_apart(order)
+
+    def _may_be_crowding(self, ending: CaseEnded) -> bool:
+        """A TPU, or a GPU in exclusive mode, refuses a second process with an error of its own."""
+        on_accelerator = all(side.config["device"] != "cpu" for side in self._sides)
+        is_first_error = not self._ratios and ending.status in ("failed", "crashed")
+        return ending.status == "out_of_memory" or (on_accelerator and is_first_error)
 
     def _round_together(self, order: tuple[int, int]) -> float:
         context, started_s = self._context, self._context.pace.job_s

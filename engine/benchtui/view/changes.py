@@ -43,7 +43,7 @@ def _preamble(found: SessionComparison) -> list[str]:
     shared = _labels(found).title()
     return [
         *(differences or ["The environments are the same."]),
-        *[f"All: {shared}"] * bool(shared),
+        *filter(None, [shared]),
     ]
 
 
@@ -87,7 +87,7 @@ def _verdict(match: Match) -> str:
     if match.comparison:
         return match.comparison.verdict
     if match.now_fails:
-        return "now fails"
+        return "not run" if match.candidate.status in ("pending", "cancelled") else "now fails"
     return "now runs" if match.candidate.status == "ok" else "no number"
 
 

@@ -23,14 +23,14 @@ _USUAL = {"weights": "random", "head": AUTO, "workers": 1, "cache_segment": 0}
 class Labels:
     """Splits the axes into those that vary between some cases and those that do not."""
 
-    def __init__(self, configs: Sequence[Config]) -> None:
+    def __init__(self, configs: Sequence[Config], *, planned: bool = False) -> None:
         self.varying: list[str] = []
         self.shared: dict[str, object] = {}
         for axis in dict.fromkeys([*AXES, *(axis for config in configs for axis in config)]):
             values = [config[axis] for config in configs if axis in config]
             # A case that did not run has not resolved its `auto`, which is no difference.
             settled = [value for value in values if value != AUTO] or values
-            if axis == "head":
+            if planned or axis == "head":
                 settled = values
             is_optional = axis in AXES and AXES[axis].absent is not None
             if any(value != settled[0] for value in settled) or (

@@ -48,9 +48,7 @@ class LiveRun:
                     self.readings.clear()
                 self.running.append(case_id)
                 self.phase = self.comparison = None
-            case events.PhaseChanged(case_id, phase, process):
-                if case_id not in self.running:  # a baseline, back for its next comparison
-                    self.running.insert(0, case_id)
+            case events.PhaseChanged(_, phase, process):
                 self.phase, self.process = phase, process
             case events.DownloadProgress():
                 self.download = event

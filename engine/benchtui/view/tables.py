@@ -40,8 +40,8 @@ def session_report(session: Session, width: int) -> RenderableType:
 def results_table(cases: Sequence[CaseResult], labels: Labels, width: int) -> Table:
     columns = columns_for(cases, labels)
     axes = columns[1 : 1 + len(labels.varying)]
-    # With many axes, one column that can wrap reads better than several crushed ones.
-    if len(axes) > 2 and not _keeps_interval(columns, cases, width):
+    # One column that can wrap reads better than several crushed ones, and keeps the interval.
+    if axes and not _keeps_interval(columns, cases, width):
         name = Column("case", lambda case: labels.name(case.config), is_number=False)
         rest = [columns[0], *columns[1 + len(axes) :]]
         columns = fit(rest, cases, width // 2 + 5)
@@ -87,7 +87,7 @@ def notes(cases: Sequence[CaseResult]) -> list[RenderableType]:
     grid.add_column(overflow="fold")
     for (message, style), ids in found.items():
         lead, _, rest = plain(message, lines=True).partition(" ")
-        grid.add_row(Text(f"#{plain(_id_ranges(ids))}"), Text.assemble((lead, style), " ", rest))
+        grid.add_row(Text(f"#{plain(id_ranges(ids))}"), Text.assemble((lead, style), " ", rest))
     return [grid]
 
 
@@ -120,7 +120,7 @@ def _keeps_interval(columns: list[Column], cases: Sequence[CaseResult], width: i
     return sum(max(lengths) + 2 for lengths in cells) - 2 <= width
 
 
-def _id_ranges(ids: list[str]) -> str:
+def id_ranges(ids: list[str]) -> str:
     runs: list[list[str]] = []
     for case_id in ids:
         if runs and runs[-1][-1].isdecimal() and case_id == str(int(runs[-1][-1]) + 1):

@@ -12,6 +12,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from . import preloaded
 from .protocol import Source
 from .refusal import Refusal, Unsupported, suggestion
 from .workload import Job
@@ -60,6 +61,7 @@ class Builder:
 def find_builder(job: Job) -> Builder:
     """Import the builder and choose its arguments. Axes that it cannot see are dropped."""
     source = job.order.source
+    preloaded.set_aside()
     module = _import(source)
     function = getattr(module, source["name"], None)
     if not callable(function):
@@ -115,6 +117,12 @@ def _resolve_axes(job: Job, named: Mapping[str, inspect.Parameter]) -> None:
 
 def _options(job: Job, named: Mapping[str, object], takes_any: bool) -> dict[str, Any]:
     options = job.config.get("options", {})
+    for name in options:
+        if name in job.config:
+            raise Refusal(
+                f"{name} is an axis, so as an option it would contradict the case's label.",
+                f"Set {name} under [matrix].",
+            )
     taken = {name: value for name, value in options.items() if takes_any or name in named}
     if ignored := [name for name in options if name not in taken]:
         job.resolve(options=taken or None)

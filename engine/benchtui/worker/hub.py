@@ -47,16 +47,28 @@ def fetch_weights(job: Job, repo: str | None = None) -> list[Path]:
             f"{job.config['model']} has no published weights.", 'Use weights = "random".'
         )
     _fetch_first(job, ("config.json",), repo)
-    first = _fetch_first(job, _WEIGHT_FILES, repo)
+    first = _fetch_first(job, _weight_names(job.config.get("options", {})), repo)
     if not first.name.endswith(".index.json"):
         return [first]
     shards = sorted(set(json.loads(first.read_text())["weight_map"].values()))
     return [_fetch_first(job, (shard,), repo) for shard in shards]
 
 
+def _weight_names(options: dict[str, Any]) -> tuple[str, ...]:
+    """The files that from_pretrained would look for, given these options."""
+    safe = options.get("use_safetensors")
+    names = [name for name in _WEIGHT_FILES if safe in (None, "safetensors" in name)]
+    if variant := options.get("variant"):
+        names = [f".{variant}.".join(name.rsplit(".", 1)) for name in names]
+    return tuple(names or _WEIGHT_FILES)
+
+
 def _fetch_first(job: Job, names: tuple[str, ...], repo: str | None) -> Path:
     """The first of these files that the model has. A cached copy needs no network."""
+    revision = job.config.get("options", {}).get("revision")
     if repo is None:
+        if revision:
+            raise Refusal("A local folder has no revisions.", "Remove the option revision.")
         folder = Path(job.order.source["folder"])
         for name in names:
             if (folder / name).is_file():
@@ -70,12 +82,13 @@ def _fetch_first(job: Job, names: tuple[str, ...], repo: str | None) -> Path:
 
     with _plain_errors(repo):
         for name in names:
-            if isinstance(cached := try_to_load_from_cache(repo, name), str):
+            if isinstance(cached := try_to_load_from_cache(repo, name, revision=revision), str):
                 return Path(cached)
         for name in names:
             job.on_download(Downloading(name, 0, None))
             with contextlib.suppress(errors.RemoteEntryNotFoundError):
-                return Path(hf_hub_download(repo, name, tqdm_class=_progress_bar(job, name)))
+                bar = _progress_bar(job, name)
+                return Path(hf_hub_download(repo, name, revision=revision, tqdm_class=bar))
     raise Refusal(
         f"{repo} has no {names[0]}.", "Choose a repository in the transformers or timm format."
     )
@@ -108,6 +121,8 @@ def _plain_errors(repo: str) -> Iterator[None]:
         raise Refusal(
             f"{repo} is not a valid hub id.", "Write hf:org/name, or hf:./folder for a local model."
         ) from None
+    except errors.RevisionNotFoundError:
+        raise Refusal(f"{repo} has no such revision.", "Check the option revision.") from None
     except errors.GatedRepoError:
         raise Refusal(
             f"{repo} is gated, and this account has no access.",

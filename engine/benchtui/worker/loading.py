@@ -44,7 +44,7 @@ class Loading(Workload):
 
     def finish(self) -> None:
         facts = self._job.findings.loading
-        if not self._file_bytes:
+        if not (self._file_bytes and self._timed_loads):
             return
         facts["file_bytes"] = self._file_bytes
         if sys.platform == "linux":

@@ -11,6 +11,8 @@ import numpy as np
 from .refusal import Unsupported
 from .workload import Job, Subject
 
+# Library models get the same values for these on every side, so one side may lack them.
+_FIXED_INPUTS = ("attention_mask", "token_type_ids")
 _SAME_SHAPES = "It needs two cases with the same architecture and input shape."
 
 
@@ -29,7 +31,9 @@ def check_output(job: Job, subject: Subject) -> None:
         raise Unsupported(
             "The frameworks cannot share weights.", "It needs a model with pretrained weights."
         )
-    subject.assign_inputs(_matched(_load(folder / "inputs"), subject.inputs(), "inputs"))
+    given, own = _load(folder / "inputs"), subject.inputs()
+    kept = {name: own.pop(name) for name in _FIXED_INPUTS if name in own and name not in given}
+    subject.assign_inputs({**kept, **_matched(given, own, "inputs")})
     job.findings.output_error = _relative_error(np.load(folder / "output.npy"), subject.output())
 
 

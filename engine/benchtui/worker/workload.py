@@ -107,7 +107,7 @@ class Workload(ABC):
 
     def subject(self) -> Subject:
         """For checking this workload's output against another's."""
-        raise Unsupported("This mode has no output check on this framework.", "Try inference.")
+        raise Unsupported("This framework has no output check for such a case.", "Try torch.")
 
 
 class Backend(Protocol):

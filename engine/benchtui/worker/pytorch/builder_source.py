@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from typing import Any
 
 import torch
@@ -10,6 +11,7 @@ from ..builder import UserModel, find_builder
 from ..refusal import Unsupported
 from ..workload import Job
 from .model import Inputs, ModelSource, Placement, module_of, tensors_in
+from .precision import set_tf32
 
 
 class BuilderSource(ModelSource):
@@ -23,6 +25,7 @@ class BuilderSource(ModelSource):
 
     def model(self) -> Any:
         self._built = self._builder.call()
+        self._restore_settings()
         model = self._built.model
         if (module := module_of(model)) is not None:
             if self._cast:
@@ -33,6 +36,11 @@ class BuilderSource(ModelSource):
                 "The builder returned a Keras model, and this case is for torch.",
                 'Set framework = "tensorflow".',
             )
+        else:
+            # A function cannot list the modules that it calls, but the process holds no others.
+            for item in gc.get_objects():
+                if issubclass(type(item), torch.nn.Module):
+                    item.training = self.job.config["mode"] == "train"
         return model
 
     def inputs(self, model: Any) -> Inputs:
@@ -50,6 +58,20 @@ class BuilderSource(ModelSource):
                 "Return a torch.nn.Module, or take `precision` in the builder and apply it.",
             )
         return inputs
+
+    def _restore_settings(self) -> None:
+        """Model files often set these as they are imported, and the case's label would be wrong."""
+        config = self.job.config
+        changed = ["TF32"] * set_tf32(config["precision"] == "tf32")
+        if torch.get_num_threads() != config["threads"]:
+            torch.set_num_threads(config["threads"])
+            changed.append("the number of threads")
+        if changed:
+            self.job.warn(
+                "settings_restored",
+                f"The builder changed {' and '.join(changed)}, and that was undone. "
+                "Use the precision and threads axes.",
+            )
 
 
 def _cast(module: torch.nn.Module, dtype: torch.dtype) -> None:

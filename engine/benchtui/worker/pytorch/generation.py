@@ -27,11 +27,7 @@ class Generation(ModelWorkload):
         # A checkpoint's own settings may ask for beams, sampling or penalties.
         self.model.generation_config = self._greedy_settings()
         if isinstance(self.execution, Compiled):
-            # Without a static cache the shapes grow with each token.
-            dynamic = False if self._cache_length else None
-            compiled = self.execution.compile(self.model.forward, dynamic)
-            # generate() reads the signature to learn which inputs the model takes.
-            self.model.forward = functools.wraps(self.model.forward)(compiled)
+            self._compile_decoding(self.execution)
         # Whisper's own generate() is a transcription pipeline, which may decode several times.
         generate = functools.partial(transformers.GenerationMixin.generate, self.model)
         self._generate = self.precision.wrap(generate)
@@ -40,8 +36,7 @@ class Generation(ModelWorkload):
         job.findings.tokens_per_step = job.config["batch_size"] * self._new_tokens
 
     def step(self) -> object:
-        self._tokens_made = 0
-        tokens = self._generate(**self.inputs.kwargs, stopping_criteria=self._criteria)
+        tokens = self._decode()
         self.device.end_step(tokens)
         if self._tokens_made != self._new_tokens:
             raise Refusal(
@@ -71,8 +66,28 @@ class Generation(ModelWorkload):
             return dictated
 
         processors = transformers.LogitsProcessorList([dictate])
-        self._generate(**self.inputs.kwargs, logits_processor=processors)
+        self._decode(logits_processor=processors)
         return torch.stack(seen)
+
+    def _decode(self, **extra: Any) -> Any:
+        self._tokens_made = 0
+        return self._generate(**self.inputs.kwargs, **extra, stopping_criteria=self._criteria)
+
+    def _compile_decoding(self, execution: Compiled) -> None:
+        """The prompt stays eager: a cache made inside a graph cannot be used by CUDA graphs."""
+        if self._new_tokens == 1:
+            raise Unsupported(
+                "Only the steps after the first token are compiled.", "Raise new_tokens."
+            )
+        eager = self.model.forward
+        # Without a static cache the shapes grow with each token.
+        compiled = execution.compile(eager, dynamic=False if self._cache_length else None)
+
+        @functools.wraps(eager)  # generate() reads the signature to learn the model's inputs
+        def forward(*args: Any, **kwargs: Any) -> Any:
+            return (compiled if self._tokens_made else eager)(*args, **kwargs)
+
+        self.model.forward = forward
 
     def _on_token(self, *_: Any, **__: Any) -> torch.Tensor:
         self._tokens_made += 1

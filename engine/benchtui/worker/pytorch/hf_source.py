@@ -20,9 +20,19 @@ from .model import Inputs, ModelSource, Placement
 from .random_weights import TiledRandomFill
 
 # from_pretrained reads these from **kwargs, so its signature does not show them.
-_LOADER_KEYWORDS = ("device_map", "max_memory", "offload_folder", "quantization_config", "variant")
-# Each has a key of its own, so that a case's label cannot disagree with what ran.
+_LOADER_KEYWORDS = (
+    "device_map",
+    "max_memory",
+    "offload_folder",
+    "quantization_config",
+    "variant",
+    "low_cpu_mem_usage",
+)
+# Each is set another way, so that a case's label cannot disagree with what ran.
 _RESERVED_OPTIONS = {
+    "token": "HF_TOKEN",
+    "cache_dir": "HF_HUB_CACHE",
+    "local_files_only": "HF_HUB_OFFLINE",
     "dtype": "precision",
     "torch_dtype": "precision",
     "attn_implementation": "attention",
@@ -104,7 +114,7 @@ class TransformersSource(ModelSource):
                 f"device_map put weights outside {self.placement.device.label}.",
                 "Make device_map agree with device, or leave it out.",
             )
-        read_into_memory(model, self.weight_files)
+        read_into_memory(model)
         return model
 
     def _check_loaded(self, model: torch.nn.Module, missing: set[str]) -> None:
@@ -126,7 +136,8 @@ class TransformersSource(ModelSource):
         accepted: tuple[str, ...] = ()
         if self._pretrained:
             signature = inspect.signature(transformers.PreTrainedModel.from_pretrained)
-            accepted = (*signature.parameters, *_LOADER_KEYWORDS)
+            named = set(signature.parameters) - {"config", "force_download", "kwargs"}
+            accepted = (*named, *_LOADER_KEYWORDS)
         for name in self._loader_options:
             if name not in accepted:
                 raise hf_config.unknown_option(name, self._config, accepted)

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import ctypes
 import mmap
-from collections.abc import Sequence
+import re
 from pathlib import Path
 
 import torch
 
+_CHUNK_VALUES = 2**22
 
-def read_into_memory(model: torch.nn.Module, files: Sequence[Path]) -> None:
+
+def read_into_memory(model: torch.nn.Module) -> None:
     """A loader may return at once with views of the file, and leave the reading to first use."""
-    mapped = _mapped_ranges(files)
+    mapped = file_mappings()
     for tensor in (*model.parameters(), *model.buffers()):
         if not tensor.is_cpu or tensor.numel() == 0:
             continue
@@ -20,21 +22,33 @@ def read_into_memory(model: torch.nn.Module, files: Sequence[Path]) -> None:
         if mapped is None:
             tensor.data = tensor.data.clone()
         elif any(address in span for span in mapped):
-            view = tensor.data
-            tensor.data = view.clone()
-            if view.is_contiguous():
-                _forget_pages(address, view.nbytes)
+            tensor.data = _copy(tensor.data)
 
 
-def _mapped_ranges(files: Sequence[Path]) -> list[range] | None:
-    """Where the files lie in this process's memory. None where the system will not say."""
+def file_mappings() -> list[range] | None:
+    """Where files lie in this process's memory. None where the system will not say."""
     try:
-        lines = Path("/proc/self/maps").read_text(errors="surrogateescape").splitlines()
+        lines = Path("/proc/self/maps").read_text(errors="replace").splitlines()
     except OSError:
         return None
-    names = tuple(str(file.resolve()) for file in files)
-    spans = (line.split()[0].split("-") for line in lines if line.endswith(names))
+    # Hundreds of shared libraries would slow each look-up, and hold no weights.
+    spans = (
+        line.split()[0].split("-")
+        for line in lines
+        if " /" in line and not re.search(r"\.so[.\d]*$", line)
+    )
     return [range(int(start, 16), int(end, 16)) for start, end in spans]
+
+
+def _copy(view: torch.Tensor) -> torch.Tensor:
+    if not view.is_contiguous():
+        return view.clone()
+    copy = torch.empty_like(view)
+    parts = (tensor.view(-1).split(_CHUNK_VALUES) for tensor in (view, copy))
+    for source, target in zip(*parts, strict=True):
+        target.copy_(source)
+        _forget_pages(source.data_ptr(), source.nbytes)
+    return copy
 
 
 def _forget_pages(address: int, size: int) -> None:

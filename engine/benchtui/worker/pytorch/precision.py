@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import importlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 
+from ..backends import require
 from ..refusal import Unsupported
 from ..workload import Job
 from .devices import TorchDevice
@@ -37,10 +39,11 @@ class Precision:
 def choose_precision(job: Job, device: TorchDevice) -> Precision:
     name = job.config["precision"]
     _check_hardware(name, device)
-    # By default convolutions use TF32 and matrix products do not. The newer fp32_precision
-    # flags cannot be mixed with these, which Inductor still reads.
-    torch.set_float32_matmul_precision("high" if name == "tf32" else "highest")
-    torch.backends.cudnn.allow_tf32 = name == "tf32"
+    set_tf32(name == "tf32")
+    if device.kind == "tpu":
+        # Left alone, a TPU multiplies fp32 matrices in bf16.
+        require("torch_xla.backends", "Upgrade torch_xla to 2.8 or later.")
+        importlib.import_module("torch_xla.backends").set_mat_mul_precision("highest")
     if not name.startswith("amp-"):
         return Precision(_DTYPES.get(name, torch.float32), None, device.torch.type)
 
@@ -52,6 +55,20 @@ def choose_precision(job: Job, device: TorchDevice) -> Precision:
             "Use another precision.",
         )
     return precision
+
+
+def set_tf32(allowed: bool) -> bool:
+    """Returns whether that changed anything."""
+    # By default convolutions use TF32 and matrix products do not. The newer fp32_precision
+    # flags cannot be mixed with these, which Inductor still reads.
+    wanted = ("high" if allowed else "highest", allowed)
+    try:
+        found = (torch.get_float32_matmul_precision(), torch.backends.cudnn.allow_tf32)
+    except RuntimeError:  # someone has used the newer flags
+        found = None
+    torch.set_float32_matmul_precision(wanted[0])
+    torch.backends.cudnn.allow_tf32 = allowed
+    return found != wanted
 
 
 def _check_hardware(name: str, device: TorchDevice) -> None:

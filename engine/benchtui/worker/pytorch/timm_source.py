@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import nullcontext
 from typing import Any
 
 import timm
@@ -32,7 +33,8 @@ class TimmSource(ModelSource):
 
     def model(self) -> Any:
         try:
-            with TiledRandomFill():
+            # A real load pays for timm's own initialisation, so a timed one must too.
+            with nullcontext() if self.weight_files else TiledRandomFill():
                 model = timm.create_model(self._name, **self._arguments)
         except TypeError as error:
             if "unexpected keyword" not in str(error):
@@ -45,7 +47,7 @@ class TimmSource(ModelSource):
             open_residual_branches(model)
         model.to(self.placement.device.torch, self.placement.precision.weights)
         if self.weight_files:
-            read_into_memory(model, self.weight_files)
+            read_into_memory(model)
         self._record_attention(model)
         return model
 

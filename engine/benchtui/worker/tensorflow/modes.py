@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import keras
@@ -11,10 +12,11 @@ import tensorflow as tf
 
 from ..loading import Loading
 from ..refusal import Refusal, Unsupported
-from ..workload import Job, Workload
+from ..workload import Job, Subject, Workload
 from .devices import TensorFlowDevice
 from .execution import Execution
 from .model import Inputs, ModelSource, record_size, tensors_in
+from .subject import TensorFlowSubject
 
 # Small enough that thousands of steps on one batch leave the weights as they were.
 _LEARNING_RATE = 1e-6
@@ -59,9 +61,9 @@ class ModelWorkload(Workload):
                 "Try bf16 or fp32.",
             )
 
-    def bind(self, work: Callable[[Inputs], Any]) -> Callable[[], Any]:
+    def bind(self, work: Callable[[Inputs], Any], inputs: Inputs) -> Callable[[], Any]:
         """The work as a step, with each tensor of the batch as an argument of its graph."""
-        inputs, tensors = self.inputs, self.inputs.tensors()
+        tensors = inputs.tensors()
         if self.execution.is_eager:
             return functools.partial(work, inputs)
         compiled = self.execution.compile(lambda *given: work(inputs.with_tensors(given)))
@@ -74,7 +76,7 @@ class Inference(ModelWorkload):
         if self.execution.is_eager:
             self._step = source.forward_pass(self.model, self.inputs, training=False)
         else:
-            self._step = self.bind(self._traced_forward)
+            self._step = self.bind(self._traced_forward, self.inputs)
 
     def step(self) -> object:
         return self._step()
@@ -82,6 +84,14 @@ class Inference(ModelWorkload):
     def check_first_output(self, output: object) -> None:
         super().check_first_output(output)
         self.check_finite(output, "output")
+
+    def subject(self) -> Subject:
+        if self.job.config.get("cache_segment"):
+            return super().subject()  # the cached encoding would not follow the new inputs
+        self.step()  # a layer may be built by its first call
+        is_builder = self.job.order.source["kind"] == "builder"
+        bind = partial(self.bind, self._traced_forward)
+        return TensorFlowSubject(self.model, self.inputs, bind, is_builder=is_builder)
 
     def _traced_forward(self, inputs: Inputs) -> list[Any]:
         output = self.source.forward_pass(self.model, inputs, training=False)()
@@ -98,7 +108,7 @@ class Training(ModelWorkload):
     def __init__(self, job: Job, source: ModelSource) -> None:
         super().__init__(job, source)
         self.optimizer = self._make_optimizer()
-        self._step = self.bind(self._train)
+        self._step = self.bind(self._train, self.inputs)
         self._last_loss: Any = None
         self._scale_when_warm = 0.0
 
