@@ -41,7 +41,7 @@ def preset_run_by(monkeypatch):
         printed = subprocess.check_output(["sh", "-c", recorder + command], text=True)
         folder, *arguments = printed.split("\0")[:-1]
         presets = []
-        monkeypatch.setattr(headless, "run_headless", lambda p, *_, **__: presets.append(p))
+        monkeypatch.setattr(headless, "run_headless", lambda p, *_, **__: presets.append(p.preset))
         monkeypatch.chdir(folder)
         assert invoke(arguments) == 0
         return presets[0]

@@ -127,7 +127,9 @@ def test_another_interpreter_needs_the_framework_but_not_benchtui(
     # A path in a .pth file gives torch, but not what the .pth files there would add.
     (site,) = bare_python.glob("lib/*/site-packages")
     (site / "libraries.pth").write_text(sysconfig.get_path("purelib"))
-    check = "import importlib.util, sys; print(sys.prefix, importlib.util.find_spec('benchtui'))\n"
+    check = (
+        "import importlib.util, sys; print(sys.prefix, importlib.util.find_spec('benchtui_tui'))\n"
+    )
     case = measure(model=write_builder(check + LINEAR), python="env")
     assert case.status == "ok", case.reason
     assert f"{bare_python} None" in case.log

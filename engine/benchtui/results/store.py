@@ -114,7 +114,7 @@ def _create(path: Path) -> bool:
         return False
     except OSError as error:
         raise InputError(
-            f"Cannot write {path}: {error.strerror}. Run from a folder that you may write in, or give --output."
+            f"Cannot write {path}: {error.strerror}. Choose another folder, or --output."
         ) from None
     return True
 

@@ -27,3 +27,17 @@ def segment_lengths(job: Job) -> tuple[int, int]:
         return first, second
     length = job.config["sequence_length"]
     return length // 2, length - length // 2
+
+
+def resolve_cache_length(job: Job, needed: int) -> int:
+    """The length of a static cache that must hold `needed` tokens."""
+    length = job.config.get("max_cache_length", "auto")
+    if length == "auto":
+        job.resolve(max_cache_length=needed)
+        return needed
+    if length < needed:
+        raise Unsupported(
+            f"A cache of {length} cannot hold the prompt and the new tokens, {needed} in all.",
+            "Raise max_cache_length, or leave it out.",
+        )
+    return int(length)

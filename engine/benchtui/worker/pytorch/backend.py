@@ -11,10 +11,11 @@ from typing import cast
 import torch
 
 from ..backends import require
+from ..device_choice import choose_device, list_devices
 from ..protocol import Source
 from ..refusal import OutOfMemory, Refusal
 from ..workload import Job, Workload
-from . import devices as torch_devices
+from .devices import KINDS
 from .model import ModelSource, Placement
 from .modes import Inference, Training, loading
 from .precision import choose_precision
@@ -46,7 +47,7 @@ def preload(source: Source, mode: str) -> None:
 
 def prepare(job: Job) -> Callable[[], Workload]:
     torch.set_num_threads(job.config["threads"])
-    device = torch_devices.choose_device(job)
+    device = choose_device(job, KINDS, f"torch {torch.__version__}")
     placement = Placement(device, choose_precision(job, device))
     _seed(job.order.seed)
     source = _source_class(job.order.source)(job, placement)
@@ -80,7 +81,7 @@ def diagnose(error: BaseException) -> Refusal | None:
 
 
 def devices() -> dict[str, str]:
-    return torch_devices.list_devices()
+    return list_devices(KINDS)
 
 
 def _source_class(source: Source) -> type[ModelSource]:

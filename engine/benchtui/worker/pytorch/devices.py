@@ -8,28 +8,15 @@ from typing import Any
 
 import torch
 
-from ..refusal import Unsupported
-from ..workload import Device, Job
+from ..device_choice import NamedDevice
 
 
-class TorchDevice(Device):
+class TorchDevice(NamedDevice):
     """The CPU, and the base of the accelerators."""
 
-    kind = "cpu"
-    missing_hint = ""
-
     def __init__(self, index: int = 0) -> None:
-        self.index = index
-        self.label = self.kind  # the value of the `device` axis
+        super().__init__(index)
         self.torch = torch.device("cpu")
-
-    @classmethod
-    def names(cls) -> list[str]:
-        """One for each such device that torch can use."""
-        return ["CPU"]
-
-    def uuid(self) -> str | None:
-        return None
 
     def end_step(self, output: object) -> None:
         """Launch the step's work, on a device that defers it."""
@@ -40,7 +27,6 @@ class _StreamDevice(TorchDevice):
 
     def __init__(self, index: int = 0) -> None:
         super().__init__(index)
-        self.label = f"{self.kind}:{index}"
         self.torch = torch.device(self.kind, index)
         self._api = getattr(torch, self.kind)
         self._api.set_device(index)
@@ -96,10 +82,6 @@ class Cuda(_StreamDevice):
 class Xpu(_StreamDevice):
     kind = "xpu"
     missing_hint = "It needs an Intel GPU, its driver, and the XPU build of torch."
-
-    def __init__(self, index: int = 0) -> None:
-        super().__init__(index)
-        self.label = self.kind
 
 
 class Mps(TorchDevice):
@@ -171,34 +153,4 @@ class Tpu(TorchDevice):
 
 
 # In the order that `auto` prefers them.
-_KINDS: dict[str, type[TorchDevice]] = {
-    kind.kind: kind for kind in (Cuda, Mps, Xpu, Tpu, TorchDevice)
-}
-
-
-def choose_device(job: Job) -> TorchDevice:
-    wanted, _, number = job.config["device"].partition(":")
-    index = int(number or 0)
-    if wanted == "auto":
-        wanted = next(name for name, kind in _KINDS.items() if kind.names())
-    kind = _KINDS[wanted]
-    names = kind.names()
-    if index >= len(names):
-        seen = f"only {len(names)}" if names else "no"
-        raise Unsupported(
-            f"torch {torch.__version__} sees {seen} {wanted} device{'s' * (len(names) > 1)}.",
-            f"{kind.missing_hint} `benchtui doctor` lists the devices.",
-        )
-    device = kind(index)
-    job.resolve(device=device.label)
-    job.findings.device_name = None if wanted == "cpu" else names[index]
-    job.findings.device_uuid = device.uuid()
-    return device
-
-
-def list_devices() -> dict[str, str]:
-    return {
-        f"cuda:{index}" if kind is Cuda else label: name
-        for label, kind in _KINDS.items()
-        for index, name in enumerate(kind.names())
-    }
+KINDS = (Cuda, Mps, Xpu, Tpu, TorchDevice)

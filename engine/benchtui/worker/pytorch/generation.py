@@ -10,6 +10,7 @@ import torch
 import transformers
 
 from ..refusal import Refusal, Unsupported
+from ..shapes import resolve_cache_length
 from ..workload import Job, Subject
 from .execution import Compiled
 from .model import ModelSource
@@ -19,7 +20,7 @@ from .subject import TorchSubject
 
 class Generation(ModelWorkload):
     def __init__(self, job: Job, source: ModelSource) -> None:
-        super().__init__(job, source, training=False)
+        super().__init__(job, source, trains=False)
         self._new_tokens: int = job.config["new_tokens"]
         self._tokens_made = 0
         self._first_token_at = self._last_token_at = 0.0
@@ -128,18 +129,10 @@ class Generation(ModelWorkload):
             needed += 1  # the decoder's prompt is its start token
         else:
             needed += self.job.config["sequence_length"]
-        length = self.job.config["max_cache_length"]
-        if length == "auto":
-            length = needed
-            self.job.resolve(max_cache_length=needed)
-        elif length < needed:
-            raise Unsupported(
-                f"A cache of {length} cannot hold the prompt and the new tokens, {needed} in all.",
-                "Raise max_cache_length, or leave it out.",
-            )
+        length = resolve_cache_length(self.job, needed)
         if not hasattr(transformers.GenerationConfig(), "max_cache_len") and length != needed:
             raise Unsupported(
                 f"transformers {transformers.__version__} sizes a static cache by itself.",
                 "Upgrade transformers, or leave max_cache_length out.",
             )
-        return int(length)
+        return length

@@ -7,17 +7,14 @@ from typing import Any
 
 import torch
 
+from .. import training
 from ..loading import Loading
-from ..refusal import Refusal, Unsupported
+from ..refusal import Unsupported
 from ..workload import Job, Subject, Workload
 from .devices import TorchDevice
 from .execution import choose_execution
 from .model import ModelSource, module_of, record_size, tensors_in
 from .subject import TorchSubject
-
-# Small enough that thousands of steps on one batch leave the weights as they were. A model that
-# overfits gets vanishing gradients, and denormal numbers change a CPU's speed.
-_LEARNING_RATE = 1e-6
 
 
 class ModelWorkload(Workload):
@@ -25,16 +22,16 @@ class ModelWorkload(Workload):
 
     device: TorchDevice
 
-    def __init__(self, job: Job, source: ModelSource, *, training: bool) -> None:
+    def __init__(self, job: Job, source: ModelSource, *, trains: bool) -> None:
         self.job = job
         self.device = source.placement.device
         self.precision = source.placement.precision
         self.execution = choose_execution(job, self.device)
         self.model = source.model()
         if (module := module_of(self.model)) is not None:
-            module.train(training)
+            module.train(trains)
         self.inputs = source.inputs(self.model)
-        torch.set_grad_enabled(training)
+        torch.set_grad_enabled(trains)
 
     def check_first_output(self, output: object) -> None:
         self.execution.first_step_done()
@@ -62,17 +59,12 @@ class ModelWorkload(Workload):
     def _check_finite(self, tensors: list[torch.Tensor]) -> None:
         floats = (t for t in tensors if t.is_floating_point() and t.layout == torch.strided)
         if not all(torch.isfinite(tensor).all() for tensor in floats):
-            what = "loss" if torch.is_grad_enabled() else "output"
-            self.job.warn(
-                "non_finite",
-                f"The {what} holds NaN or infinity, so a healthy model may run at another speed. "
-                "Try bf16 or fp32.",
-            )
+            training.warn_of_non_finite(self.job)
 
 
 class Inference(ModelWorkload):
     def __init__(self, job: Job, source: ModelSource) -> None:
-        super().__init__(job, source, training=False)
+        super().__init__(job, source, trains=False)
         self._forward = self.precision.wrap(self.execution.forward_pass(self.model, self.inputs))
 
     def step(self) -> object:
@@ -86,7 +78,7 @@ class Inference(ModelWorkload):
 
 class Training(ModelWorkload):
     def __init__(self, job: Job, source: ModelSource) -> None:
-        super().__init__(job, source, training=True)
+        super().__init__(job, source, trains=True)
         self._loss = self.precision.wrap(self.execution.forward_pass(self.model, self.inputs))
         scaled = self.precision.autocast == torch.float16
         self._scaler = torch.amp.GradScaler(self.precision.device_type) if scaled else None
@@ -123,18 +115,12 @@ class Training(ModelWorkload):
         super().finish()
         self._check_finite(list(tensors_in(self._last_loss)))
         if self._scaler is not None and self._scaler.get_scale() < self._scale_when_warm:
-            self.job.warn(
-                "updates_skipped",
-                "Some timed steps overflowed fp16, and skipped the optimizer's update. "
-                "Give measure.warmup more steps, or use amp-bf16.",
-            )
+            training.warn_of_skipped_updates(self.job)
 
     def _find_leaves(self, loss: object) -> None:
         """Parameters come from the graph too, since a plain function cannot list its own."""
         if not isinstance(loss, torch.Tensor) or loss.numel() != 1:
-            raise Refusal(
-                "The loss is not a single number.", "Make loss_fn return a scalar tensor."
-            )
+            raise training.loss_not_scalar()
         if not loss.requires_grad:
             raise Unsupported(
                 "Nothing behind the loss requires a gradient, so there is nothing to train.",
@@ -153,10 +139,9 @@ class Training(ModelWorkload):
         if not parameters:
             raise Unsupported("The model has no parameters to update.", 'Use optimizer = "none".')
         if name == "sgd":
-            return torch.optim.SGD(parameters, lr=_LEARNING_RATE)
-        # The usual epsilon is zero in fp16, which turns the first update into NaN.
-        epsilon = 1e-4 if self.precision.weights == torch.float16 else 1e-8
-        return torch.optim.AdamW(parameters, lr=_LEARNING_RATE, eps=epsilon)
+            return torch.optim.SGD(parameters, lr=training.LEARNING_RATE)
+        epsilon = training.adam_epsilon(self.job)
+        return torch.optim.AdamW(parameters, lr=training.LEARNING_RATE, eps=epsilon)
 
 
 class _Loading(Loading):

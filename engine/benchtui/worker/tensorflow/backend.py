@@ -10,10 +10,11 @@ import keras
 import tensorflow as tf
 
 from ..backends import INSTALL_HINTS, require
+from ..device_choice import choose_device, list_devices
 from ..protocol import Source
 from ..refusal import OutOfMemory, Refusal, Unsupported
 from ..workload import Job, Workload
-from .devices import choose_device, list_devices
+from .devices import KINDS
 from .execution import check_execution
 from .generation import Generation
 from .model import ModelSource, Placement
@@ -48,7 +49,7 @@ def prepare(job: Job) -> Callable[[], Workload]:
     tf.config.threading.set_intra_op_parallelism_threads(job.config["threads"])
     # The filter would hide the library's frames, and put terminal colours in a case's reason.
     keras.config.disable_traceback_filtering()
-    device = choose_device(job)
+    device = choose_device(job, KINDS, f"TensorFlow {tf.__version__}")
     placement = Placement(device, choose_precision(job, device))
     check_execution(job, device)
     device.start()
@@ -85,7 +86,7 @@ def diagnose(error: BaseException) -> Refusal | None:
 
 
 def devices() -> dict[str, str]:
-    return list_devices()
+    return list_devices(KINDS)
 
 
 def _diagnose_operation(error: tf.errors.OpError) -> Refusal | None:

@@ -10,20 +10,16 @@ from typing import Any
 import tensorflow as tf
 
 from .. import cuda_driver
-from ..refusal import Unsupported
-from ..workload import Device, Job
+from ..device_choice import NamedDevice
 
 
-class TensorFlowDevice(Device):
+class TensorFlowDevice(NamedDevice):
     """The CPU, and the base of the accelerators."""
 
-    kind = "cpu"
     device_type = "CPU"  # TensorFlow's name for it
-    missing_hint = ""
 
     def __init__(self, index: int = 0) -> None:
-        self.index = index
-        self.label = self.kind  # the value of the `device` axis
+        super().__init__(index)
         # The chosen device is the only visible one of its type.
         self.name = f"{self.device_type}:0"
 
@@ -33,12 +29,8 @@ class TensorFlowDevice(Device):
 
     @classmethod
     def names(cls) -> list[str]:
-        """One for each such device that TensorFlow can use."""
         details = map(tf.config.experimental.get_device_details, cls.physical())
         return [detail.get("device_name", cls.device_type) for detail in details]
-
-    def uuid(self) -> str | None:
-        return None
 
     def compute_capability(self) -> tuple[int, int] | None:
         """None for anything but an NVIDIA GPU."""
@@ -106,10 +98,6 @@ class Cuda(_Accelerator):
     missing_hint = (
         "Check the driver, CUDA_VISIBLE_DEVICES, and that tensorflow[and-cuda] is installed."
     )
-
-    def __init__(self, index: int = 0) -> None:
-        super().__init__(index)
-        self.label = f"cuda:{index}"
 
     @classmethod
     def physical(cls) -> list[Any]:
@@ -187,34 +175,4 @@ class Tpu(_Accelerator):
 
 
 # In the order that `auto` prefers them.
-_KINDS: dict[str, type[TensorFlowDevice]] = {
-    kind.kind: kind for kind in (Cuda, Mps, Xpu, Tpu, TensorFlowDevice)
-}
-
-
-def choose_device(job: Job) -> TensorFlowDevice:
-    wanted, _, number = job.config["device"].partition(":")
-    index = int(number or 0)
-    if wanted == "auto":
-        wanted = next(name for name, kind in _KINDS.items() if kind.names())
-    kind = _KINDS[wanted]
-    names = kind.names()
-    if index >= len(names):
-        seen = f"only {len(names)}" if names else "no"
-        raise Unsupported(
-            f"TensorFlow {tf.__version__} sees {seen} {wanted} device{'s' * (len(names) > 1)}.",
-            f"{kind.missing_hint} `benchtui doctor` lists the devices.",
-        )
-    device = kind(index)
-    job.resolve(device=device.label)
-    job.findings.device_name = None if wanted == "cpu" else names[index]
-    job.findings.device_uuid = device.uuid()
-    return device
-
-
-def list_devices() -> dict[str, str]:
-    return {
-        kind(index).label: name
-        for kind in _KINDS.values()
-        for index, name in enumerate(kind.names())
-    }
+KINDS = (Cuda, Mps, Xpu, Tpu, TensorFlowDevice)

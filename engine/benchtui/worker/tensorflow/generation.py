@@ -8,6 +8,7 @@ from typing import Any
 import tensorflow as tf
 
 from ..refusal import Unsupported
+from ..shapes import resolve_cache_length
 from ..workload import Job
 from .model import ModelSource
 from .modes import ModelWorkload
@@ -38,7 +39,7 @@ class Generation(ModelWorkload):
 
     def check_first_output(self, output: object) -> None:
         super().check_first_output(output)
-        self.check_finite(output, "output")
+        self.check_finite(output)
 
     def marks(self, start: float, end: float) -> dict[str, float]:
         marks = {"first_token_s": self._first_token_at - start}
@@ -108,15 +109,7 @@ def resolve_cache(job: Job, prompt_length: int) -> None:
     if config["cache"] == "none":
         job.drop("max_cache_length")
         return
-    needed = prompt_length + config["new_tokens"]
-    length = config.get("max_cache_length", "auto")
-    if length == "auto":
-        job.resolve(max_cache_length=needed)
-    elif length < needed:
-        raise Unsupported(
-            f"A cache of {length} cannot hold the prompt and the new tokens, {needed} in all.",
-            "Raise max_cache_length, or leave it out.",
-        )
+    resolve_cache_length(job, prompt_length + config["new_tokens"])
 
 
 def _greedy(logits: Any) -> Any:

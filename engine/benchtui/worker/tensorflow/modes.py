@@ -10,16 +10,15 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from .. import training
 from ..loading import Loading
-from ..refusal import Refusal, Unsupported
+from ..refusal import Unsupported
 from ..workload import Job, Subject, Workload
 from .devices import TensorFlowDevice
 from .execution import Execution
 from .model import Inputs, ModelSource, record_size, tensors_in
 from .subject import TensorFlowSubject
 
-# Small enough that thousands of steps on one batch leave the weights as they were.
-_LEARNING_RATE = 1e-6
 _WEIGHT_DECAY = 0.01  # PyTorch's default
 _LOSS_SCALE = 2.0**15  # where Keras's dynamic scale starts
 
@@ -53,13 +52,9 @@ class ModelWorkload(Workload):
         record_size(self.job, self.model)  # only now, as a layer may be built by its first call
         self.execution.finish()
 
-    def check_finite(self, value: object, what: str) -> None:
+    def check_finite(self, value: object) -> None:
         if not all(tf.reduce_all(tf.math.is_finite(tensor)) for tensor in _floats_in(value)):
-            self.job.warn(
-                "non_finite",
-                f"The {what} holds NaN or infinity, so a healthy model may run at another speed. "
-                "Try bf16 or fp32.",
-            )
+            training.warn_of_non_finite(self.job)
 
     def bind(self, work: Callable[[Inputs], Any], inputs: Inputs) -> Callable[[], Any]:
         """The work as a step, with each tensor of the batch as an argument of its graph."""
@@ -83,7 +78,7 @@ class Inference(ModelWorkload):
 
     def check_first_output(self, output: object) -> None:
         super().check_first_output(output)
-        self.check_finite(output, "output")
+        self.check_finite(output)
 
     def subject(self) -> Subject:
         if self.job.config.get("cache_segment"):
@@ -119,20 +114,16 @@ class Training(ModelWorkload):
 
     def check_first_output(self, output: object) -> None:
         super().check_first_output(output)
-        self.check_finite(self._last_loss, "loss")
+        self.check_finite(self._last_loss)
 
     def begin_timing(self) -> None:
         self._scale_when_warm = self._dynamic_scale()
 
     def finish(self) -> None:
         super().finish()
-        self.check_finite(self._last_loss, "loss")
+        self.check_finite(self._last_loss)
         if self._dynamic_scale() < self._scale_when_warm:
-            self.job.warn(
-                "updates_skipped",
-                "Some timed steps overflowed fp16, and skipped the optimizer's update. "
-                "Give measure.warmup more steps, or use amp-bf16.",
-            )
+            training.warn_of_skipped_updates(self.job)
 
     def _train(self, inputs: Inputs) -> tuple[Any, list[Any]]:
         """The loss, and the gradients unless they were applied. A graph prunes unused ones."""
@@ -155,9 +146,7 @@ class Training(ModelWorkload):
     def _loss(self, inputs: Inputs) -> Any:
         loss = inputs.loss(self.source.forward_pass(self.model, inputs, training=True)())
         if not tf.is_tensor(loss) or loss.shape.num_elements() not in (1, None):
-            raise Refusal(
-                "The loss is not a single number.", "Make loss_fn return a scalar tensor."
-            )
+            raise training.loss_not_scalar()
         return tf.cast(loss, tf.float32)
 
     def _scale(self, loss: Any) -> Any:
@@ -175,11 +164,12 @@ class Training(ModelWorkload):
         if name == "none":
             return None
         if name == "sgd":
-            optimizer = keras.optimizers.SGD(_LEARNING_RATE)
+            optimizer = keras.optimizers.SGD(training.LEARNING_RATE)
         else:
-            # The usual epsilon is zero in fp16, which turns the first update into NaN.
-            epsilon = 1e-4 if self.precision.weights == "float16" else 1e-8
-            optimizer = keras.optimizers.AdamW(_LEARNING_RATE, _WEIGHT_DECAY, epsilon=epsilon)
+            epsilon = training.adam_epsilon(self.job)
+            optimizer = keras.optimizers.AdamW(
+                training.LEARNING_RATE, _WEIGHT_DECAY, epsilon=epsilon
+            )
         if self.precision.scales_loss:
             return keras.optimizers.LossScaleOptimizer(optimizer, _LOSS_SCALE)
         return optimizer

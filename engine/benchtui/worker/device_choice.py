@@ -1,0 +1,59 @@
+"""From the `device` axis to a device, on either framework."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TypeVar
+
+from .refusal import Unsupported
+from .workload import Device, Job
+
+
+class NamedDevice(Device):
+    """A kind of device that a framework can list. The defaults describe a CPU."""
+
+    kind = "cpu"
+    missing_hint = ""
+
+    def __init__(self, index: int = 0) -> None:
+        self.index = index
+        self.label = self.label_of(index)
+
+    @classmethod
+    def names(cls) -> list[str]:
+        """One for each such device that the framework can use."""
+        return ["CPU"]
+
+    @classmethod
+    def label_of(cls, index: int) -> str:
+        """The value of the `device` axis."""
+        return f"cuda:{index}" if cls.kind == "cuda" else cls.kind
+
+    def uuid(self) -> str | None:
+        return None
+
+
+Kind = TypeVar("Kind", bound=NamedDevice)
+
+
+def choose_device(job: Job, kinds: Sequence[type[Kind]], framework: str) -> Kind:
+    """`kinds` are in the order that `auto` prefers them."""
+    wanted, _, number = job.config["device"].partition(":")
+    index = int(number or 0)
+    kind = next(k for k in kinds if k.kind == wanted or (wanted == "auto" and k.names()))
+    names = kind.names()
+    if index >= len(names):
+        seen = f"only {len(names)}" if names else "no"
+        raise Unsupported(
+            f"{framework} sees {seen} {wanted} device{'s' * (len(names) > 1)}.",
+            f"{kind.missing_hint} `benchtui doctor` lists the devices.",
+        )
+    device = kind(index)
+    job.resolve(device=device.label)
+    job.findings.device_name = None if kind.kind == "cpu" else names[index]
+    job.findings.device_uuid = device.uuid()
+    return device
+
+
+def list_devices(kinds: Sequence[type[NamedDevice]]) -> dict[str, str]:
+    return {kind.label_of(i): name for kind in kinds for i, name in enumerate(kind.names())}

@@ -1,0 +1,36 @@
+"""What makes a training step the same on every framework."""
+
+from __future__ import annotations
+
+from .refusal import Refusal
+from .workload import Job
+
+# Small enough that thousands of steps on one batch leave the weights as they were. A model that
+# overfits gets vanishing gradients, and denormal numbers change a CPU's speed.
+LEARNING_RATE = 1e-6
+
+
+def adam_epsilon(job: Job) -> float:
+    # The usual one is zero in fp16, which turns the first update into NaN.
+    return 1e-4 if job.config["precision"] == "fp16" else 1e-8
+
+
+def loss_not_scalar() -> Refusal:
+    return Refusal("The loss is not a single number.", "Make loss_fn return a scalar tensor.")
+
+
+def warn_of_skipped_updates(job: Job) -> None:
+    job.warn(
+        "updates_skipped",
+        "Some timed steps overflowed fp16, and skipped the optimizer's update. "
+        "Give measure.warmup more steps, or use amp-bf16.",
+    )
+
+
+def warn_of_non_finite(job: Job) -> None:
+    what = "loss" if job.config["mode"] == "train" else "output"
+    job.warn(
+        "non_finite",
+        f"The {what} holds NaN or infinity, so a healthy model may run at another speed. "
+        "Try bf16 or fp32.",
+    )
