@@ -87,6 +87,7 @@ def test_each_kind_of_model_trains_with_its_own_loss(measure, folder_model, conf
     assert case.status == "ok", case.log
     assert not codes(case) & {"generic_loss", "non_finite"}
     assert {"sequence_length", "image_size"} & set(case.config) == {kept}
+    assert ("attention" in case.config) == (config["model_type"] != "resnet")
     assert case.memory.weights_bytes == 4 * case.parameters
 
 

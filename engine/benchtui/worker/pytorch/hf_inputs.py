@@ -37,10 +37,7 @@ class Recipe(ABC):
         self._length = job.config.get("sequence_length", 0)
         self._decodes = bool(config.is_encoder_decoder) and "decoder_input_ids" in self._accepted
         self._text_config = config.get_text_config(decoder=True)
-        module = sys.modules[model_class.__module__]
-        self.has_attention = config.model_type != "timm_wrapper" and any(
-            "Attention" in name for name in vars(module)
-        )
+        self.has_attention = _has_attention(config, model_class)
         if self._mode != "load":
             self._resolve()
 
@@ -259,6 +256,16 @@ def choose_recipe(job: Job, config: Any, model_class: Any) -> Recipe:
             "Write a builder that returns the model and its inputs.",
         )
     return (recipe or Text)(job, config, model_class)
+
+
+def _has_attention(config: Any, model_class: Any) -> bool:
+    """transformers names an attention implementation even for a model with no attention."""
+    layers = (
+        name
+        for name, value in vars(sys.modules[model_class.__module__]).items()
+        if isinstance(value, type) and issubclass(value, torch.nn.Module)
+    )
+    return bool(config.sub_configs) or any("Attention" in name for name in layers)
 
 
 def _positions(config: Any) -> int | None:
