@@ -5,6 +5,7 @@ BIN := .venv/bin
 # uv goes in an environment of its own when the machine has none.
 UV := $(or $(shell command -v uv),.tools/bin/uv)
 INSTALL := $(UV) pip install --quiet --python $(BIN)/python --compile-bytecode -c constraints.txt
+COMPILE := $(BIN)/python -m compileall -q engine tui
 PINS := pyproject.toml constraints.txt
 
 .PHONY: demo tui test lint test-slow reference screenshots pins
@@ -40,11 +41,13 @@ pins: | $(UV)
 .venv/.installed: $(PINS) | $(BIN)/python $(UV)
 	@echo "Installing benchtui and PyTorch into .venv. The first time takes a few minutes."
 	$(INSTALL) -e .
+	$(COMPILE)
 	touch $@
 
 .venv/.installed-extras: $(PINS) | $(BIN)/python $(UV)
 	@echo "Installing benchtui, both frameworks and the test tools into .venv."
 	$(INSTALL) -e '.[tensorflow,dev]'
+	$(COMPILE)
 	touch $@ .venv/.installed
 
 $(BIN)/python: | $(UV)

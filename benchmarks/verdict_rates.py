@@ -13,7 +13,7 @@ from benchtui.run.templates import Templates
 
 RUNS = 40
 MODEL = "builders/torch_stack.py:build"
-BASE = {"layers": 20, "rows": 64, "width": 512}
+BASE = {"layers": 20, "rows": 48, "width": 512}
 
 
 def paired(templates: Templates, candidate: dict[str, int]) -> Counter[str]:

@@ -7,18 +7,22 @@ import optimum_benchmark as peer
 
 def main(launcher: str, *models: str) -> None:
     for model in models:
+        # Left to itself it would time 100 generated tokens for GPT-2, and not one forward pass.
+        task = "feature-extraction" if "gpt2" in model else "fill-mask"
         for length in (32, 128):
             shapes = {"batch_size": 1, "sequence_length": length}
             config = peer.BenchmarkConfig(
                 name="peer",
                 launcher=peer.ProcessConfig() if launcher == "process" else peer.InlineConfig(),
                 scenario=peer.InferenceConfig(latency=True, memory=True, input_shapes=shapes),
-                backend=peer.PyTorchConfig(model=model, device="cpu", no_weights=True),
+                backend=peer.PyTorchConfig(
+                    model=model, task=task, library="transformers", device="cpu", no_weights=True
+                ),
             )
             report = peer.Benchmark.launch(config)
-            # For a decoder it times generation, of which the prefill is one forward pass.
-            section = getattr(report, "forward", None) or report.prefill
-            print(f"result: {model} {length} {section.latency.p50 * 1000:.0f} ms", flush=True)
+            print(
+                f"result: {model} {length} {report.forward.latency.p50 * 1000:.0f} ms", flush=True
+            )
 
 
 if __name__ == "__main__":

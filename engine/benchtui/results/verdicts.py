@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 from statistics import fmean, median, variance
 
 from benchtui.results.session import Comparison, Latency, Verdict
@@ -31,7 +32,9 @@ def error_rate(comparisons: int, gated: bool) -> float:
 
 def round_ratio(blocks: Sequence[tuple[Sequence[float], Sequence[float]]]) -> float:
     """One round's ratio, from its (baseline, candidate) blocks that ran side by side."""
-    return math.exp(median(math.log(median(new) / median(base)) for base, new in blocks))
+    logs = [math.log(median(new) / median(base)) for base, new in blocks]
+    # Neighbours ran in opposite orders, so their mean is free of whatever the order does.
+    return math.exp(median([(a + b) / 2 for a, b in pairwise(logs)] or logs))
 
 
 def judge_rounds(

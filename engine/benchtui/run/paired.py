@@ -17,8 +17,10 @@ from benchtui.run.telemetry.reference import time_reference
 from benchtui.run.trial import Trial
 from benchtui.run.watch import watching_machine
 
-_BLOCK_S = 0.04
-_LEAD_IN_S = 0.005
+# A shared machine changes speed within a tenth of a second, so turns must be far shorter.
+_BLOCK_S = 0.005
+_LEAD_IN_S = 0.002
+_CACHE_BLIND_S = 0.1
 _ROUND_S = 1.0  # of timed steps, at least
 _APART = "Both did not fit at once, so whole processes took turns, which is less exact."
 
@@ -118,7 +120,9 @@ class PairedRun:
             # In the order ABBA, a steady drift falls on both sides alike.
             turn = order if len(blocks) % 2 == 0 else order[::-1]
             sizes = next_sizes()
-            timed = {side: _take_turn(trials[side], sizes[side]) for side in turn}
+            # The side that goes first also went last, so the caches still hold its data.
+            is_warm = {turn[0]: bool(blocks), turn[1]: False}
+            timed = {side: _take_turn(trials[side], sizes[side], is_warm[side]) for side in turn}
             blocks.append((timed[0], timed[1]))
             self._report(trials[1])
         return round_ratio(blocks)
@@ -148,10 +152,10 @@ class PairedRun:
         self._context.emit(pace.progress(trial.evidence.case.id, share))
 
 
-def _take_turn(trial: Trial, samples: int) -> list[float]:
-    # The other side has emptied the caches. A slow step does not notice.
+def _take_turn(trial: Trial, samples: int, is_warm: bool) -> list[float]:
     sample_s = _sample_s(trial)
-    lead_in = 0 if sample_s >= stopping.SLOW_STEP_S else math.ceil(_LEAD_IN_S / sample_s)
+    # A slow step does not notice refilling the caches.
+    lead_in = 0 if is_warm or sample_s >= _CACHE_BLIND_S else math.ceil(_LEAD_IN_S / sample_s)
     trial.worker.thaw()
     timed = trial.time_block(samples, lead_in)
     trial.worker.freeze()
