@@ -8,6 +8,8 @@ import pytest
 from doubles.sessions import failed_case, session_of, timed_case
 
 from benchtui.errors import InputError, SaveError
+from benchtui.preset.cases import expand
+from benchtui.preset.files import read_preset
 from benchtui.results import store
 from benchtui.results.session import CaseResult
 
@@ -28,6 +30,11 @@ def test_json_and_toml_hold_the_same_data(tmp_path):
 def test_a_frozen_session_opens_whole(path):
     parse = json.loads if path.suffix == ".json" else tomllib.loads
     assert store.to_table(store.load(path)) == parse(path.read_text())
+
+
+def test_a_frozen_preset_opens_whole():
+    preset = read_preset(Path(__file__).with_name("frozen") / "preset-v1.toml")
+    assert (len(expand(preset)), preset.measure.memory_limit) == (7, 8 * 2**30)
 
 
 def test_a_pass_with_no_number_cannot_be_made():

@@ -44,8 +44,8 @@ def simulate(rng, true_ratio, *, offset=0.02, drift=0.0, tails=False, alpha=0.05
 def test_looking_after_each_round_keeps_the_error_rate_below_five_percent(noise):
     # With no threshold to shelter behind, only the interval prevents a false verdict.
     rng = random.Random(1)
-    found = [simulate(rng, 1.0, threshold=0, **noise) for _ in range(400)]
-    assert sum(c.verdict in ("faster", "slower") for c in found) <= 0.05 * 400 + 4
+    found = [simulate(rng, 1.0, threshold=0, **noise) for _ in range(1000)]
+    assert sum(c.verdict in ("faster", "slower") for c in found) <= 60  # 5%, and chance
 
 
 def test_a_five_percent_slowdown_is_found_and_its_interval_holds():
