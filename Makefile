@@ -46,7 +46,7 @@ pins: | $(UV)
 
 .venv/.installed-extras: $(PINS) | $(BIN)/python $(UV)
 	@echo "Installing benchtui, both frameworks and the test tools into .venv."
-	$(INSTALL) -e '.[tensorflow,dev]'
+	$(INSTALL) -e '.[tensorflow,slurm,dev]'
 	$(COMPILE)
 	touch $@ .venv/.installed
 

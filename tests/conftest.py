@@ -50,6 +50,7 @@ def make_preset(tmp_path):
         axes = {axis: keys.pop(axis) for axis in AXES if axis in keys}
         table["matrix"] = {"device": "cpu", "threads": 1} | axes
         table["measure"] = {"processes": 1, "iterations": 3, "warmup": 0} | keys
+        table["profile"] = {"flops": False} | table.get("profile", {})
         return validate(table, tmp_path, Problems())
 
     return make

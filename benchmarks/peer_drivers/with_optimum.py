@@ -1,8 +1,20 @@
 """Latency and memory with optimum-benchmark at its defaults: LAUNCHER MODEL..."""
 
 import sys
+from typing import Any
 
 import optimum_benchmark as peer
+import transformers
+
+
+def _without_position_ids(forward: Any) -> Any:
+    return lambda self, position_ids=None, **inputs: forward(self, **inputs)
+
+
+# The peer gives position_ids to every model, and DistilBERT takes none. This runs at import, so
+# that its spawned processes have it too.
+_MODEL: Any = transformers.DistilBertForMaskedLM
+_MODEL.forward = _without_position_ids(_MODEL.forward)
 
 
 def main(launcher: str, *models: str) -> None:

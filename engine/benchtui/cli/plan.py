@@ -32,8 +32,6 @@ class Plan:
             )
 
     def caveats(self) -> Iterator[str]:
-        if self.preset.profile.flops:
-            yield "This version counts no FLOPs, so profile.flops does nothing."
         paired = {case.id for pair in self._pairs for case in (pair.baseline, pair.candidate)}
         alone = [case.id for case in self._runnable if case.id not in paired]
         if self.preset.compare and alone:

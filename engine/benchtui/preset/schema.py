@@ -35,7 +35,11 @@ class Measure:
 
 @dataclass(frozen=True)
 class Profile:
-    flops: bool = _key(False, Switch(), "Accepted, but this version counts no FLOPs")
+    flops: bool = _key(True, Switch(), "Count FLOPs, and split the memory into its parts")
+    layers: bool = _key(False, Switch(), "Time and memory for each layer, and the top operators")
+    lines: bool = _key(False, Switch(), "Memory for each line of the model's Python code")
+    trace: bool = _key(False, Switch(), "Save a trace for Perfetto beside the session")
+    max_batch: bool = _key(False, Switch(), "Find the largest batch that fits, and the quickest")
     verify: bool = _key(False, Switch(), "Check that compared cases give the same output")
 
 

@@ -12,15 +12,13 @@ from benchtui.preset.cases import case_count, interpreter, unmatched_excludes
 from benchtui.preset.models import locate_model, missing_path
 from benchtui.preset.problems import Place, Problems, known_key
 from benchtui.preset.schema import Compare, Measure, Preset, Profile, keys_of
-from benchtui.preset.values import AUTO, BadValue, Kind, Switch, either, quoted
+from benchtui.preset.values import AUTO, BadValue, Kind, either, quoted
 from benchtui.worker.refusal import suggestion
 
 MAX_CASES = 10_000
 
 TABLES = {"measure": Measure, "profile": Profile, "compare": Compare}
 TOP_LEVEL = (*keys_of(Preset), "matrix", "include", "exclude", *TABLES, "slurm")
-# Keys of passes that this version does not have. Switching one off is harmless.
-_LATER_PROFILES = ("layers", "lines", "trace", "max_batch")
 
 
 def validate(
@@ -54,7 +52,7 @@ class _Validation:
             include=self._includes(top.get("include", []), "model" in given),
             exclude=self._excludes(top.get("exclude", [])),
             measure=Measure(**self._settings("measure", top.get("measure", {}))),
-            profile=self._profile(top.get("profile", {})),
+            profile=Profile(**self._settings("profile", top.get("profile", {}))),
             **self._values((), top, keys_of(Preset)),
         )
         if "model" not in given and not preset.include:
@@ -152,14 +150,6 @@ class _Validation:
 
     def _excludes(self, given: object) -> tuple[Config, ...]:
         return tuple(self._rows("exclude", given))
-
-    def _profile(self, given: object) -> Profile:
-        kinds = {**keys_of(Profile), **dict.fromkeys(_LATER_PROFILES, Switch())}
-        values = self._values(("profile",), self._table(("profile",), given, kinds), kinds)
-        for key in _LATER_PROFILES:
-            if values.pop(key, False):
-                self._problems.add(("profile", key), "This version does not have it. Remove it.")
-        return Profile(**values)
 
     def _compare(self, given: object, preset: Preset) -> Compare | None:
         settings = self._settings("compare", given)

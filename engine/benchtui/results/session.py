@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from benchtui.results.profile import Breakdown, Flops, Layer, Line, MaxBatch, Roofline
 from benchtui.worker.protocol import FailureStatus
 
 FORMAT = "benchtui-session"
@@ -82,6 +83,10 @@ class Memory(Struct, frozen=True, kw_only=True):
     device_reserved_bytes: int | None = None
     device_process_bytes: int | None = None
     weights_bytes: int | None = None
+    gradients_bytes: int | None = None
+    optimizer_bytes: int | None = None
+    activations_bytes: int | None = None
+    overhead_bytes: int | None = None
     timeline: list[TimelinePoint] = []
 
 
@@ -108,6 +113,13 @@ class CaseResult(Struct, frozen=True, kw_only=True):
     generation: Generation | None = None
     loading: Loading | None = None
     memory: Memory | None = None
+    flops: Flops | None = None
+    layers: list[Layer] = []
+    breakdown: Breakdown | None = None
+    lines: list[Line] = []
+    trace: str | None = None  # a file's name, beside the session
+    roofline: Roofline | None = None
+    max_batch: MaxBatch | None = None
     output_error: float | None = None
     warnings: list[Notice] = []
 

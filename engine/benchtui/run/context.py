@@ -1,6 +1,7 @@
 """What every case of one run shares."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from benchtui.preset.schema import Preset
 from benchtui.run.control import Control
@@ -19,5 +20,6 @@ class RunContext:
     templates: Templates
     pace: Pace
     memory_limit_bytes: int
+    output: Path | None = None  # the session's file, beside which traces go
     host: Host = field(default_factory=Host)
     workers: list[WorkerProcess] = field(default_factory=list)  # those alive now

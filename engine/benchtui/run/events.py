@@ -8,7 +8,17 @@ import msgspec
 from benchtui.results.session import CaseResult, Comparison, Session, State
 from benchtui.run.telemetry.readings import AllocatorReading, GpuReading, HostReading
 
-Phase = Literal["import", "download", "build", "first_step", "warmup", "timing", "verify"]
+Phase = Literal[
+    "import",
+    "download",
+    "build",
+    "first_step",
+    "warmup",
+    "timing",
+    "verify",
+    "profile",
+    "max_batch",
+]
 
 
 def _snake_case(name: str) -> str:

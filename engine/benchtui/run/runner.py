@@ -44,7 +44,8 @@ def run_preset(
     state: State = "interrupted"
     try:
         with nullcontext(templates) if templates else Templates() as running:
-            context = RunContext(preset, recorder.emit, control, running, Pace(len(cases)), limit)
+            pace = Pace(len(cases))
+            context = RunContext(preset, recorder.emit, control, running, pace, limit, output)
             Scheduler(context, cases).run()
         if not control.stopping:
             state = "complete"

@@ -20,6 +20,8 @@ _PHASES = {
     "warmup": "warming up",
     "timing": "timing",
     "verify": "checking the output",
+    "profile": "profiling",
+    "max_batch": "finding the largest batch",
 }
 
 
@@ -93,7 +95,7 @@ class LiveRun:
         if self.phase == "download" and (file := self.download):
             total = f" of {text.size(file.total_bytes)}" if file.total_bytes else ""
             return f"downloading {text.plain(file.file)}, {text.size(file.done_bytes)}{total}"
-        if self.phase in ("import", "verify"):
+        if self.phase in ("import", "verify", "profile", "max_batch"):
             return _PHASES[self.phase]
         if len(self.running) > 1:
             return f"round {self.process}: {_PHASES[self.phase]}"
