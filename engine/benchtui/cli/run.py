@@ -7,12 +7,12 @@ import click
 
 from benchtui.cli.exit_codes import Exit
 from benchtui.cli.plan import Plan
-from benchtui.cli.sources import open_preset
 from benchtui.errors import InputError
 from benchtui.preset.axes import AXES
 from benchtui.preset.files import user_path
 from benchtui.preset.overrides import flag_values, override
 from benchtui.preset.schema import Preset
+from benchtui.results.sources import open_preset
 
 
 def _axis_flags(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -2,8 +2,8 @@
 
 import sys
 
-from benchtui.cli.sources import open_preset
 from benchtui.errors import InputError
+from benchtui.results.sources import open_preset
 
 
 def open_workbench(preset: str | None) -> int:

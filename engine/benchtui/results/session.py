@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from benchtui.results.parallel import Parallel
 from benchtui.results.profile import Breakdown, Flops, Layer, Line, MaxBatch, Roofline
 from benchtui.worker.protocol import FailureStatus
 
@@ -97,6 +98,34 @@ class Notice(Struct, frozen=True):
     message: str
 
 
+class Gpu(Struct, frozen=True, kw_only=True):
+    name: str | None = None
+    uuid: str | None = None
+    memory_bytes: int | None = None
+
+
+class Environment(Struct, frozen=True, kw_only=True):
+    cpu: str | None = None
+    cores: int | None = None
+    memory_bytes: int | None = None
+    gpus: list[Gpu] = []
+    driver: str | None = None
+    os: str | None = None
+    python: str | None = None
+    libraries: dict[str, str] = {}
+    variables: dict[str, str] = {}
+    git_commit: str | None = None
+    git_dirty: bool | None = None
+
+
+class Node(Struct, frozen=True, kw_only=True):
+    """The machine of a cluster on which a case ran."""
+
+    name: str
+    job_id: str | None = None
+    environment: Environment
+
+
 class CaseResult(Struct, frozen=True, kw_only=True):
     id: str
     config: dict[str, Any]
@@ -105,6 +134,7 @@ class CaseResult(Struct, frozen=True, kw_only=True):
     hint: str | None = None
     log: str | None = None
     device_name: str | None = None
+    node: Node | None = None
     versions: dict[str, str] = {}
     parameters: int | None = None
     latency: Latency | None = None
@@ -113,6 +143,7 @@ class CaseResult(Struct, frozen=True, kw_only=True):
     generation: Generation | None = None
     loading: Loading | None = None
     memory: Memory | None = None
+    parallel: Parallel | None = None
     flops: Flops | None = None
     layers: list[Layer] = []
     breakdown: Breakdown | None = None
@@ -146,26 +177,6 @@ class Comparison(Struct, frozen=True, kw_only=True):
     paired: bool
     round_ratios: list[float] = []  # one for each fresh pair of processes
     note: str | None = None
-
-
-class Gpu(Struct, frozen=True, kw_only=True):
-    name: str | None = None
-    uuid: str | None = None
-    memory_bytes: int | None = None
-
-
-class Environment(Struct, frozen=True, kw_only=True):
-    cpu: str | None = None
-    cores: int | None = None
-    memory_bytes: int | None = None
-    gpus: list[Gpu] = []
-    driver: str | None = None
-    os: str | None = None
-    python: str | None = None
-    libraries: dict[str, str] = {}
-    variables: dict[str, str] = {}
-    git_commit: str | None = None
-    git_dirty: bool | None = None
 
 
 class Session(Struct, kw_only=True):

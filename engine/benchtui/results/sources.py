@@ -7,13 +7,18 @@ from benchtui.preset.problems import Problems
 from benchtui.preset.schema import Preset
 from benchtui.preset.validation import validate
 from benchtui.results import store
+from benchtui.results.session import Session
 
 
 def open_preset(name_or_path: str, *, check_paths: bool = True) -> Preset:
     path = find_preset(name_or_path)
     if not store.is_session(path):
         return read_preset(path, check_paths=check_paths)
-    session = store.load(path)
+    return preset_of(store.load(path), path, check_paths=check_paths)
+
+
+def preset_of(session: Session, path: Path, *, check_paths: bool = True) -> Preset:
+    """`path` is the session's file."""
     # On another machine, the files that the preset names can only be beside the session.
     folder = Path(session.preset_folder or "")
     if not (session.preset_folder and folder.is_dir()):
