@@ -8,7 +8,7 @@ from benchtui.cli.consoles import results_console
 from benchtui.errors import InputError
 from benchtui.preset.files import user_path
 from benchtui.results import store
-from benchtui.view.details import case_details
+from benchtui.view.details import case_report
 from benchtui.view.formats import FORMATS
 from benchtui.view.tables import session_report
 
@@ -37,5 +37,5 @@ def command(path: str, form: str, case_id: str | None) -> None:
         return
     console = results_console()
     console.print(
-        case_details(*session.cases) if case_id else session_report(session, console.width)
+        case_report(*session.cases) if case_id else session_report(session, console.width)
     )

@@ -82,7 +82,7 @@ class BatchProbe(Struct, frozen=True, kw_only=True):
 
 
 class MaxBatch(Struct, frozen=True, kw_only=True):
-    limit_bytes: int
+    limit_bytes: int | None = None
     limited_by: Literal["device", "memory_limit"]
     predicted: int | None = None
     confirmed: int  # it ran in a fresh worker

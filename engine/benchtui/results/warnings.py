@@ -12,6 +12,7 @@ _OUTLIER_SHARE = 0.1
 _DRIFT = 0.1
 _WIDE_INTERVAL = 0.1
 _BUSY_CORES = 0.25
+_SHORTEST_WINDOW_S = 0.4
 _SWAPPED_BYTES = 16 * 2**20
 
 
@@ -33,15 +34,21 @@ def doubts(latency: Latency, conditions: Conditions) -> list[Notice]:
     return [*_of_machine(conditions), *_of_samples(latency)]
 
 
+def busy_cores(seen: Conditions) -> float:
+    """The cores that other work took, or 0 if they were too few to matter."""
+    # The kernel counts CPU time in ticks, so a short window says nothing.
+    busy = seen.other_cpu_s / seen.timed_s if seen.timed_s >= _SHORTEST_WINDOW_S else 0.0
+    spare = max(0, seen.cores - seen.threads) + max(_BUSY_CORES, 0.05 * seen.cores)
+    return busy if busy > spare else 0.0
+
+
 def _of_machine(seen: Conditions) -> Iterator[Notice]:
     if seen.unsettled_warmups:
         yield Notice(
             "warmup_unsettled",
             "Steps were still getting faster when warm-up ended. Set measure.warmup to a number.",
         )
-    # The kernel counts CPU time in ticks, so a short window says nothing.
-    busy = seen.other_cpu_s / seen.timed_s if seen.timed_s >= 0.5 else 0.0
-    if busy > max(0, seen.cores - seen.threads) + max(_BUSY_CORES, 0.05 * seen.cores):
+    if busy := busy_cores(seen):
         yield Notice(
             "cpu_load",
             f"Other work kept {busy:.1f} cores busy during timing. "

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from benchtui.preset.schema import Preset
+from benchtui.results.profile import MaxBatch
 from benchtui.run.control import Control
 from benchtui.run.events import Listener
 from benchtui.run.pace import Pace
@@ -23,3 +24,6 @@ class RunContext:
     output: Path | None = None  # the session's file, beside which traces go
     host: Host = field(default_factory=Host)
     workers: list[WorkerProcess] = field(default_factory=list)  # those alive now
+    # What one case found out about the machine or its model, which later ones need not again.
+    peaks: dict[str, float] = field(default_factory=dict)
+    max_batches: dict[str, MaxBatch] = field(default_factory=dict)

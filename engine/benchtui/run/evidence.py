@@ -11,6 +11,8 @@ from msgspec.structs import replace
 from benchtui.limits import usable_cores
 from benchtui.preset.cases import Case
 from benchtui.results import session
+from benchtui.results.profile import Breakdown, Flops, Layer, Line, MaxBatch
+from benchtui.results.roofline import Demand, roofline
 from benchtui.results.session import CaseResult, Latency, Notice, StopReason, TimelinePoint
 from benchtui.results.statistics import balanced_quantile, summarise
 from benchtui.results.warnings import Conditions, doubts
@@ -32,6 +34,22 @@ class ProcessRecord:
     series: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
 
 
+@dataclass
+class Explanation:
+    """What the profiling pass found."""
+
+    flops: Flops | None = None
+    layers: list[Layer] = field(default_factory=list)
+    memory: dict[str, int] = field(default_factory=dict)
+    decode_bytes: int | None = None
+    breakdown: Breakdown | None = None
+    lines: list[Line] = field(default_factory=list)
+    trace: str | None = None
+    peak_flops_per_s: float | None = None
+    peak_bytes_per_s: float | None = None
+    max_batch: MaxBatch | None = None
+
+
 class Evidence:
     def __init__(self, case: Case) -> None:
         self.case = case
@@ -46,6 +64,8 @@ class Evidence:
         self.device_process_bytes: int | None = None
         self.output_error: float | None = None
         self.notices: list[Notice] = []
+        self.explanation = Explanation()
+        self.is_explained = False
         self.log = ""
         self.ending: CaseEnded | None = None
 
@@ -60,6 +80,19 @@ class Evidence:
     def samples_s(self) -> list[list[float]]:
         return [record.samples_s for record in self.records]
 
+    def demand(self) -> Demand | None:
+        """None where no FLOPs were counted."""
+        found = self.explanation
+        if not (found.flops and found.flops.total):
+            return None
+        token_s = self._series_median("per_token_s")
+        return Demand(
+            found.flops,
+            balanced_quantile(self.samples_s, 0.5),
+            self._tensor_bytes(),
+            found.decode_bytes / token_s if found.decode_bytes and token_s else None,
+        )
+
     def failure(self, ending: CaseEnded) -> CaseResult:
         reason = redact(ending.reason)[:_LONGEST_REASON]
         return replace(self._common(), status=ending.status, reason=reason, hint=ending.hint)
@@ -73,7 +106,7 @@ class Evidence:
             reference_s=list(self.reference_s),
         )
         from_workers = {k: v for r in self.records for k, v in r.findings.warnings.items()}
-        first = self.records[0].findings
+        first, found, demand = self.records[0].findings, self.explanation, self.demand()
         return replace(
             self._common(),
             status="ok",
@@ -84,6 +117,13 @@ class Evidence:
             generation=self._generation(),
             loading=session.Loading(**first.loading) if first.loading else None,
             memory=self._memory(),
+            flops=found.flops,
+            layers=found.layers,
+            breakdown=found.breakdown,
+            lines=found.lines,
+            trace=found.trace,
+            roofline=demand and roofline(demand, found.peak_flops_per_s, found.peak_bytes_per_s),
+            max_batch=found.max_batch,
             output_error=self.output_error,
             warnings=[
                 *(Notice(code, redact(message)) for code, message in from_workers.items()),
@@ -144,11 +184,22 @@ class Evidence:
             for name, size in record.findings.memory.items():
                 sizes[name].append(size)
         stride = -(-len(self.timeline) // _TIMELINE_POINTS) or 1
-        return session.Memory(
-            **{name: max(seen) for name, seen in sizes.items()},
+        memory = session.Memory(
+            **{name: max(seen) for name, seen in sizes.items()} | self.explanation.memory,
             device_process_bytes=self.device_process_bytes,
             timeline=self.timeline[::stride],
         )
+        if self.config["device"] == "cpu":
+            peak = memory.host_delta_bytes
+        else:
+            peak = memory.device_process_bytes or memory.device_reserved_bytes
+        overhead = (peak or 0) - self._tensor_bytes()
+        is_known = memory.activations_bytes is not None and overhead > 0
+        return replace(memory, overhead_bytes=overhead) if is_known else memory
+
+    def _tensor_bytes(self) -> int:
+        weights = {"weights_bytes": self.records[0].findings.memory.get("weights_bytes", 0)}
+        return sum((weights | self.explanation.memory).values())
 
     def _series(self, name: str) -> list[list[float]]:
         return [record.series[name] for record in self.records if record.series.get(name)]

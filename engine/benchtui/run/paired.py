@@ -13,6 +13,7 @@ from benchtui.run.context import RunContext
 from benchtui.run.control import CaseEnded
 from benchtui.run.events import ComparisonUpdated
 from benchtui.run.evidence import Evidence
+from benchtui.run.explanation import explain
 from benchtui.run.telemetry.reference import time_reference
 from benchtui.run.trial import Trial
 from benchtui.run.watch import watching_machine
@@ -40,6 +41,20 @@ class PairedRun:
         self._ratios: list[float] = []
 
     def compare(self) -> Comparison:
+        try:
+            found = self._judge()
+        except CaseEnded:
+            self._explain_sides()
+            raise
+        self._explain_sides()
+        return found
+
+    def _explain_sides(self) -> None:
+        for side in self._sides:
+            if not side.ending and len(side.records) >= self._context.preset.measure.processes:
+                explain(self._context, side)
+
+    def _judge(self) -> Comparison:
         context = self._context
         ids = (self._sides[0].case.id, self._sides[1].case.id)
         while True:

@@ -7,6 +7,7 @@ from benchtui.run import stopping
 from benchtui.run.context import RunContext
 from benchtui.run.control import CaseEnded
 from benchtui.run.evidence import Evidence
+from benchtui.run.explanation import explain
 from benchtui.run.telemetry.reference import time_reference
 from benchtui.run.trial import Trial
 from benchtui.run.watch import ENERGY_WINDOW_S, watching_machine
@@ -58,5 +59,7 @@ def _one_process(context: RunContext, evidence: Evidence, budget_s: float) -> st
             if joules > 0:
                 evidence.joules_per_step.append(joules / (len(trial.record.samples_s) * batch))
         trial.finish()
-    evidence.reference_s.append(time_reference())
+        evidence.reference_s.append(time_reference())
+        if len(evidence.records) == measure.processes:
+            explain(context, evidence, trial)
     return timing

@@ -4,7 +4,7 @@ import contextlib
 import sys
 import time
 from collections.abc import Iterator
-from typing import Self
+from typing import Any, Self
 
 from benchtui.preset.cases import interpreter
 from benchtui.preset.tasks import task_at_length
@@ -29,7 +29,9 @@ class Trial:
     worker: WorkerProcess
     watch: Watch
 
-    def __init__(self, context: RunContext, evidence: Evidence) -> None:
+    def __init__(self, context: RunContext, evidence: Evidence, aside: Phase | None = None) -> None:
+        """`aside` is the phase shown throughout, for a process that is not part of the timing."""
+        self._aside = aside
         self.evidence = evidence
         self.record = ProcessRecord()
         self.step_s = 0.0
@@ -37,6 +39,7 @@ class Trial:
         self._phase: Phase = "import"
         self._heard_at = time.monotonic()
         self._is_running = False
+        self._is_finished = False
 
     def __enter__(self) -> Self:
         return self
@@ -44,9 +47,12 @@ class Trial:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def build(self, check: protocol.Check | None = None) -> None:
+    def build(
+        self, changes: dict[str, Any] | None = None, check: protocol.Check | None = None
+    ) -> None:
+        """`changes` are the axes that differ from the case's."""
         case, preset = self.evidence.case, self._context.preset
-        config = {**case.config, **(check["config"] if check else {})}
+        config = {**case.config, **(changes or {})}
         with self._blame():
             self._context.control.check()
             python = interpreter(config["python"], preset.folder) if "python" in config else None
@@ -60,7 +66,7 @@ class Trial:
             self.watch = Watch(self._context, self.evidence, self.worker)
             self._is_running = True
             self._context.workers.append(self.worker)
-            self._enter("verify" if check else "build")
+            self._enter("build")
             task = None
             if "task" in config:
                 task = task_at_length(config["task"], config.get("sequence_length", 128))
@@ -77,14 +83,17 @@ class Trial:
             template.learn(built.imported)
             self.watch.sample(self._phase)
 
+    def first_step(self) -> None:
+        self._enter("first_step")
+        (self.record.first_step_s,) = self._time(protocol.Time(1, warmup=True)).samples_s
+
     def warm_up(self) -> None:
         evidence, measure = self.evidence, self._context.preset.measure
         steps = None if measure.warmup == "auto" else measure.warmup
         if steps is None and evidence.records:
             first = evidence.records[0]
             steps = stopping.warmup_needed(first.warmup_s, first.samples_s)
-        self._enter("first_step")
-        (self.record.first_step_s,) = self._time(protocol.Time(1, warmup=True)).samples_s
+        self.first_step()
         self._enter("warmup")
         warmup = stopping.Warmup(steps, self.record.first_step_s)
         while size := warmup.next_block():
@@ -110,9 +119,18 @@ class Trial:
         with self._blame():
             self.watch.sample(self._phase)
             self._ask(protocol.Finish())
+        self._is_finished = True
         if self.record.samples_s:
             self.evidence.records.append(self.record)
         return self.record.findings
+
+    def explain(self, order: protocol.Explain) -> protocol.Explained:
+        """After `finish`. A failure here is not the case's ending."""
+        self._aside = "profile"
+        self._enter("profile")
+        explained = self._ask(order)
+        assert isinstance(explained, protocol.Explained)
+        return explained
 
     def close(self) -> None:
         if self._is_running:
@@ -129,7 +147,8 @@ class Trial:
         assert isinstance(timed, protocol.Timed)
         samples_s = [max(sample, _CLOCK_TICK_S) for sample in timed.samples_s[lead_in:]]
         self.watch.allocator = AllocatorReading(**timed.allocator) if timed.allocator else None
-        self._context.emit(Samples(self.evidence.case.id, self._phase, self._process, samples_s))
+        phase = self._aside or self._phase
+        self._context.emit(Samples(self.evidence.case.id, phase, self._process, samples_s))
         return protocol.Timed(samples_s, timed.series, timed.allocator)
 
     def _ask(self, order: protocol.Order) -> protocol.Report:
@@ -141,18 +160,17 @@ class Trial:
             if isinstance(report, protocol.Downloading):
                 self._show_download(report)
                 continue
-            if not isinstance(report, protocol.Timed):
+            if not (isinstance(report, protocol.Timed | protocol.Explained) or self._is_finished):
                 self._take_findings(report.findings, isinstance(report, protocol.Failed))
             if isinstance(report, protocol.Failed):
                 raise CaseEnded(report.status, report.reason, report.hint)
             if not isinstance(report, protocol.Building):
                 return report
-            if self._phase != "verify":
-                self._enter("build")
+            self._enter("build")
 
     def _take_findings(self, findings: protocol.Findings, has_failed: bool) -> None:
         self.record.findings = findings
-        if self._phase != "verify":
+        if self._aside is None:
             self.evidence.latest = findings
         if findings.device_uuid and self.watch.card is None:
             self.watch.card = nvml.card_by_uuid(findings.device_uuid)
@@ -163,7 +181,7 @@ class Trial:
     def _show_download(self, report: protocol.Downloading) -> None:
         if self._phase == "download":
             self._context.pace.leave_out(time.monotonic() - self._heard_at)
-        elif self._phase != "verify":
+        else:
             self._enter("download")
         case_id = self.evidence.case.id
         self._context.emit(
@@ -190,8 +208,8 @@ class Trial:
 
     def _enter(self, phase: Phase) -> None:
         self._phase = phase
-        evidence = self.evidence
-        self._context.emit(PhaseChanged(evidence.case.id, phase, self._process, evidence.config))
+        evidence, shown = self.evidence, self._aside or phase
+        self._context.emit(PhaseChanged(evidence.case.id, shown, self._process, evidence.config))
 
     @property
     def _process(self) -> int:

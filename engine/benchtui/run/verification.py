@@ -23,10 +23,8 @@ def verify(context: RunContext, baseline: Evidence, candidate: Evidence) -> None
         changes["weights"] = "pretrained"
     try:
         with tempfile.TemporaryDirectory(prefix="benchtui-") as folder:
-            _check(context, baseline, Check(folder=folder, role="baseline", config=changes))
-            error = _check(
-                context, candidate, Check(folder=folder, role="candidate", config=changes)
-            )
+            _check(context, baseline, changes, Check(folder=folder, role="baseline"))
+            error = _check(context, candidate, changes, Check(folder=folder, role="candidate"))
     except CaseEnded as ending:
         message = f"The outputs could not be compared: {ending.reason} {ending.hint}"
         candidate.notices.append(Notice("not_verified", message))
@@ -42,8 +40,10 @@ def verify(context: RunContext, baseline: Evidence, candidate: Evidence) -> None
         candidate.notices.append(Notice("output_differs", message))
 
 
-def _check(context: RunContext, side: Evidence, check: Check) -> float | None:
+def _check(
+    context: RunContext, side: Evidence, changes: dict[str, Any], check: Check
+) -> float | None:
     # Evidence of its own, so that nothing here reaches the case's timing or memory.
-    with Trial(context, Evidence(side.case)) as trial:
-        trial.build(check)
+    with Trial(context, Evidence(side.case), "verify") as trial:
+        trial.build(changes, check)
         return trial.finish().output_error

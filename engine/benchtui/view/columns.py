@@ -7,6 +7,7 @@ from functools import partial
 from benchtui.results.session import CaseResult
 from benchtui.view import text
 from benchtui.view.labels import Labels, heading
+from benchtui.view.parts import flops
 
 STATUS_STYLES = {"ok": "green", "pending": "dim", "unsupported": "yellow", "cancelled": "yellow"}
 ESSENTIAL = 0
@@ -65,6 +66,11 @@ def uncertainty(case: CaseResult) -> str:
     return f"±{percent:.{1 if percent < 9.95 else 0}f}%" if percent < 999 else ">999%"
 
 
+def _max_batch(case: CaseResult) -> str:
+    found = case.max_batch
+    return "≥" * (not found.is_largest) + f"{found.confirmed:,}" if found else text.MISSING
+
+
 def _axis_cell(axis: str, case: CaseResult) -> str:
     return text.axis_value(case.config.get(axis))
 
@@ -97,5 +103,7 @@ _FIGURES = (
         is_number=False,
         priority=4,
     ),
+    Column("max batch", _max_batch, priority=2),
+    Column("FLOPs", lambda case: flops(case.flops and case.flops.total).strip(), priority=7),
     Column("params", lambda case: text.count(case.parameters), priority=11),
 )

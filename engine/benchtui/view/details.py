@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
-from rich.console import RenderableType
+from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
 from benchtui.results.session import CaseResult, Latency
 from benchtui.view.columns import status_style
+from benchtui.view.explanations import sections
 from benchtui.view.labels import phrase
 from benchtui.view.text import MISSING, count, figure, plain, plural, seconds, size
 
@@ -18,6 +19,12 @@ _STOPS = {
     "iterations": "the given number of steps had run",
     "comparison": "the comparison ended",
 }
+
+
+def case_report(case: CaseResult) -> RenderableType:
+    """The details, and then each part of the profile under its title."""
+    titled = ((Text(), Text(title, "bold"), part) for title, part in sections(case))
+    return Group(case_details(case), *(part for parts in titled for part in parts))
 
 
 def case_details(case: CaseResult) -> RenderableType:

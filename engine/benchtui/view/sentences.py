@@ -17,12 +17,14 @@ def tally(cases: Sequence[CaseResult]) -> str:
 
 def comparison_sentence(session: Session, comparison: Comparison, labels: Labels) -> str:
     """Such as "compile is 1.31x faster than eager (1.27-1.35)"."""
-    configs = {case.id: case.config for case in session.cases}
-    base, new = (configs.get(i, {}) for i in (comparison.baseline, comparison.candidate))
+    cases = {case.id: case for case in session.cases}
+    sides = [cases.get(i) for i in (comparison.baseline, comparison.candidate)]
+    base, new = (side.config if side else {} for side in sides)
     axis = str(session.preset.get("compare", {}).get("axis", "model"))
     sentence = verdict_sentence(
         comparison, phrase(axis, new.get(axis)), phrase(axis, base.get(axis))
     )
+    sentence += _work_clause(*sides)
     context = labels.name({k: v for k, v in new.items() if base.get(k) == v}, without=axis)
     note = f". {plain(comparison.note)}" if comparison.note else ""
     return f"{context}: {sentence}{note}" if context else sentence + note
@@ -39,6 +41,16 @@ def verdict_sentence(comparison: Comparison, candidate: str, baseline: str) -> s
     if comparison.verdict == "same":
         return f"{candidate} is as fast as {baseline}: {ratio:.2f}x the time {_range(low, high)}"
     return f"unclear: {candidate} took {ratio:.2f}x the time of {baseline} {_range(low, high)}"
+
+
+def _work_clause(baseline: CaseResult | None, candidate: CaseResult | None) -> str:
+    counts = [side.flops for side in (baseline, candidate) if side and side.flops]
+    if len(counts) < 2 or any(counted.uncounted or not counted.total for counted in counts):
+        return ""
+    fewer, more = sorted(counted.total for counted in counts)
+    if more < 1.005 * fewer:
+        return ""
+    return f", with {more / fewer:.2f}x {'fewer' if counts[1].total == fewer else 'more'} FLOPs"
 
 
 def _range(low: float, high: float) -> str:

@@ -6,6 +6,7 @@ import importlib
 import importlib.util
 import platform
 import sys
+from types import ModuleType
 from typing import cast
 
 from .refusal import Unsupported
@@ -34,7 +35,11 @@ LIBRARIES = (
 
 def load(framework: str) -> Backend:
     require(framework, INSTALL_HINTS[framework])
-    return cast(Backend, importlib.import_module(f".{_PACKAGES[framework]}.backend", __package__))
+    return cast(Backend, module(framework, "backend"))
+
+
+def module(framework: str, name: str) -> ModuleType:
+    return importlib.import_module(f".{_PACKAGES[framework]}.{name}", __package__)
 
 
 def require(library: str, hint: str | None = None) -> None:

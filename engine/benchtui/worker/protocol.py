@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypedDict
 
 FailureStatus = Literal["unsupported", "out_of_memory", "failed", "crashed", "timeout", "cancelled"]
+ExplainPart = Literal["count", "layers", "lines", "trace", "matmul_peak", "bandwidth_peak"]
 
 
 class Source(TypedDict, total=False):
@@ -32,7 +33,6 @@ class Check(TypedDict):
 
     folder: str  # where the baseline leaves its weights, inputs and output for the candidate
     role: Literal["baseline", "candidate"]
-    config: dict[str, Any]  # axes that differ from the timed case
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,15 @@ class Time:
 
 @dataclass(frozen=True)
 class Finish:
-    """Report what is known and exit. Answered by `Finished`."""
+    """Timing is over: report what is known. Answered by `Finished`."""
+
+
+@dataclass(frozen=True)
+class Explain:
+    """Profile the case, after `Finish`. Answered by `Explained`."""
+
+    part: ExplainPart
+    arguments: list[Any]
 
 
 @dataclass
@@ -111,6 +119,12 @@ class Finished:
 
 
 @dataclass(frozen=True)
+class Explained:
+    facts: Any  # a record of `facts.py`, or a rate
+    warnings: dict[str, str]
+
+
+@dataclass(frozen=True)
 class Failed:
     status: FailureStatus
     reason: str
@@ -118,8 +132,8 @@ class Failed:
     findings: Findings
 
 
-Order = Build | Time | Finish
-Report = Downloading | Building | Built | Timed | Finished | Failed
+Order = Build | Time | Finish | Explain
+Report = Downloading | Building | Built | Timed | Finished | Explained | Failed
 
 _KINDS = {kind.__name__: kind for kind in (*Order.__args__, *Report.__args__)}
 

@@ -11,10 +11,13 @@ from time import perf_counter
 from typing import BinaryIO
 
 from . import backends, host_memory, timing
+from .explaining import Explainer
 from .protocol import (
     Build,
     Building,
     Built,
+    Explain,
+    Explained,
     Failed,
     Findings,
     Finished,
@@ -55,8 +58,9 @@ class _Worker:
                 check_output(Job(order, self._findings, self._report), workload.subject())
             self._time(workload, orders)
             self._finish(workload)
+            self._profile(order, workload, orders)
         except BaseException as error:  # the model's own sys.exit() is a failure too
-            refusal = self._explain(error)
+            refusal = self._diagnose(error)
             self._findings.versions = backends.versions()
             self._report(Failed(refusal.status, refusal.reason, refusal.hint, self._findings))
 
@@ -123,6 +127,13 @@ class _Worker:
         self._findings.versions = backends.versions()
         self._report(Finished(self._findings))
 
+    def _profile(self, build: Build, workload: Workload, orders: Iterator[Order]) -> None:
+        explainer = Explainer(Job(build, self._findings, self._report), workload)
+        for order in orders:
+            assert isinstance(order, Explain)
+            self._findings.warnings.clear()
+            self._report(Explained(explainer.answer(order), self._findings.warnings))
+
     def _record_peaks(self, workload: Workload) -> None:
         peak = host_memory.peak_bytes()
         self._record_memory("host_peak_bytes", peak)
@@ -135,7 +146,7 @@ class _Worker:
         if size is not None:
             self._findings.memory[name] = max(size, self._findings.memory.get(name, 0))
 
-    def _explain(self, error: BaseException) -> Refusal:
+    def _diagnose(self, error: BaseException) -> Refusal:
         for cause in causes(error):
             if isinstance(cause, Refusal):
                 return cause

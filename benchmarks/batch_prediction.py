@@ -1,0 +1,28 @@
+"""How near is the predicted largest batch to the confirmed one, training within 2 GiB?"""
+
+from harness import Scorecard, run
+
+from benchtui.run.templates import Templates
+
+MODELS = ("bert-base", "bert-tiny", "resnet18", "resnet50")
+
+
+def main() -> None:
+    card = Scorecard()
+    measure = {"memory_limit": "2GiB", "processes": 1, "iterations": 1, "warmup": 0}
+    for model in MODELS:
+        with Templates() as templates:
+            matrix = {"model": model, "mode": "train"}
+            profile = {"max_batch": True, "flops": False}
+            found = run(templates, matrix, measure=measure, profile=profile).cases[0].max_batch
+        assert found is not None and found.is_largest
+        for probe in found.probes:
+            print(f"  batch {probe.batch_size}: {(probe.peak_bytes or 0) >> 20 or 'too many'} MiB")
+        error = abs((found.predicted or 0) / found.confirmed - 1)
+        figure = f"predicted {found.predicted}, confirmed {found.confirmed}"
+        card.record(model, figure, "15%", met=error <= 0.15)
+    card.exit()
+
+
+if __name__ == "__main__":
+    main()
