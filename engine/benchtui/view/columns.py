@@ -104,6 +104,8 @@ _FIGURES = (
         priority=4,
     ),
     Column("max batch", _max_batch, priority=2),
-    Column("FLOPs", lambda case: flops(case.flops and case.flops.total).strip(), priority=7),
+    Column(
+        "FLOPs", lambda case: flops(case.flops.total if case.flops else None).strip(), priority=7
+    ),
     Column("params", lambda case: text.count(case.parameters), priority=11),
 )
