@@ -8,7 +8,7 @@ from benchtui.preset.schema import Measure
 from benchtui.results.session import StopReason
 from benchtui.results.statistics import drift, median_interval, median_uncertainty
 
-SLOW_STEP_S = 0.25
+SLOW_STEP_S = 0.1
 
 _WARMUP_BLOCK_S = 0.05
 _MIN_WARMUP_S = 0.2

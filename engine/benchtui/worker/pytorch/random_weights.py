@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-# A prime, so that no two rows of a matrix start at the same place in the block.
-_BLOCK = 262_139
+# A prime, so that neighbouring rows of a matrix start at different places in the block.
+_BLOCK = 32_749
 _NORMS = (torch.nn.BatchNorm2d, torch.nn.GroupNorm)
 _BRANCH_SCALE = 0.1  # small, so that activations do not grow with depth
 _FILLS = (torch.ops.aten.normal_.default, torch.ops.aten.uniform_.default)
