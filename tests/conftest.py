@@ -33,6 +33,15 @@ def pytest_runtest_setup(item):
         pytest.skip("huggingface.co cannot be reached")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_user_folders(tmp_path_factory):
+    """Runs here must not notice those of another test process, or leave rescued sessions."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_RUNTIME_DIR", str(tmp_path_factory.mktemp("runtime")))
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def templates():
     """Shared by all tests, so that each framework is imported once."""

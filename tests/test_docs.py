@@ -22,7 +22,7 @@ def blocks(language, pages=PAGES):
 
 def run_commands():
     lines = "".join(blocks("sh")).replace("\\\n", "").splitlines()
-    return [line for line in lines if re.match("benchtui (--)?run (?!SESSION)", line)]
+    return [line for line in lines if re.match("benchtui (--)?run (?!.*SESSION)", line)]
 
 
 def test_the_reference_is_current():

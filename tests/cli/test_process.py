@@ -10,14 +10,16 @@ import sys
 
 import psutil
 import pytest
+from doubles.processes import survivors
 
 from benchtui.results import store
 
 BENCHTUI = [sys.executable, "-m", "benchtui"]
 SECOND_HANGS = """
-import ctypes
+import ctypes, subprocess
 
 def build(batch_size):
+    subprocess.Popen(["sleep", "99"], start_new_session=True)
     return ctypes.PyDLL(None).usleep, 1000 if batch_size == 1 else 10**9
 """
 
@@ -49,13 +51,32 @@ def test_a_signal_keeps_finished_cases_and_leaves_no_process(
             if (event.get("case_id"), event.get("phase")) == ("2", "first_step"):
                 break
         family = psutil.Process(parent.pid).children(recursive=True)
+        assert store.is_in_use(tmp_path / "s.json")
         parent.send_signal(number)
         parent.communicate()
-    _, alive = psutil.wait_procs(family, timeout=5)
-    assert len(family) == 2
-    assert [process for process in alive if process.status() != psutil.STATUS_ZOMBIE] == []
+    assert len(family) == 3
+    assert survivors(process.pid for process in family) == []
     session = store.load(tmp_path / "s.json")
     assert (parent.returncode, session.state, session.cases[0].status) == (code, state, "ok")
+    assert not store.is_in_use(tmp_path / "s.json")
+    assert (tmp_path / "s.json.journal").exists() == (state == "running")
+
+
+@pytest.mark.parametrize(
+    ("flags", "closed", "code"),
+    [([], "stdout", 1), ([], "stderr", 1), (["--events"], "stdout", 130)],
+)
+def test_a_closed_pipe_costs_neither_the_session_nor_the_exit_code(tmp_path, flags, closed, code):
+    reader, writer = os.pipe()
+    os.close(reader)
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, closed: writer}
+    # Known to be unsupported, so that no framework is imported.
+    flags = [*flags, "--model=bert-base", "--mode=generate", "-o", tmp_path / "s.json"]
+    done = subprocess.run([*BENCHTUI, "run", *flags], text=True, **streams)
+    os.close(writer)
+    assert done.returncode == code
+    assert store.load(tmp_path / "s.json").cases[0].status == "unsupported"
+    assert "1 unsupported" in done.stdout if closed == "stderr" else "Error" not in done.stderr
 
 
 def test_a_terminal_gets_live_bars_and_no_colour_is_honoured(write_builder, tmp_path):

@@ -2,7 +2,9 @@
 
 import psutil
 import pytest
+from doubles.processes import survivors
 
+from benchtui import limits
 from benchtui.results import store
 from benchtui.run import events
 from benchtui.run.control import Control
@@ -83,12 +85,82 @@ def test_a_flood_of_binary_output_is_cut_to_its_end(sweep):
     assert len(case.log) <= 8192
 
 
-def test_a_models_children_end_with_it(sweep):
-    log = sweep("print(subprocess.Popen(['sleep', '99']).pid)").cases[0].log
-    children = [psutil.Process(pid) for pid in map(int, log.split()) if psutil.pid_exists(pid)]
-    _, alive = psutil.wait_procs(children, timeout=5)
-    assert len(log.split()) == 4
-    assert [child for child in alive if child.status() != psutil.STATUS_ZOMBIE] == []
+@pytest.mark.parametrize(
+    "start",
+    [
+        "print(subprocess.Popen(['sleep', '99']).pid)",
+        "print(subprocess.Popen(['sleep', '99'], start_new_session=True).pid)",
+        "subprocess.run('sleep 99 & echo $!', shell=True, start_new_session=True)",
+    ],
+    ids=["child", "own session", "daemon"],
+)
+def test_a_models_children_end_with_it(sweep, start):
+    pids = [*map(int, sweep(start).cases[0].log.split())]
+    assert len(pids) == 4
+    assert [pid for pid in pids if psutil.pid_exists(pid)] == []
+
+
+def test_a_daemon_lives_as_long_as_its_worker_and_counts_as_its_child(run, write_builder):
+    source = """
+        import os, subprocess
+        def build(side):
+            pid = int(subprocess.getoutput("setsid sleep 99 >/dev/null 2>&1 & echo $!"))
+            parent = open(f"/proc/{pid}/stat").read().split()[3]
+            assert int(parent) == os.getpid()
+            return os.kill, (pid, 0)
+    """
+    compare = {"axis": "options", "max_time": 0.01}
+    session = run(model=write_builder(source), options=[{"side": 1}, {"side": 2}], compare=compare)
+    assert [case.status for case in session.cases] == ["ok", "ok"]
+
+
+@pytest.mark.parametrize(
+    ("child", "status"), [("kept = b'x' * 2**27", "out_of_memory"), ("pass", "ok")]
+)
+def test_the_limit_counts_children_and_their_shared_pages_once(
+    measure, write_builder, child, status
+):
+    resident = measure(model=write_builder("def build(): return int, ()")).memory.host_peak_bytes
+    source = f"""
+        import os, time
+        def build():
+            shared = b"x" * 2**27
+            for _ in range(4):
+                if os.fork() == 0:
+                    {child}
+                    time.sleep(99)
+            time.sleep({60 if status != "ok" else 0})
+            return len, (shared,)
+    """
+    case = measure(model=write_builder(source), memory_limit=resident + 2**28)
+    assert case.status == status
+    assert status == "ok" or "and its children" in case.reason
+
+
+@pytest.mark.parametrize(
+    ("membership", "counter"),
+    [("0::/job", "job/memory.events"), ("4:memory:/job", "memory/job/memory.oom_control")],
+    ids=["v2", "v1"],
+)
+def test_the_kernels_oom_kill_is_out_of_memory(sweep, tmp_path, monkeypatch, membership, counter):
+    monkeypatch.setattr(limits, "CGROUP_ROOT", tmp_path)
+    monkeypatch.setattr(limits, "MEMBERSHIP", tmp_path / "cgroup")
+    (tmp_path / "cgroup").write_text(membership)
+    (tmp_path / counter).parent.mkdir(parents=True)
+    (tmp_path / counter).write_text("oom_kill 6\n")
+    count = f"os.write(os.open({str(tmp_path / counter)!r}, os.O_WRONLY), b'oom_kill 7')"
+    bad, good = sweep(f"{count}; os.kill(os.getpid(), signal.SIGKILL)").cases
+    assert (bad.status, good.status) == ("out_of_memory", "ok")
+    assert "kernel" in bad.reason
+
+
+def test_the_oom_killer_is_pointed_at_the_worker(sweep):
+    assert sweep("print(open('/proc/self/oom_score_adj').read())").cases[0].log.startswith("1000")
+
+
+def test_a_result_larger_than_the_pipe_completes(measure, write_builder):
+    case = measure(model=write_builder("def build(): return int, ()"), iterations=50_000)
+    assert len(case.latency.samples_s[0]) == 50_000
 
 
 def test_a_token_never_reaches_the_session(sweep):
@@ -115,13 +187,17 @@ def test_a_hung_case_can_be_skipped_or_stopped(sweep, tmp_path, action, statuses
     assert ([case.status for case in saved.cases], saved.state) == (statuses, state)
 
 
-def test_a_session_that_cannot_be_saved_stops_the_run(sweep, tmp_path):
-    seen = []
-    session = sweep("pass", on_event=seen.append, output=tmp_path / "gone" / "s.json")
-    assert session.state == "interrupted"
-    assert "Cannot save" in seen[-1].error
-
-
-def test_a_dead_template_is_replaced(sweep):
-    bad, good = sweep("os.kill(os.getppid(), signal.SIGKILL); time.sleep(99)").cases
+def test_a_dead_template_is_replaced_and_leaves_no_child(run, write_builder):
+    source = """
+        import os, signal, subprocess, time
+        def build(faulty):
+            if not faulty:
+                return int, ()
+            print(subprocess.Popen(["sleep", "99"], start_new_session=True).pid)
+            return (lambda: (os.kill(os.getppid(), signal.SIGKILL), time.sleep(99))), ()
+    """
+    bad, good = run(
+        model=write_builder(source), options=[{"faulty": True}, {"faulty": False}]
+    ).cases
     assert (bad.status, good.status) == ("crashed", "ok")
+    assert survivors([int(bad.log)]) == []

@@ -1,10 +1,16 @@
 """A run without the app: progress on stderr, then the results on stdout."""
 
 import contextlib
+import os
+import shlex
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
+from typing import TextIO
+
+from rich.console import Console
 
 from benchtui.cli.consoles import messages_console, results_console
 from benchtui.cli.exit_codes import Exit
@@ -14,8 +20,8 @@ from benchtui.preset.pairs import find_pairs
 from benchtui.results import store
 from benchtui.results.session import FAULTS, Session
 from benchtui.run.control import Control
-from benchtui.run.events import Event, encode
-from benchtui.run.runner import run_preset
+from benchtui.run.events import Event, Listener, encode
+from benchtui.run.runner import resume_session, run_preset
 from benchtui.view.tables import session_report
 from benchtui.view.text import plain
 
@@ -23,26 +29,45 @@ from benchtui.view.text import plain
 def run_headless(
     plan: Plan, output: Path | None, *, force: bool, as_events: bool, strict: bool
 ) -> Exit:
-    preset, control = plan.preset, Control()
-    with _stopping_on_signals(control), ProgressDisplay(messages_console()) as display:
-        path = store.claim(output, preset.name, force=force)
+    def run(on_event: Listener, control: Control) -> Session:
+        path = store.choose_path(output, plan.preset.name, force=force)
+        return run_preset(plan.preset, path, on_event, control)
+
+    return _follow(run, plan, as_events, strict)
+
+
+def resume_headless(plan: Plan, path: Path, *, retry: bool, as_events: bool, strict: bool) -> Exit:
+    return _follow(partial(resume_session, path, retry=retry), plan, as_events, strict)
+
+
+def _follow(
+    run: Callable[[Listener, Control], Session], plan: Plan, as_events: bool, strict: bool
+) -> Exit:
+    control = Control()
+    with _stopping_on_signals(control), ProgressDisplay(_patient(messages_console())) as display:
 
         def on_event(event: Event) -> None:
-            # A closed terminal or pipe must not cost the results.
-            with contextlib.suppress(OSError):
+            with _outliving(sys.stderr):
                 display.show(event)
             if as_events:
-                _print_event(event, control)
+                with _outliving(sys.stdout, control.stop):
+                    sys.stdout.buffer.write(encode(event))
+                    sys.stdout.buffer.flush()
 
-        session = run_preset(preset, path, on_event, control)
+        session = run(on_event, control)
 
     if not as_events:
-        console = results_console()
-        console.print(session_report(session, console.width))
-    error = display.run and display.run.error
-    with contextlib.suppress(OSError):
-        print(plain(error or f"Saved to {path}"), file=sys.stderr)
-    return Exit.FAILED if error else exit_code(session, plan, strict=strict)
+        console = _patient(results_console())
+        with _outliving(sys.stdout, lambda: _say("The table could not be printed.")):
+            console.print(session_report(session, console.width))
+    assert display.run is not None
+    if display.run.error:
+        _say(display.run.error)
+        return Exit.FAILED
+    _say(f"Saved to {display.run.path}")
+    if session.state == "interrupted":
+        _say(f"To finish it: benchtui run --resume {shlex.quote(str(display.run.path))}")
+    return exit_code(session, plan, strict=strict)
 
 
 def exit_code(session: Session, plan: Plan, *, strict: bool) -> Exit:
@@ -69,16 +94,35 @@ def _gate(session: Session, plan: Plan) -> Exit:
         problem = "One process gives no interval"
     else:
         return Exit.OK
-    print(f"{problem}, so the gate cannot pass.", file=sys.stderr)
+    _say(f"{problem}, so the gate cannot pass.")
     return Exit.FAILED
 
 
-def _print_event(event: Event, control: Control) -> None:
+def _say(message: str) -> None:
+    with _outliving(sys.stderr):
+        print(plain(message), file=sys.stderr, flush=True)
+
+
+@contextlib.contextmanager
+def _outliving(stream: TextIO, then: Callable[[], None] = lambda: None) -> Iterator[None]:
+    """A closed terminal or pipe, or a full log file, must cost neither results nor exit code."""
     try:
-        sys.stdout.buffer.write(encode(event))
-        sys.stdout.buffer.flush()
+        yield
     except OSError:
-        control.stop()
+        # Python would fail again as it flushes at exit.
+        with contextlib.suppress(OSError), Path(os.devnull).open("w") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())
+        then()
+
+
+def _patient(console: Console) -> Console:
+    """Rich's own answer to a broken pipe is to silence stdout and exit."""
+
+    def on_broken_pipe() -> None:
+        raise BrokenPipeError
+
+    console.on_broken_pipe = on_broken_pipe  # type: ignore[method-assign]
+    return console
 
 
 @contextlib.contextmanager

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from rich.text import Text
 
@@ -10,21 +11,28 @@ from benchtui.errors import InputError
 from benchtui.preset.cases import planned_cases
 from benchtui.preset.pairs import find_pairs
 from benchtui.preset.schema import Preset
+from benchtui.preset.secrets import Secrets
 from benchtui.preset.support import known_obstacle
 from benchtui.results.session import CaseResult
 from benchtui.view.labels import Labels, heading
 from benchtui.view.tables import bare_table, id_ranges, notes
 from benchtui.view.text import axis_value, plain, plural
 
+if TYPE_CHECKING:
+    from benchtui.run.resuming import Remainder
+
 
 class Plan:
-    def __init__(self, preset: Preset) -> None:
+    def __init__(self, preset: Preset, remainder: "Remainder | None" = None) -> None:
+        """With a remainder, only what is left of a session is shown."""
         self.preset = preset
         self.cases = planned_cases(preset)
+        self._shown = remainder.cases if remainder else self.cases
+        self._kept = remainder.earlier.results if remainder else {}
         self.is_gated = bool(preset.compare and preset.compare.fail_on_slower)
         self._obstacles = {case.id: found for case in self.cases if (found := known_obstacle(case))}
         self._runnable = [case for case in self.cases if case.id not in self._obstacles]
-        self._pairs = find_pairs(preset, self._runnable)
+        self._pairs = remainder.earlier.pairs if remainder else find_pairs(preset, self._runnable)
         if self.is_gated and not find_pairs(preset, self.cases):
             raise InputError(
                 "No two cases differ only by the compared axis, so the gate could never pass. "
@@ -42,25 +50,34 @@ class Plan:
         baselines: dict[str, list[str]] = defaultdict(list)
         for pair in self._pairs:
             baselines[pair.candidate.id].append(pair.baseline.id)
-        labels = Labels([case.config for case in self.cases], planned=True)
+        secrets = Secrets(self.preset.to_table())
+        configs = {case.id: secrets.hide(case.config) for case in self.cases}
+        labels = Labels(list(configs.values()), planned=True)
         axes = labels.varying or ["model"]
         table = bare_table("#", *map(heading, axes), "plan")
-        for case in self.cases:
+        for case in self._shown:
             if case.id in self._obstacles:
                 plan = Text("unsupported", "yellow")
             elif case.id in baselines:
                 plan = Text(f"compare with #{id_ranges(baselines[case.id])}")
             else:
-                plan = Text("run")
-            table.add_row(case.id, *(Text(axis_value(case.config.get(a))) for a in axes), plan)
+                plan = Text("keep" if case.id in self._kept else "run")
+            cells = (Text(axis_value(configs[case.id].get(axis))) for axis in axes)
+            table.add_row(case.id, *cells, plan)
+        shown = {case.id for case in self._shown}
         refused = [
             CaseResult(id=i, config={}, status=found.status, reason=found.reason, hint=found.hint)
             for i, found in self._obstacles.items()
+            if i in shown
         ]
 
-        summary = plural(len(self.cases), "case") + f", {len(refused)} unsupported" * bool(refused)
+        summary = plural(len(shown - set(self._kept)), "case")
+        summary += " left" * (self._shown is not self.cases)
+        summary += f", {len(refused)} unsupported" * bool(refused)
         console = results_console()
-        console.print(Text.assemble((plain(self.preset.name), "bold"), f": {summary}"))
+        console.print(
+            Text.assemble((plain(secrets.redact(self.preset.name)), "bold"), f": {summary}")
+        )
         console.print(Text(labels.title(), "dim"), "", table, *notes(refused), sep="\n")
         if any(case.model.family is None and case.model.kind != "builder" for case in self.cases):
             console.print("Cases may merge once a hub model's config shows which axes it uses.")

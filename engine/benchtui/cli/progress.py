@@ -56,7 +56,9 @@ class ProgressDisplay:
         if (run := self.run) is None:
             return
         run.apply(event)
-        if self._live is None:
+        if isinstance(event, events.RunWarning):
+            self._console.print(Text(f"! {text.plain(event.message)}", "yellow"), soft_wrap=True)
+        elif self._live is None:
             self._print_line(run, event)
         elif self._is_due(run, event):
             self._live.update(_bars(run), refresh=True)
@@ -71,23 +73,23 @@ class ProgressDisplay:
         return waited_s >= _PAINT_EVERY_S
 
     def _print_line(self, run: LiveRun, event: events.Event) -> None:
-        position = f"[{run.finished}/{len(run.session.cases)}]"
         if isinstance(event, events.CasesMerged):
-            line = f"{position} #{id_ranges(event.case_ids)}: the same as #{event.into}, and merged"
+            line = f"#{id_ranges(event.case_ids)}: the same as #{event.into}, and merged"
         elif isinstance(event, events.CaseStarted):
-            line = f"{position} {run.title()}: started"
+            line = f"{run.title()}: started"
         elif isinstance(event, events.CaseFinished):
-            line = f"{position} {run.labels.name(event.result.config)}: {_outcome(event.result)}"
-            if run.finished < len(run.session.cases) and (left := run.time_left()):
-                line += f" ({left})"
+            line = f"{run.labels.name(event.result.config)}: {_outcome(event.result)}"
         elif isinstance(event, events.DownloadProgress):
             if time.monotonic() - self._painted_at < _DOWNLOAD_LINE_EVERY_S:
                 return
             self._painted_at = time.monotonic()
-            line = f"{position} {run.activity()}"
+            line = run.activity()
         else:
             return
-        self._console.print(line, soft_wrap=True)
+        finished, total = run.finished, len(run.session.cases)
+        if isinstance(event, events.CaseFinished) and finished < total and run.time_left():
+            line += f" ({run.time_left()})"
+        self._console.print(f"[{finished}/{total}] {line}", soft_wrap=True)
 
 
 def _outcome(case: CaseResult) -> str:

@@ -1,6 +1,7 @@
 """`benchtui run`"""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
@@ -12,6 +13,8 @@ from benchtui.preset.axes import AXES
 from benchtui.preset.files import user_path
 from benchtui.preset.overrides import flag_values, override
 from benchtui.preset.schema import Preset
+from benchtui.preset.values import either
+from benchtui.results import store
 from benchtui.results.sources import open_preset
 
 
@@ -32,6 +35,8 @@ def _axis_flags(function: Callable[..., Any]) -> Callable[..., Any]:
 @click.option("-o", "--output", metavar="FILE", help="Save the session here, as .json or .toml.")
 @click.option("--force", is_flag=True, help="Replace the output file if it exists.")
 @click.option("--dry-run", is_flag=True, help="List the cases, and run nothing.")
+@click.option("--resume", metavar="SESSION", help="Run its cases with no result, into that file.")
+@click.option("--retry", is_flag=True, help="With --resume, also run the cases that went wrong.")
 @click.option("--events", is_flag=True, help="Print events as JSON lines, in place of the table.")
 @click.option("--strict", is_flag=True, help="Fail the run if a case is unsupported.")
 @click.option("--fail-on-slower", is_flag=True, help="Exit with 3 if [compare] finds a slowdown.")
@@ -48,6 +53,8 @@ def command(
     output: str | None,
     force: bool,
     dry_run: bool,
+    resume: str | None,
+    retry: bool,
     events: bool,
     strict: bool,
     fail_on_slower: bool,
@@ -59,6 +66,18 @@ def command(
     Each axis is a flag that overrides the preset, and takes a list: --batch-size 1,8.
     With --model, no preset is needed.
     """
+    if resume is not None:
+        changes = {"a preset": preset, "--output": output, "--force": force, "--set": settings}
+        changes["--fail-on-slower"] = fail_on_slower
+        changes.update((f"--{axis.replace('_', '-')}", texts) for axis, texts in flags.items())
+        if given := [name for name, value in changes.items() if value]:
+            raise InputError(
+                f"--resume finishes a session as it was begun, and cannot take {either(given)}. "
+                "To run it again with changes: benchtui run SESSION ..."
+            )
+        return _resume(user_path(resume), retry, dry_run, events, strict)
+    if retry:
+        raise InputError("--retry goes with a session: benchtui run --resume SESSION --retry")
     if fail_on_slower:
         settings = (*settings, "compare.fail_on_slower=true")
     plan = Plan(_choose_preset(preset, flags, settings))
@@ -72,6 +91,25 @@ def command(
 
     path = None if output is None else user_path(output)
     return run_headless(plan, path, force=force, as_events=events, strict=strict)
+
+
+def _resume(path: Path, retry: bool, dry_run: bool, events: bool, strict: bool) -> Exit:
+    from benchtui.run.resuming import cases_to_run, find_remainder
+
+    session = store.load(path)
+    remainder = find_remainder(session, path, retry=retry)
+    plan = Plan(remainder.preset, remainder)
+    if not remainder.cases:
+        advice = " --retry runs those that went wrong." * bool(cases_to_run(session, retry=True))
+        click.echo(f"Every case has a result.{advice}", err=True)
+    if dry_run:
+        if remainder.cases:
+            plan.print()
+        return Exit.OK
+
+    from benchtui.cli.headless import resume_headless
+
+    return resume_headless(plan, path, retry=retry, as_events=events, strict=strict)
 
 
 def _choose_preset(

@@ -11,6 +11,7 @@ from typing import Any
 from benchtui.errors import InputError, PresetError
 from benchtui.preset.problems import Problems, known_key
 from benchtui.preset.schema import Preset
+from benchtui.preset.secrets import redact
 from benchtui.preset.validation import check_excludes, validate
 from benchtui.worker.refusal import suggestion
 
@@ -143,6 +144,6 @@ def _syntax_problem(path: Path, text: str, error: str) -> str:
     elif error.startswith("Invalid value"):
         advice = "Put text in quotes, and write true and false in lower case."
     else:
-        advice = f"The line is: {line.strip()[:80]}"
+        advice = f"The line is: {redact(line.strip())[:80]}"
     cause = error[: position.start()] if position else error
     return f"{path}:{number}: This is not valid TOML: {cause}. {advice}"

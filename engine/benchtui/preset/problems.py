@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from benchtui.errors import PresetError
+from benchtui.preset.secrets import redact
 
 # Such as ("matrix", "batch_size") or ("exclude", 0, "mode").
 Place = tuple[str | int, ...]
@@ -19,7 +20,7 @@ class Problems:
         line = self._line_of(place)
         where = f"{self._origin}:{line}" if line else self._origin
         key = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in place)
-        self._found.append(": ".join(filter(None, (where, key.lstrip("."), message))))
+        self._found.append(redact(": ".join(filter(None, (where, key.lstrip("."), message)))))
 
     def raise_any(self) -> None:
         if self._found:

@@ -27,6 +27,17 @@ def validate(
     return _Validation(folder, problems, check_paths).preset(table)
 
 
+def without_unknown_settings(table: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
+    """A session's preset less the keys of a newer benchtui, and those keys. Axes all stay."""
+    known = {key: value for key, value in table.items() if key in TOP_LEVEL}
+    unknown = [key for key in table if key not in known]
+    for name, schema in TABLES.items():
+        if isinstance(settings := known.get(name), Mapping):
+            known[name] = {key: value for key, value in settings.items() if key in keys_of(schema)}
+            unknown += [f"{name}.{key}" for key in settings if key not in known[name]]
+    return known, unknown
+
+
 def check_excludes(preset: Preset, problems: Problems) -> None:
     for index in unmatched_excludes(preset):
         problems.add(("exclude", index), "This matches no case. Check it against the matrix.")

@@ -4,7 +4,9 @@ import contextlib
 import json
 import os
 import re
+import stat
 import tomllib
+from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -13,7 +15,10 @@ import msgspec
 
 from benchtui.errors import InputError, SaveError
 from benchtui.preset.files import read_text
+from benchtui.preset.secrets import redact
+from benchtui.results.journal import Journal, fold, in_use, is_held, journal_path
 from benchtui.results.session import FORMAT, VERSION, Session
+from benchtui.results.unknown_fields import carrying_unknown, restore, split_unknown
 
 DEFAULT_FOLDER = Path("benchtui-sessions")
 MAX_BYTES = 512 * 2**20
@@ -22,7 +27,12 @@ SUFFIXES = (".json", ".toml")
 
 def to_table(record: object) -> Any:
     """Plain data with the unknown values left out, since TOML has no null."""
-    return _without_nulls(msgspec.to_builtins(record))
+    if not isinstance(record, Session):
+        return _without_nulls(msgspec.to_builtins(record))
+    session, unknown = split_unknown(record)
+    table = _without_nulls(msgspec.to_builtins(session))
+    restore(table, unknown)
+    return table
 
 
 def to_json(record: object) -> str:
@@ -32,44 +42,84 @@ def to_json(record: object) -> str:
 def to_toml(record: object) -> str:
     import tomli_w
 
-    return tomli_w.dumps(to_table(record))
+    try:
+        return tomli_w.dumps(_without_nulls(to_table(record)))
+    except TypeError:
+        raise InputError("A list in this session holds null, which TOML lacks. Use JSON.") from None
 
 
 def save(session: Session, path: Path) -> None:
-    """Replaces the file in one step, so that a crash leaves the old session or the new."""
-    text = to_toml(session) if path.suffix.lower() == ".toml" else to_json(session)
-    target = path.resolve()
-    draft = target.with_name(f".benchtui-{os.getpid()}.tmp")
+    """Writes a whole session. Raises `SaveError`, or `InputError` if a run is writing there."""
     try:
-        with draft.open("w", encoding="utf-8") as file:
-            file.write(text)
+        journal = Journal(path)
+    except OSError as error:
+        raise _unsaved(path, error) from None
+    with journal:
+        rewrite(session, path, journal)
+
+
+def rewrite(session: Session, path: Path, journal: Journal) -> int:
+    """Replaces the file in one step, so that a crash leaves the old session or the new.
+
+    Empties the journal, and gives the file's size.
+    """
+    data = (to_toml(session) if path.suffix.lower() == ".toml" else to_json(session)).encode()
+    target, draft = Path(os.path.realpath(path)), _draft_path(path)
+    try:
+        draft.unlink(missing_ok=True)
+        with draft.open("xb") as file:
+            with contextlib.suppress(OSError):
+                os.fchmod(file.fileno(), stat.S_IMODE(target.stat().st_mode))
+            file.write(data)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)
+        _sync_folder(target.parent)
+        journal.clear(stat.S_IMODE(target.stat().st_mode))
     except OSError as error:
         with contextlib.suppress(OSError):
             draft.unlink()
-        raise SaveError(f"Cannot save the session to {path}: {error.strerror}.") from None
+        raise _unsaved(path, error) from None
+    return len(data)
 
 
 def load(path: Path) -> Session:
-    text = read_text(path, MAX_BYTES, "a session")
+    """The session, with the results that a running or killed run has in its journal."""
+    # The journal comes first: if a rewrite falls between the two reads, the file holds it all.
+    lines = _read_journal(path)
+    table = _parse(path, read_text(path, MAX_BYTES, "a session"))
     try:
-        table = json.loads(text) if text.lstrip().startswith("{") else tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is cut short, or is not a benchtui session: {error}.") from None
-    if table.get("format") != FORMAT:
-        advice = " It looks like a preset: `benchtui run` runs it." if "matrix" in table else ""
-        raise InputError(f"{path} is not a benchtui session.{advice}")
-    if table.get("version") != VERSION:
-        raise InputError(
-            f"{path} has format version {table.get('version')}, and this benchtui reads "
-            f"version {VERSION}. Upgrade benchtui to open it."
-        )
-    try:
-        return msgspec.convert(table, Session)
+        session = msgspec.convert(table, Session)
+        if lines and session.state == "running":
+            fold(table, lines)
+            session = msgspec.convert(table, Session)
     except msgspec.ValidationError as error:
         raise InputError(f"{path} is damaged: {error}.") from None
+    return carrying_unknown(session, table)
+
+
+def is_in_use(path: Path) -> bool:
+    """Whether a run is writing this session now. A killed run's is `running`, and is not."""
+    return is_held(journal_path(path))
+
+
+def delete(path: Path) -> None:
+    """Removes a session, its journal and its cases' traces. Of a link, it removes the link."""
+    try:
+        if path.is_symlink():
+            path.unlink()
+            return
+        with Journal(path) as journal:
+            traces: list[str] = []
+            with contextlib.suppress(InputError):
+                traces = [case.trace for case in load(path).cases if case.trace]
+            for name in traces:
+                if "/" not in name and "\0" not in name and not (path.parent / name).is_dir():
+                    (path.parent / name).unlink(missing_ok=True)
+            for file in (path, _draft_path(path), journal.path):
+                file.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot delete {path}: {error.strerror}.") from None
 
 
 def is_session(path: Path) -> bool:
@@ -83,40 +133,108 @@ def is_session(path: Path) -> bool:
 
 
 def claim(path: Path | None, name: str, *, force: bool = False) -> Path:
-    """Reserves the output file before anything runs, or says why it cannot be written."""
-    if path is None:
-        # The name is the user's text, and must not steer the path.
-        slug = re.sub(r"[^\w-]+", "-", name).strip("-")[:40] or "session"
-        stem = f"{datetime.now():%Y-%m-%d_%H%M%S}-{slug}"
-        path, number = DEFAULT_FOLDER / f"{stem}.json", 1
-        while not _create(path):
-            number += 1
-            path = DEFAULT_FOLDER / f"{stem}-{number}.json"
-        return path
-    if path.suffix.lower() not in SUFFIXES:
-        raise InputError(f"A session is saved as .json or .toml, and {path} is neither.")
-    if not _create(path):
-        if not path.is_file():
-            raise InputError(f"{path} is not a regular file. Choose another --output.")
-        if not force:
-            raise InputError(f"{path} already exists. Choose another --output, or add --force.")
-        if not os.access(path.resolve().parent, os.W_OK):
-            raise InputError(f"Cannot write in {path.parent}. Choose another --output.")
+    """As `choose_path`, and leaves an empty file there, for a run or a save that comes later."""
+    path = choose_path(path, name, force=force)
+    with _writing(path), Journal(path):
+        path.open("a").close()
     return path
 
 
-def _create(path: Path) -> bool:
-    try:
+def choose_path(path: Path | None, name: str, *, force: bool = False) -> Path:
+    """Where a new session may go, or why it cannot. Nothing appears there until it is whole."""
+    if path is None:
+        return _default_path(name)
+    if path.suffix.lower() not in SUFFIXES:
+        raise InputError(f"A session is saved as .json or .toml, and {path} is neither.")
+    if is_in_use(path):
+        raise in_use(path)
+    with _writing(path):
         with contextlib.suppress(FileExistsError):
             path.parent.mkdir(parents=True)
-        path.open("x").close()
-    except FileExistsError:
-        return False
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path} is not a regular file. Choose another --output.")
+        if path.exists() and not force:
+            raise InputError(f"{path} already exists. Choose another --output, or add --force.")
+        journal_path(path).open("a").close()
+    return path
+
+
+def _default_path(name: str) -> Path:
+    # The name is the user's text, and must not steer the path.
+    slug = re.sub(r"[^\w-]+", "-", redact(name)).strip("-")[:40] or "session"
+    stem = f"{datetime.now():%Y-%m-%d_%H%M%S}-{slug}"
+    path, number = DEFAULT_FOLDER / f"{stem}.json", 1
+    with _writing(path):
+        DEFAULT_FOLDER.mkdir(exist_ok=True)
+        while True:
+            if not path.exists():
+                # Of two runs that start in the same second, only one can make the journal.
+                with contextlib.suppress(FileExistsError):
+                    journal_path(path).open("x").close()
+                    return path
+            number += 1
+            path = DEFAULT_FOLDER / f"{stem}-{number}.json"
+
+
+@contextlib.contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise InputError(
             f"Cannot write {path}: {error.strerror}. Choose another folder, or --output."
         ) from None
-    return True
+
+
+def _parse(path: Path, text: str) -> dict[str, Any]:
+    if not text.strip():
+        raise InputError(f"{path} is empty, so it is not a benchtui session.")
+    try:
+        table = json.loads(text) if text.lstrip().startswith("{") else tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is cut short, or is not a benchtui session: {error}.") from None
+    if table.get("format") != FORMAT:
+        advice = " It looks like a preset: `benchtui run` runs it." if "matrix" in table else ""
+        raise InputError(f"{path} is not a benchtui session.{advice}")
+    if table.get("version") != VERSION:
+        raise InputError(
+            f"{path} has format version {table.get('version')}, and this benchtui reads "
+            f"version {VERSION}. Upgrade benchtui to open it."
+        )
+    return table
+
+
+def _read_journal(path: Path) -> bytes:
+    journal = journal_path(path)
+    if not os.path.isfile(journal):  # noqa: PTH113 (never raises)
+        return b""
+    try:
+        if journal.stat().st_size > MAX_BYTES:
+            raise InputError(f"{journal} is over {MAX_BYTES >> 20} MiB, the limit for a session.")
+        return journal.read_bytes()
+    except FileNotFoundError:
+        return b""
+    except OSError as error:
+        raise InputError(f"Cannot read {journal}: {error.strerror}.") from None
+
+
+def _draft_path(path: Path) -> Path:
+    target = Path(os.path.realpath(path))
+    return target.with_name(f".{target.name}.tmp")
+
+
+def _sync_folder(folder: Path) -> None:
+    """So that after a power cut the journal is never empty beside the old file."""
+    with contextlib.suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def _unsaved(path: Path, error: OSError) -> SaveError:
+    return SaveError(f"Cannot save the session to {path}: {error.strerror}.")
 
 
 def _without_nulls(value: Any) -> Any:

@@ -1,5 +1,7 @@
 """What every case of one run shares."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -8,6 +10,8 @@ from benchtui.results.profile import MaxBatch
 from benchtui.run.control import Control
 from benchtui.run.events import Listener
 from benchtui.run.pace import Pace
+from benchtui.run.presence import Presence
+from benchtui.run.resuming import Earlier
 from benchtui.run.telemetry.host import Host
 from benchtui.run.templates import Templates
 from benchtui.run.worker_process import WorkerProcess
@@ -22,6 +26,10 @@ class RunContext:
     pace: Pace
     memory_limit_bytes: int
     output: Path | None = None  # the session's file, beside which traces go
+    # The events emitted inside its block are saved together, or not at all.
+    at_once: Callable[[], AbstractContextManager[None]] = nullcontext
+    earlier: Earlier | None = None  # for a resumed session
+    presence: Presence = field(default_factory=Presence)
     host: Host = field(default_factory=Host)
     workers: list[WorkerProcess] = field(default_factory=list)  # those alive now
     # What one case found out about the machine or its model, which later ones need not again.

@@ -11,6 +11,7 @@ import psutil
 
 from benchtui import __version__
 from benchtui.limits import usable_cores
+from benchtui.preset.secrets import redact
 from benchtui.results.session import Environment, Gpu
 from benchtui.run.telemetry import nvml
 from benchtui.worker.backends import LIBRARIES
@@ -47,7 +48,7 @@ def describe_environment(folder: Path) -> Environment:
         os=f"{platform.system()} {platform.release()} {platform.machine()}",
         python=platform.python_version(),
         libraries={"benchtui": __version__, **_library_versions()},
-        variables={name: os.environ[name] for name in _VARIABLES if name in os.environ},
+        variables={name: redact(os.environ[name]) for name in _VARIABLES if name in os.environ},
         git_commit=commit,
         git_dirty=None if changes is None else bool(changes),
     )

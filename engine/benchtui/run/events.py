@@ -1,5 +1,6 @@
 """The one stream that the session store, the progress bars, `--events` and the app all read."""
 
+from bisect import bisect_left
 from collections.abc import Callable
 from typing import Any, Literal
 
@@ -30,8 +31,14 @@ class _Event(msgspec.Struct, frozen=True, tag_field="type", tag=_snake_case):
 
 
 class RunStarted(_Event, frozen=True):
-    session: Session  # with every case pending
+    session: Session  # with every case pending, but for those that an earlier run finished
     path: str | None
+
+
+class RunWarning(_Event, frozen=True):
+    """About the run as a whole. A doubt about one number is among that case's warnings."""
+
+    message: str
 
 
 class CaseStarted(_Event, frozen=True):
@@ -113,6 +120,7 @@ class RunFinished(_Event, frozen=True):
 
 Event = (
     RunStarted
+    | RunWarning
     | CaseStarted
     | PhaseChanged
     | DownloadProgress
@@ -140,16 +148,27 @@ def decode(line: bytes) -> Event:
 
 
 def apply(session: Session, event: Event) -> bool:
-    """Brings a session up to date with an event. True if that changed it."""
+    """Brings a session up to date with an event, in place. True if that changed it."""
     match event:
         case CaseFinished(result):
-            session.cases = [result if case.id == result.id else case for case in session.cases]
+            if (index := _index(session.cases, result.id)) is not None:
+                session.cases[index] = result
         case CasesMerged(case_ids):
-            session.cases = [case for case in session.cases if case.id not in case_ids]
+            for case_id in case_ids:
+                if (index := _index(session.cases, case_id)) is not None:
+                    del session.cases[index]
         case ComparisonUpdated(comparison, True):
-            session.comparisons = [*session.comparisons, comparison]
+            session.comparisons.append(comparison)
         case RunFinished(state, finished_at):
             session.state, session.finished_at = state, finished_at
         case _:
             return False
     return True
+
+
+def _index(cases: list[CaseResult], case_id: str) -> int | None:
+    """Ids count up, unless someone has edited the session."""
+    index = bisect_left(cases, (len(case_id), case_id), key=lambda case: (len(case.id), case.id))
+    if index < len(cases) and cases[index].id == case_id:
+        return index
+    return next((index for index, case in enumerate(cases) if case.id == case_id), None)

@@ -5,12 +5,12 @@ import fcntl
 import os
 import re
 import sys
-from functools import cache
+
+from benchtui.preset.secrets import redact as redact
 
 _KEPT_BYTES = 8192
 _PIPE_BYTES = 2**20
-_SECRET_NAME = re.compile("TOKEN|SECRET|PASSWORD|CREDENTIAL|API_?KEY|ACCESS_KEY", re.IGNORECASE)
-_SECRET_SHAPE = re.compile(r"\bhf_[A-Za-z0-9]{20,}|(?<=://)[^/\s:@]+:[^/\s@]+(?=@)")
+_FIRST_WORD = re.compile(rb"\S{0,512}")
 
 
 class OutputTail:
@@ -31,8 +31,8 @@ class OutputTail:
         except BlockingIOError:
             data = b""
         self.is_flooding = len(data) >= 2 * _KEPT_BYTES or (self.is_flooding and bool(data))
-        self._tail = (self._tail + data)[-_KEPT_BYTES:]
-        self._unseen = (self._unseen + data)[-_KEPT_BYTES:]
+        self._tail = _end_of(self._tail + data)
+        self._unseen = _end_of(self._unseen + data)
 
     def text(self) -> str:
         return redact(self._tail.decode(errors="replace"))
@@ -46,13 +46,8 @@ class OutputTail:
         os.close(self.fd)
 
 
-def redact(text: str) -> str:
-    """The text as it may be saved: valid Unicode, with no token or password in it."""
-    for secret in _secrets():
-        text = text.replace(secret, "[redacted]")
-    return _SECRET_SHAPE.sub("[redacted]", text).encode(errors="replace").decode()
-
-
-@cache
-def _secrets() -> list[str]:
-    return [v for name, v in os.environ.items() if _SECRET_NAME.search(name) and len(v) >= 8]
+def _end_of(data: bytes) -> bytes:
+    """A word that the cut splits goes too, since half a secret would not be recognised."""
+    if len(data) <= _KEPT_BYTES:
+        return data
+    return _FIRST_WORD.sub(b"", data[-_KEPT_BYTES:], count=1)

@@ -1,22 +1,22 @@
-"""Runs a preset from start to end, and keeps its session saved along the way."""
+"""Runs a preset from start to end, or a session from where it stopped."""
 
-import copy
 from contextlib import nullcontext
-from datetime import datetime
 from pathlib import Path
 
-from benchtui.errors import SaveError
 from benchtui.limits import available_memory_bytes
 from benchtui.preset.cases import Case, planned_cases
 from benchtui.preset.schema import Preset
+from benchtui.preset.secrets import Secrets, redact
 from benchtui.results import store
-from benchtui.results.session import CaseResult, Session, State
-from benchtui.run import events
+from benchtui.results.session import CaseResult, Notice, Session, State
+from benchtui.results.writer import Writer
 from benchtui.run.context import RunContext
 from benchtui.run.control import Control
 from benchtui.run.environment import describe_environment
-from benchtui.run.events import Event, Listener, RunFinished, RunStarted
+from benchtui.run.events import Listener, RunWarning
 from benchtui.run.pace import Pace
+from benchtui.run.recorder import Recorder, now
+from benchtui.run.resuming import Earlier, Remainder, changes_since, find_remainder
 from benchtui.run.scheduler import Scheduler
 from benchtui.run.templates import Templates
 
@@ -32,76 +32,115 @@ def run_preset(
 ) -> Session:
     """Measures the preset's cases. `output` comes from `store.claim`; without it nothing is saved.
 
-    Pass `templates` to share their imports between runs. A session that can no longer be saved
+    Pass `templates` to share their imports between runs. If the output cannot be written at the
+    start, or another run has it, this raises `InputError`. A session that can no longer be saved
     ends the run, with the cause in `RunFinished.error`.
     """
     control = control or Control()
-    cases = planned_cases(preset)
-    recorder = _Recorder(_new_session(preset, cases), output, on_event, control)
-    recorder.start()
+    with Writer(output) if output else nullcontext() as writer:
+        cases, secrets = planned_cases(preset), Secrets(preset.to_table())
+        session = _new_session(preset, cases, secrets)
+        recorder = Recorder(session, writer, on_event, control, secrets)
+        recorder.start()
+        _measure(preset, cases, recorder, control, templates)
+    return session
+
+
+def resume_session(
+    path: Path,
+    on_event: Listener = lambda _: None,
+    control: Control | None = None,
+    *,
+    retry: bool = False,
+    templates: Templates | None = None,
+) -> Session:
+    """Runs the cases with no result, and the comparisons not yet made, into the same file.
+
+    `retry` adds the cases that went wrong. A session that cannot be resumed raises `InputError`,
+    and is left as it was.
+    """
+    control = control or Control()
+    if not path.is_file():
+        store.load(path)  # says why better than the journal could
+    with Writer(path) as writer:
+        session = store.load(path)
+        remainder = find_remainder(session, path, retry=retry)
+        preset, cases = remainder.preset, remainder.cases
+        secrets = Secrets(preset.to_table())
+        _reopen(session, remainder, secrets)
+        recorder = Recorder(session, writer, on_event, control, secrets)
+        recorder.start()
+        if cases:
+            _warn_of_changes(recorder, remainder)
+        _measure(preset, cases, recorder, control, templates, remainder.earlier)
+    return session
+
+
+def _measure(
+    preset: Preset,
+    cases: list[Case],
+    recorder: Recorder,
+    control: Control,
+    templates: Templates | None,
+    earlier: Earlier | None = None,
+) -> None:
     limit = preset.measure.memory_limit
     limit = int(_MEMORY_SHARE * available_memory_bytes()) if limit == "auto" else limit
     state: State = "interrupted"
     try:
         with nullcontext(templates) if templates else Templates() as running:
-            pace = Pace(len(cases))
-            context = RunContext(preset, recorder.emit, control, running, pace, limit, output)
+            context = RunContext(
+                preset,
+                recorder.emit,
+                control,
+                running,
+                Pace(len(cases)),
+                limit,
+                recorder.output,
+                at_once=recorder.at_once,
+                earlier=earlier,
+            )
             Scheduler(context, cases).run()
         if not control.stopping:
             state = "complete"
     finally:
         recorder.finish(state)
-    return recorder.session
 
 
-class _Recorder:
-    """Saves before it tells the listener, so that what the user has seen is on the disk."""
-
-    def __init__(
-        self, session: Session, output: Path | None, listener: Listener, control: Control
-    ) -> None:
-        self.session = session
-        self._output = output
-        self._listener = listener
-        self._control = control
-        self._error: str | None = None
-
-    def start(self) -> None:
-        self._save()
-        path = str(self._output) if self._output else None
-        self._listener(RunStarted(copy.copy(self.session), path))
-
-    def emit(self, event: Event) -> None:
-        if events.apply(self.session, event):
-            self._save()
-        self._listener(event)
-
-    def finish(self, state: State) -> None:
-        finished_at = _now()
-        events.apply(self.session, RunFinished(state, finished_at))
-        self._save()
-        self._listener(RunFinished(state, finished_at, self._error))
-
-    def _save(self) -> None:
-        try:
-            if self._output is not None:
-                store.save(self.session, self._output)
-        except SaveError as error:
-            self._error = f"{error} The run stopped, so that no more is measured and lost."
-            self._control.stop()
-
-
-def _new_session(preset: Preset, cases: list[Case]) -> Session:
+def _new_session(preset: Preset, cases: list[Case], secrets: Secrets) -> Session:
+    name, description = secrets.redact(preset.name), secrets.redact(preset.description)
     return Session(
-        name=preset.name,
+        name=name,
         state="running",
-        started_at=_now(),
-        preset_folder=str(preset.folder),
-        preset=preset.to_table(),
+        started_at=now(),
+        preset_folder=redact(str(preset.folder)),
+        preset=secrets.hide(preset.to_table() | {"name": name, "description": description}),
         environment=describe_environment(preset.folder),
-        cases=[CaseResult(id=case.id, config=case.config) for case in cases],
+        cases=[CaseResult(id=case.id, config=secrets.hide(case.config)) for case in cases],
     )
 
 
-def _now() -> str:
-    return datetime.now().astimezone().isoformat(timespec="seconds")
+def _reopen(session: Session, remainder: Remainder, secrets: Secrets) -> None:
+    """A complete session with nothing left to do stays as it is."""
+    if remainder.cases or remainder.merged or session.state != "complete":
+        again = {
+            case.id: CaseResult(id=case.id, config=secrets.hide(case.config))
+            for case in remainder.cases
+            if case.id not in remainder.earlier.results
+        }
+        merged = set(remainder.merged)
+        session.cases = [again.get(c.id, c) for c in session.cases if c.id not in merged]
+        session.state, session.finished_at = "running", None
+
+
+def _warn_of_changes(recorder: Recorder, remainder: Remainder) -> None:
+    if keys := ", ".join(remainder.ignored_keys):
+        recorder.emit(RunWarning(f"This benchtui does not know {keys}, and runs without."))
+    environment = describe_environment(remainder.preset.folder)
+    if changes := "; ".join(changes_since(recorder.session, environment, remainder.cases)):
+        message = (
+            f"The environment has changed since the session began: {changes}. "
+            "For numbers that all compare, run the whole preset again."
+        )
+        recorder.emit(RunWarning(message))
+        recorder.notices.append(Notice("environment_changed", message))

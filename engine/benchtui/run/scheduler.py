@@ -2,14 +2,23 @@
 
 from collections import defaultdict
 
+from msgspec.structs import replace
+
 from benchtui.preset.cases import Case, identity
 from benchtui.preset.pairs import find_pairs
 from benchtui.preset.support import known_obstacle
-from benchtui.results.session import CaseResult
+from benchtui.results.session import CaseResult, Comparison
 from benchtui.results.verdicts import error_rate
 from benchtui.run.context import RunContext
 from benchtui.run.control import CaseEnded
-from benchtui.run.events import CaseFinished, CasesMerged, CaseStarted, ComparisonUpdated
+from benchtui.run.duplicates import Duplicates
+from benchtui.run.events import (
+    CaseFinished,
+    CasesMerged,
+    CaseStarted,
+    ComparisonUpdated,
+    RunWarning,
+)
 from benchtui.run.evidence import Evidence
 from benchtui.run.paired import PairedRun
 from benchtui.run.solo import measure_alone
@@ -17,63 +26,76 @@ from benchtui.run.verification import verify
 
 Job = tuple[str, ...]  # the id of one case, or those of a baseline and a candidate
 
-# Any value of these is dropped alike. Another axis may be dropped at one value and refused at
-# the next, so those cases run, and merge afterwards.
-_SHAPES = ("sequence_length", "image_size")
-
 
 class Scheduler:
+    """A case with an earlier number runs only as the other side of a pair, and keeps it."""
+
     def __init__(self, context: RunContext, cases: list[Case]) -> None:
         self._context = context
-        self._pending = {case.id: case for case in cases}
+        self._cases = {case.id: case for case in cases}
+        self._kept = dict(context.earlier.results) if context.earlier else {}
+        self._pending = set(self._cases) - set(self._kept)
         self._evidence: dict[str, Evidence] = {}  # of cases that a later job may add to
+        self._duplicates = Duplicates(cases)
         self._twins: dict[str, str] = {}  # the case that each merged one turned out to repeat
-        self._by_config: dict[str, str] = {}
+        self._by_config = {identity(kept.config): kept.id for kept in self._kept.values()}
         self._alpha = 0.0
 
     def run(self) -> None:
         context = self._context
-        for case in list(self._pending.values()):
-            if obstacle := known_obstacle(case):
-                ending = CaseEnded(obstacle.status, obstacle.reason, obstacle.hint)
-                self._finish(Evidence(case).failure(ending))
+        self._refuse_obstacles()
         jobs = self._plan_jobs()
         context.pace.jobs = len(jobs)
         done: set[Job] = set()
-        for planned in jobs:
-            if context.control.stopping:
-                return
-            job = tuple(dict.fromkeys(self._twins.get(case_id, case_id) for case_id in planned))
-            if job in done or (len(job) == 1 and job[0] not in self._pending):
-                context.pace.jobs -= 1
-                continue
-            done.add(job)
-            context.control.skipping = False
-            context.pace.start_job()
-            self._run_job(job)
-            context.pace.finish_job()
+        with context.presence:
+            for planned in jobs:
+                if context.control.stopping:
+                    return
+                job = tuple(dict.fromkeys(self._twins.get(i, i) for i in planned))
+                if job in done or (len(job) == 1 and job[0] not in self._pending):
+                    context.pace.jobs -= 1
+                    continue
+                done.add(job)
+                context.control.skipping = False
+                context.pace.start_job()
+                self._run_job(job)
+                context.pace.finish_job()
+
+    def _refuse_obstacles(self) -> None:
+        with self._context.at_once():
+            for case in list(self._cases.values()):
+                if case.id in self._pending and (obstacle := known_obstacle(case)):
+                    ending = CaseEnded(obstacle.status, obstacle.reason, obstacle.hint)
+                    self._context.emit(CaseFinished(Evidence(case).failure(ending)))
+                    self._pending.remove(case.id)
+                    del self._cases[case.id]
 
     def _plan_jobs(self) -> list[Job]:
-        preset = self._context.preset
-        pairs = find_pairs(preset, list(self._pending.values()))
-        self._alpha = error_rate(len(pairs), bool(preset.compare and preset.compare.fail_on_slower))
+        preset, earlier = self._context.preset, self._context.earlier
+        pairs = earlier.pairs if earlier else find_pairs(preset, list(self._cases.values()))
+        is_gated = bool(preset.compare and preset.compare.fail_on_slower)
+        self._alpha = error_rate(earlier.planned_pairs if earlier else len(pairs), is_gated)
         paired: dict[str, list[Job]] = defaultdict(list)
         for pair in pairs:
-            paired[pair.baseline.id].append((pair.baseline.id, pair.candidate.id))
-            paired.setdefault(pair.candidate.id, [])
-        return [job for case_id in self._pending for job in paired.get(case_id, [(case_id,)])]
+            if pair.baseline.id in self._cases and pair.candidate.id in self._cases:
+                paired[pair.baseline.id].append((pair.baseline.id, pair.candidate.id))
+                paired.setdefault(pair.candidate.id, [])
+        return [job for case_id in self._cases for job in paired.get(case_id, [(case_id,)])]
 
     def _run_job(self, job: Job) -> None:
         for case_id in job:
             if case_id not in self._evidence:
-                self._evidence[case_id] = Evidence(self._pending[case_id])
+                self._evidence[case_id] = Evidence(self._cases[case_id])
+                self._evidence[case_id].is_explained = case_id in self._kept
         sides = [self._evidence[i] for i in job if self._evidence[i].ending is None]
+        if len(sides) == 1 and sides[0].case.id in self._kept:
+            return
         for side in sides:
             self._context.emit(CaseStarted(side.case.id))
         if len(sides) == 2:
             self._compare(*sides)
         elif sides:
-            self._complete(sides[0])
+            self._finish([self._result(sides[0])])
 
     def _compare(self, baseline: Evidence, candidate: Evidence) -> None:
         context = self._context
@@ -83,67 +105,66 @@ class Scheduler:
             self._salvage([baseline, candidate], ending)
             return
         if context.preset.profile.verify and candidate.config["mode"] != "load":
+            known = len(candidate.notices)
             verify(context, baseline, candidate)
-        for side in (baseline, candidate):
-            self._complete(side)
-        context.emit(ComparisonUpdated(comparison, final=True))
+            if kept := self._kept.get(candidate.case.id):
+                warnings = [*kept.warnings, *candidate.notices[known:]]
+                checked = replace(kept, output_error=candidate.output_error, warnings=warnings)
+                self._kept[kept.id] = checked
+        self._finish([self._result(baseline), self._result(candidate)], comparison)
 
     def _salvage(self, sides: list[Evidence], ending: CaseEnded) -> None:
         """One side has failed, and the other still gets its number. A skip is for both."""
         for side in sorted(sides, key=lambda side: side.ending is None):
             if ending.status == "cancelled":
                 side.ending = None  # a later comparison may still want it
-            if side.ending or (ending.status == "cancelled" and not self._has_enough(side)):
-                self._finish(side.failure(ending))
+            if side.case.id in self._kept:
+                if side.ending:
+                    said = f"#{side.case.id} keeps its number, but did not run for a comparison"
+                    self._context.emit(RunWarning(f"{said}: {side.failure(ending).reason}"))
+                self._finish([self._kept[side.case.id]])
+            elif side.ending or (ending.status == "cancelled" and not self._has_enough(side)):
+                self._finish([side.failure(ending)])
             else:
-                self._complete(side)
+                self._finish([self._result(side)])
 
-    def _complete(self, evidence: Evidence) -> None:
-        was_paired = self._has_enough(evidence)
-        result = (
-            evidence.result("comparison") if was_paired else measure_alone(self._context, evidence)
-        )
-        self._finish(result)
-        if result.status == "ok":
-            self._merge_duplicates(evidence.case, result, was_paired)
-        if self._context.preset.compare is None:
-            del self._evidence[result.id]
+    def _result(self, evidence: Evidence) -> CaseResult:
+        if kept := self._kept.get(evidence.case.id):
+            return kept
+        if self._has_enough(evidence):
+            return evidence.result("comparison")
+        return measure_alone(self._context, evidence)
 
     def _has_enough(self, evidence: Evidence) -> bool:
         return len(evidence.records) >= self._context.preset.measure.processes
 
-    def _finish(self, result: CaseResult) -> None:
-        self._pending.pop(result.id, None)
-        self._context.emit(CaseFinished(result))
+    def _finish(self, results: list[CaseResult], comparison: Comparison | None = None) -> None:
+        context = self._context
+        with context.at_once():
+            for result in results:
+                self._pending.discard(result.id)
+                context.emit(CaseFinished(result))
+                if result.status == "ok":
+                    self._merge_duplicates(self._cases[result.id], result)
+                if context.preset.compare is None:
+                    del self._evidence[result.id]
+            if comparison:
+                context.emit(ComparisonUpdated(comparison, final=True))
 
-    def _merge_duplicates(self, case: Case, result: CaseResult, was_paired: bool) -> None:
-        """Only a worker can tell that `auto` is `cpu`, or that a hub model reads no text."""
+    def _merge_duplicates(self, case: Case, result: CaseResult) -> None:
         asked, became = case.config, result.config
         twin = self._by_config.setdefault(identity(became), result.id)
         # A case whose option was ignored stays, or its warning would leave with it.
-        is_spare = twin != result.id and not was_paired and self._context.preset.compare is None
+        is_spare = twin != result.id and self._context.preset.compare is None
         if is_spare and asked.get("options") == became.get("options"):
             self._merge([result.id], twin)
         else:
             twin = result.id
-        dropped = [axis for axis in _SHAPES if axis in asked and axis not in became]
-        resolved = [axis for axis in became if asked.get(axis) == "auto" != became[axis]]
-        if not (dropped or resolved):
-            return
-        rest = identity(asked, (*dropped, *resolved))
-        duplicates = [
-            other.id
-            for other in self._pending.values()
-            if other.model.name == case.model.name
-            and other.id not in self._evidence
-            and all(other.config.get(axis) in ("auto", became[axis]) for axis in resolved)
-            and identity(other.config, (*dropped, *resolved)) == rest
-        ]
-        if duplicates:
-            self._merge(duplicates, twin)
+        found = self._duplicates.of(asked, became)
+        if unstarted := [i for i in found if i in self._pending and i not in self._evidence]:
+            self._merge(unstarted, twin)
 
     def _merge(self, case_ids: list[str], twin: str) -> None:
-        for case_id in case_ids:
-            self._pending.pop(case_id, None)
-            self._twins[case_id] = twin
+        self._pending.difference_update(case_ids)
+        self._twins.update(dict.fromkeys(case_ids, twin))
         self._context.emit(CasesMerged(case_ids, twin))

@@ -4,11 +4,14 @@ import contextlib
 import time
 from collections.abc import Iterator
 
-from benchtui.results.session import TimelinePoint
+import psutil
+
+from benchtui.results.session import Notice, TimelinePoint
 from benchtui.run.context import RunContext
 from benchtui.run.control import CaseEnded
-from benchtui.run.events import Log, Phase, Telemetry
+from benchtui.run.events import Log, Phase, RunWarning, Telemetry
 from benchtui.run.evidence import Evidence
+from benchtui.run.presence import units_of
 from benchtui.run.telemetry import host, nvml
 from benchtui.run.telemetry.readings import AllocatorReading, GpuReading
 from benchtui.run.worker_process import WorkerProcess
@@ -16,6 +19,9 @@ from benchtui.run.worker_process import WorkerProcess
 _INTERVAL_S = 0.5
 # The energy counter ticks up to 100 ms apart, which a shorter window would not average out.
 ENERGY_WINDOW_S = 1.0
+_OTHER_RUN = Notice(
+    "other_run", "Another benchtui run used this device during timing. Run again when it is free."
+)
 
 
 class Watch:
@@ -35,10 +41,15 @@ class Watch:
 
     def sample(self, phase: Phase) -> None:
         self._check_memory()
+        self._check_children()
         context, evidence = self._context, self._evidence
         self._sampled_at = time.monotonic()
         time_s = self._sampled_at - evidence.started_at
         gpu = self._read_gpu(phase)
+        self._worker.units = _units(evidence)
+        context.presence.announce(frozenset().union(*(w.units for w in context.workers)))
+        if phase == "timing":
+            _notice_other_runs(context, evidence)
         if not evidence.records and phase != "verify":
             device_bytes = (gpu and gpu.process_bytes) or (
                 self.allocator and self.allocator.allocated_bytes
@@ -59,13 +70,13 @@ class Watch:
         if text := self._worker.output.take_new_lines():
             self._context.emit(Log(self._evidence.case.id, text))
 
-    def check_peak(self, peak_bytes: int | None) -> None:
+    def check_peak(self, peak_bytes: int | None, who: str = "The worker") -> None:
         """Polling misses an allocation that lives only inside a step, and the peak does not."""
         limit = self._context.memory_limit_bytes
         if peak_bytes is not None and peak_bytes > limit:
             raise CaseEnded(
                 "out_of_memory",
-                f"The worker used {peak_bytes / 2**30:.2f} GiB of host memory, "
+                f"{who} used {peak_bytes / 2**30:.2f} GiB of host memory, "
                 f"past the limit of {limit / 2**30:.2f} GiB.",
                 "Lower batch_size or the input size, or raise measure.memory_limit.",
             )
@@ -81,6 +92,16 @@ class Watch:
         self.check_peak(
             (self.resident_bytes or 0) + sum(host.resident_bytes(p) or 0 for p in others)
         )
+
+    def _check_children(self) -> None:
+        if self._worker.process is not None:
+            self._worker.children = host.descendants(self._worker.process)
+        if not self._worker.children:
+            return
+        everyone = _processes(self._context)
+        # The sum is quick, and too high by what a data loader's forks share.
+        if sum(host.resident_bytes(p) or 0 for p in everyone) > self._context.memory_limit_bytes:
+            self.check_peak(host.joint_bytes(everyone), "The worker and its children")
 
     def _read_gpu(self, phase: Phase) -> GpuReading | None:
         if self.card is None:
@@ -100,7 +121,9 @@ class Watch:
 @contextlib.contextmanager
 def watching_machine(context: RunContext, *cases: Evidence) -> Iterator[None]:
     """Charges other processes' work during these timed steps to the cases' conditions."""
-    workers = [worker.process for worker in context.workers if worker.process]
+    workers = _processes(context)
+    for evidence in cases:
+        _notice_other_runs(context, evidence)
     before = host.Counters.now(workers)
     yield
     after = host.Counters.now(workers)
@@ -108,3 +131,21 @@ def watching_machine(context: RunContext, *cases: Evidence) -> Iterator[None]:
         evidence.conditions.timed_s += after.wall_s - before.wall_s
         evidence.conditions.other_cpu_s += after.other_cpu_s - before.other_cpu_s
         evidence.conditions.swapped_bytes += after.swapped_bytes - before.swapped_bytes
+
+
+def _processes(context: RunContext) -> list[psutil.Process]:
+    return [p for worker in context.workers for p in (worker.process, *worker.children) if p]
+
+
+def _units(evidence: Evidence) -> frozenset[str]:
+    return units_of(evidence.config["device"], evidence.latest.device_uuid)
+
+
+def _notice_other_runs(context: RunContext, evidence: Evidence) -> None:
+    others = context.presence.others_on(_units(evidence))
+    if others and _OTHER_RUN not in evidence.notices:
+        evidence.notices.append(_OTHER_RUN)
+    for pid in set(others) - context.presence.noticed:
+        context.presence.noticed.add(pid)
+        device = evidence.config["device"]
+        context.emit(RunWarning(f"Another benchtui run, process {pid}, is also on {device}."))

@@ -25,6 +25,8 @@ class WorkerProcess:
         self._buffer = bytearray()
         self._exit_code: int | None = None
         self._ticked_at = time.monotonic()
+        self.children: list[psutil.Process] = []  # the model's own, when last looked for
+        self.units: frozenset[str] = frozenset()  # the device that it runs on, for `Presence`
         self.output = OutputTail()
         their_orders, self._orders = os.pipe()
         self._reports, their_reports = os.pipe()
@@ -80,6 +82,10 @@ class WorkerProcess:
         """Returns once the worker is gone, so that the next one has the memory and the cores."""
         self._signal(signal.SIGKILL)
         self._has_ended(wait_s=10 * _EXIT_WAIT_S)
+        # The template ends those that left the worker's group, unless it has died.
+        for child in self.children:
+            with contextlib.suppress(psutil.Error):
+                child.kill()
         self._close_pipes()
 
     def _signal(self, number: int) -> None:

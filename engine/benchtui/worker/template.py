@@ -1,7 +1,8 @@
 """A process that imports the libraries once and forks a fresh worker for each measurement.
 
 It runs no operation and touches no device. When its socket closes, for whatever reason the
-parent has gone, it kills its workers, which reaches one that is hung in native code too.
+parent has gone, it kills its workers, which reaches one that is hung in native code too. It
+adopts what a dead worker leaves, so a child that left the process group is ended as well.
 
 Requests are JSON lines: `{"preload": {...}}`, answered by `{"ready": true}`, and
 `{"fork": true}` with three descriptors, answered by `{"pid": n}`. The end of a worker is
@@ -11,7 +12,6 @@ reported as `{"exited": pid, "code": n}`.
 from __future__ import annotations
 
 import contextlib
-import ctypes
 import gc
 import importlib
 import json
@@ -25,19 +25,18 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NoReturn
 
-from . import backends, cuda_driver, serving
-
-_PR_SET_PDEATHSIG = 1
+from . import backends, cuda_driver, family, serving
 
 
 class Template:
     def __init__(self, control: socket.socket) -> None:
         self._control = control
         self._workers: set[int] = set()
-        self._parent = os.getppid()
+        self._helpers: set[int] = set()  # started by the libraries' imports
         self._wake_read, self._wake_write = os.pipe()
 
     def serve(self) -> None:
+        family.adopt_orphans()
         os.set_blocking(self._wake_write, False)
         signal.set_wakeup_fd(self._wake_write, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
@@ -75,12 +74,14 @@ class Template:
         signal.signal(signal.SIGALRM, self._quit_if_orphaned)
         signal.setitimer(signal.ITIMER_REAL, 0.5, 0.5)
         gc.disable()
+        known = set(family.children(os.getpid()))
         # A worker will meet the same error, and report it with its case.
         with contextlib.suppress(Exception):
             backends.load(framework).preload(source, mode)
         for module in modules:
             with contextlib.suppress(Exception):
                 importlib.import_module(module)
+        self._helpers.update(set(family.children(os.getpid())) - known)
         gc.freeze()
         gc.enable()
         signal.setitimer(signal.ITIMER_REAL, 0)
@@ -111,8 +112,9 @@ class Template:
             os.dup2(log, 1)
             os.dup2(log, 2)
             os.close(log)
-            if sys.platform == "linux":
-                ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+            family.die_with_parent()
+            family.die_first_for_memory()
+            family.adopt_orphans()
             if not _can_fork_libraries():
                 _spawn(orders, reports)
             serving.serve(orders, reports)
@@ -127,15 +129,18 @@ class Template:
             if ended:
                 self._workers.remove(pid)
                 _kill_group(pid)
+                family.end_children(spared=self._workers | self._helpers)
                 self._send(exited=pid, code=os.waitstatus_to_exitcode(status))
 
     def _quit_if_orphaned(self, *_: object) -> None:
-        if os.getppid() != self._parent:
+        # The parent sends nothing while it waits, so only its end makes the socket readable.
+        if select.select([self._control], [], [], 0)[0]:
             self._quit()
 
     def _quit(self) -> NoReturn:
         for pid in self._workers:
             _kill_group(pid)
+        family.end_children(spared=set())
         # A framework's own shutdown takes a second or more, and has nothing to save.
         os._exit(0)
 

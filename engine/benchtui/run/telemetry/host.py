@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import psutil
 
 from benchtui.run.telemetry.readings import HostReading
+from benchtui.worker import family
 
 _SHORTEST_CPU_WINDOW_S = 0.2
 
@@ -36,6 +37,28 @@ def resident_bytes(process: psutil.Process) -> int | None:
         return process.memory_info().rss or None
     except psutil.Error:
         return None
+
+
+def descendants(process: psutil.Process) -> list[psutil.Process]:
+    found = []
+    with contextlib.suppress(psutil.Error):
+        if sys.platform != "linux":
+            return process.children(recursive=True)
+    # psutil would read every process on the machine.
+    for pid in family.descendants(process.pid):
+        with contextlib.suppress(psutil.Error):
+            found.append(psutil.Process(pid))
+    return found
+
+
+def joint_bytes(processes: list[psutil.Process]) -> int:
+    """Counts once the pages that forks share. It walks their page tables, so it is slow."""
+    total = 0
+    for process in processes:
+        with contextlib.suppress(psutil.Error):
+            memory = process.memory_full_info()
+            total += getattr(memory, "pss", memory.uss)
+    return total
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,82 @@
+"""What counts as a secret, and what only looks like one."""
+
+import os
+
+import pytest
+
+from benchtui.errors import InputError
+from benchtui.preset.files import read_preset
+from benchtui.preset.secrets import Secrets, redact, reveal
+from benchtui.run.output_tail import OutputTail
+
+TOKEN = "hf_" + "a1" * 17
+
+
+@pytest.mark.parametrize(
+    ("options", "hidden"),
+    [
+        ({"token": "abcdefgh"}, {"token": "[secret 1]"}),
+        ({"dbPassword": "x", "name": "x"}, {"dbPassword": "[secret 1]", "name": "x"}),
+        ({"a": {"API-Key": ["k1", "k2"]}}, {"a": {"API-Key": ["[secret 1]", "[secret 2]"]}}),
+        ({"name": f"use {TOKEN}"}, {"name": "use [secret 1]"}),
+        ({"url": "redis://:p@ss@host/0"}, {"url": "redis://[secret 1]@host/0"}),
+        (
+            {"url": "s3://b/w?X-Amz-Signature=f0&v=2"},
+            {"url": "s3://b/w?X-Amz-Signature=[secret 1]&v=2"},
+        ),
+        ({"header": "Bearer abcdefghijklmn"}, {"header": "Bearer [secret 1]"}),
+        ({"login": "from-the-environment"}, {"login": "[secret 1]"}),
+    ],
+)
+def test_a_secret_is_hidden_and_can_be_given_again(options, hidden, monkeypatch):
+    monkeypatch.setenv("WANDB_API_KEY", "from-the-environment")
+    secrets = Secrets(options)
+    assert secrets.hide(options) == hidden
+    for secret, number in secrets._numbers.items():
+        monkeypatch.setenv(f"BENCHTUI_SECRET_{number}", secret)
+    assert reveal(hidden) == options
+
+
+def test_a_models_own_words_are_left_alone(monkeypatch):
+    monkeypatch.setenv("TOKENIZER", "google-bert/bert-base-uncased")
+    options = {
+        "pad_token_id": 0,
+        "new_tokens": 32,
+        "eos_token": "<|endoftext|>",
+        "pooling_token": "cls",
+        "use_auth_token": True,
+        "tokenizer": "google-bert/bert-base-uncased",
+        "url": "ssh://git@example.org/sk-bert-base-uncased-finetuned?revision=main",
+    }
+    assert Secrets(options).hide(options) == options
+
+
+def test_a_secret_given_again_keeps_its_number(monkeypatch):
+    monkeypatch.setenv("BENCHTUI_SECRET_2", "rotated")
+    options = {"password": "rotated", "secret": 1234}
+    assert Secrets(options).hide(options) == {"password": "[secret 2]", "secret": "[secret 3]"}
+
+
+def test_a_message_cut_inside_a_secret_loses_that_part():
+    secrets = Secrets({"password": "correct horse battery"})
+    assert secrets.redact("denied: correct horse b") == "denied: [redacted]"
+
+
+def test_a_log_cut_inside_a_token_loses_that_part():
+    tail = OutputTail()
+    with os.fdopen(tail.child_fd, "w") as child:
+        child.write(f"{TOKEN} {'.' * 8160}")
+    tail.drain()
+    tail.close()
+    assert tail.text().strip(" .") == ""
+
+
+@pytest.mark.parametrize("line", [f'model = "{TOKEN}"', f'x = "{TOKEN}" y'])
+def test_a_mistake_is_reported_without_its_token(tmp_path, line):
+    (tmp_path / "p.toml").write_text(f"[matrix]\n{line}")
+    with pytest.raises(InputError, match=r"\[redacted\]"):
+        read_preset(tmp_path / "p.toml")
+
+
+def test_text_that_is_not_unicode_can_be_saved():
+    assert redact("a\udc80b") == "a?b"
