@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from benchtui.preset.axes import Config
+from benchtui.preset.slurm_values import SlurmName, TimeLimit
 from benchtui.preset.values import Count, Kind, OrAuto, Seconds, Share, Size, Switch, Text
 
 Auto = Literal["auto"]
@@ -54,6 +55,18 @@ class Compare:
 
 
 @dataclass(frozen=True)
+class Slurm:
+    partition: str = _key("", SlurmName("gpu"), "The partition. The default is the cluster's")
+    gres: str = _key("", SlurmName("gpu:a100:1"), "Resources on each node. A GPU must be asked for")
+    constraint: str = _key("", SlurmName("a100&ib"), "Features that keep the jobs on like nodes")
+    account: str = _key("", SlurmName("lab"), "The account to charge. The default is your own")
+    time: str = _key("", TimeLimit(), "The limit for each job. The default is the partition's")
+    nodes: int = _key(1, Count(), "Nodes in each job, over which a case's `workers` are spread")
+    max_jobs: int = _key(4, Count(1, 1000), "The cases are split into this many jobs at most")
+    exclusive: bool = _key(True, Switch(), "A job takes whole nodes, so that no other disturbs it")
+
+
+@dataclass(frozen=True)
 class Preset:
     matrix: Mapping[str, list[Any]]
     folder: Path  # where its relative paths start
@@ -65,6 +78,7 @@ class Preset:
     measure: Measure = Measure()
     profile: Profile = Profile()
     compare: Compare | None = None
+    slurm: Slurm | None = None
 
     def to_table(self) -> dict[str, Any]:
         """As a file would hold it, defaults included."""
