@@ -40,6 +40,7 @@ _OUT_OF_MEMORY = (
 
 def preload(source: Source, mode: str) -> None:
     _source_class(source).preload(source)
+    importlib.import_module(".profiling", __package__)  # every case is counted by default
     if mode == "train":
         # torch.optim imports this on first use, which takes seconds.
         importlib.import_module("torch._dynamo")

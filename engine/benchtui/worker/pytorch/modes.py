@@ -83,28 +83,36 @@ class Training(ModelWorkload):
         scaled = self.precision.autocast == torch.float16
         self._scaler = torch.amp.GradScaler(self.precision.device_type) if scaled else None
         self._scale_when_warm = 0.0
-        self._leaves: list[torch.Tensor] = []
-        self._optimizer: Any = None
+        self.leaves: list[torch.Tensor] = []
+        self.optimizer: Any = None
         self._last_loss: torch.Tensor | None = None
 
     def step(self) -> object:
-        for leaf in self._leaves:
-            leaf.grad = None
+        self.clear_gradients()
         loss = self._loss()
         if self._last_loss is None:
             self._find_leaves(loss)
-        if self._scaler is None:
-            loss.backward()
-            if self._optimizer is not None:
-                self._optimizer.step()
-        else:
-            self._scaler.scale(loss).backward()
-            if self._optimizer is not None:
-                self._scaler.step(self._optimizer)
-                self._scaler.update()
+        self.backward(loss)
+        self.update()
         self._last_loss = loss.detach()
         self.device.end_step(loss)
         return self._last_loss
+
+    def clear_gradients(self) -> None:
+        for leaf in self.leaves:
+            leaf.grad = None
+
+    def backward(self, loss: torch.Tensor) -> None:
+        (loss if self._scaler is None else self._scaler.scale(loss)).backward()
+
+    def update(self) -> None:
+        if self.optimizer is None:
+            return
+        if self._scaler is None:
+            self.optimizer.step()
+        else:
+            self._scaler.step(self.optimizer)
+            self._scaler.update()
 
     def begin_timing(self) -> None:
         super().begin_timing()
@@ -128,9 +136,9 @@ class Training(ModelWorkload):
             )
         module = module_of(self.model)
         own = [p for p in module.parameters() if p.requires_grad] if module is not None else []
-        self._leaves = list(dict.fromkeys([*own, *_leaves_of(loss)]))
+        self.leaves = list(dict.fromkeys([*own, *_leaves_of(loss)]))
         inputs = set(tensors_in((self.inputs.args, self.inputs.kwargs)))
-        self._optimizer = self._make_optimizer([t for t in self._leaves if t not in inputs])
+        self.optimizer = self._make_optimizer([t for t in self.leaves if t not in inputs])
 
     def _make_optimizer(self, parameters: list[torch.Tensor]) -> Any:
         name = self.job.config["optimizer"]

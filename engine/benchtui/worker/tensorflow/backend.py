@@ -41,6 +41,7 @@ _NO_KERNEL = ("No OpKernel was registered", "Could not find device for node")
 
 def preload(source: Source, mode: str) -> None:
     _source_chooser(source)
+    importlib.import_module(".profiling", __package__)  # every case is counted by default
 
 
 def prepare(job: Job) -> Callable[[], Workload]:

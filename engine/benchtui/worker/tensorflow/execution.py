@@ -52,6 +52,8 @@ class Execution:
 
         def call(ids: Any, *rest: Any) -> Any:
             nonlocal graph
+            if tf.config.functions_run_eagerly():  # as they do while a step is profiled
+                return compiled(ids, *rest)
             if graph is None:
                 any_length = tf.TensorSpec([ids.shape[0], None], ids.dtype)
                 graph = cast(Any, compiled).get_concrete_function(any_length, *rest)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Iterator
 from time import perf_counter
 from typing import Any
 
@@ -46,6 +48,15 @@ class Generation(ModelWorkload):
         if self._new_tokens > 1:
             marks["per_token_s"] = (end - self._first_token_at) / (self._new_tokens - 1)
         return marks
+
+    @contextlib.contextmanager
+    def stopping_after(self, tokens: int) -> Iterator[None]:
+        """For eager steps only: a graph keeps the number that it was traced with."""
+        asked, self._new_tokens = self._new_tokens, min(tokens, self._new_tokens)
+        try:
+            yield
+        finally:
+            self._new_tokens = asked
 
     def _with_cache(self) -> tuple[Any, Any]:
         token, logits, *state = self._start(self._prompt)

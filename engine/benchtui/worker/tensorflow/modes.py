@@ -125,10 +125,14 @@ class Training(ModelWorkload):
         if self._dynamic_scale() < self._scale_when_warm:
             training.warn_of_skipped_updates(self.job)
 
-    def _train(self, inputs: Inputs) -> tuple[Any, list[Any]]:
-        """The loss, and the gradients unless they were applied. A graph prunes unused ones."""
+    def forward(self, inputs: Inputs) -> tuple[Any, Any]:
+        """The loss, and the tape that recorded it."""
         with tf.GradientTape() as tape:
-            loss = self._loss(inputs)
+            return self._loss(inputs), tape
+
+    def backward(self, loss: Any, tape: Any) -> list[tuple[Any, Any]]:
+        """Each gradient with its variable."""
+        with tape:
             scaled = self._scale(loss)
         variables = self.source.trainable(self.model, tape)
         gradients = tape.gradient(scaled, variables) if variables else []
@@ -138,6 +142,12 @@ class Training(ModelWorkload):
                 "The loss depends on no trainable variable, so there is nothing to train.",
                 "Use inference, or unfreeze some layers.",
             )
+        return pairs
+
+    def _train(self, inputs: Inputs) -> tuple[Any, list[Any]]:
+        """The loss, and the gradients unless they were applied. A graph prunes unused ones."""
+        loss, tape = self.forward(inputs)
+        pairs = self.backward(loss, tape)
         if self.optimizer is None:
             return loss, [gradient for gradient, _ in pairs]
         self.optimizer.apply_gradients(pairs)

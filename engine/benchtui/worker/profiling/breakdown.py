@@ -1,0 +1,96 @@
+"""Where the time and the memory of one step went."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+from ..facts import GROUPS, Breakdown, Layer, LayerTimes, Operator, Share
+from .counts import roll_up
+from .operations import Kind, Op
+from .recording import Recording
+from .stopwatch import PYTHON, Lap
+
+_TOP_OPERATORS = 15
+
+
+@dataclass(frozen=True)
+class TimedStep:
+    step_s: float
+    laps: list[Lap]
+    execution: str
+
+    def follows(self, recording: Recording) -> bool:
+        """Whether it ran the same operations, in the same order."""
+        names = {op.lap: op.name for op in recording.ops}
+        return [lap.name for lap in self.laps] == list(names.values())
+
+
+def break_down(step: TimedStep, recording: Recording, counted: list[Layer]) -> LayerTimes:
+    phases = dict.fromkeys((op.phase for op in recording.ops), 0.0)
+    trains = "backward" in phases
+    rows = {
+        row: replace(layer, forward_s=0.0, backward_s=0.0 if trains else None, memory_bytes=0)
+        for row, layer in zip(recording.tree.root.descent(), counted, strict=True)
+    }
+    parameters = _parameters_by_group(recording)
+    groups = {name: Share(0.0, 0, parameters[name]) for name in GROUPS}
+    for op, time_s in _times(step.laps, recording.ops):
+        phases[op.phase] += time_s
+        if op.phase == "optimizer" or op.row is None:
+            continue
+        layer, share, figure = rows[op.row], groups[op.group], f"{op.phase}_s"
+        setattr(layer, figure, getattr(layer, figure) + time_s)
+        layer.memory_bytes = (layer.memory_bytes or 0) + op.allocated_bytes
+        share.time_s += time_s
+        share.memory_bytes = (share.memory_bytes or 0) + op.allocated_bytes
+    roll_up(rows, "memory_bytes", "forward_s", *["backward_s"] * trains)
+
+    breakdown = Breakdown(
+        execution=step.execution,
+        step_s=step.step_s,
+        forward_s=phases.get("forward", 0.0),
+        backward_s=phases.get("backward"),
+        optimizer_s=phases.get("optimizer"),
+        remainder_s=step.step_s - sum(phases.values()),
+        groups=groups,
+        operators=_operators(step.laps, recording.ops),
+    )
+    return LayerTimes(breakdown, list(rows.values()))
+
+
+def _times(laps: list[Lap], ops: list[Op]) -> Iterator[tuple[Op, float]]:
+    """The parts of a fused operation share its time by their FLOPs."""
+    for index, together in groupby(ops, lambda op: op.lap):
+        parts = list(together)
+        work = [op.flops + op.elementwise or 1 for op in parts]
+        for op, own_work in zip(parts, work, strict=True):
+            yield op, (laps[index].lead_s + laps[index].own_s) * own_work / sum(work)
+
+
+def _parameters_by_group(recording: Recording) -> Counter[str]:
+    """A parameter belongs to the first operation that reads it."""
+    readers = {key: op.group for op in reversed(recording.ops) for key in op.parameters}
+    counts: Counter[str] = Counter()
+    for key, count in recording.tree.parameters.items():
+        counts[readers.get(key, "other")] += count
+    return counts
+
+
+def _operators(laps: list[Lap], ops: list[Op]) -> list[Operator]:
+    allocated: Counter[str] = Counter()
+    for op in ops:
+        if op.kind is not Kind.PYTHON:
+            allocated[op.name] += op.allocated_bytes
+    operators: dict[str, Operator] = {}
+    for lap in laps:
+        if lap.name != PYTHON:
+            blank = Operator(lap.name, 0, 0.0, allocated[lap.name])
+            operator = operators.setdefault(lap.name, blank)
+            operator.calls += 1
+            operator.time_s += lap.own_s
+    if python_s := sum(lap.lead_s for lap in laps):
+        operators[PYTHON] = Operator(PYTHON, len(laps), python_s)
+    return sorted(operators.values(), key=lambda operator: -operator.time_s)[:_TOP_OPERATORS]

@@ -1,0 +1,195 @@
+"""Sorts operations into attention, feed-forward, convolution and the rest.
+
+The rules read the flow of data, and never a layer's name, so they hold for any model.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+
+from .operations import HEAVY, PER_ELEMENT, Kind, Op
+
+# Where an operation's element-wise work goes, such as a projection's bias.
+ELEMENTWISE_GROUPS = {
+    "attention_projection": "attention_other",
+    "attention_scores": "attention_other",
+    "attention_context": "attention_other",
+    "ffn_matmul": "ffn_other",
+    "conv": "other",
+}
+# A search that passes this many operations has left its block, along the residual stream.
+_REACH = 64
+
+Neighbours = Callable[[Op], Iterable[Op]]
+
+
+def assign_groups(ops: list[Op]) -> None:
+    _Flow(
+        [
+            op
+            for op in ops
+            if op.origin is None and op.phase != "optimizer" and op.kind is not Kind.PYTHON
+        ]
+    ).assign()
+    last = "other"
+    for op in ops:
+        if op.origin is not None:
+            op.group = op.origin.group
+        op.group = last = op.group or (last if op.kind is Kind.PYTHON else "other")
+
+
+class _Flow:
+    def __init__(self, ops: list[Op]) -> None:
+        self._ops = ops
+        self._users: defaultdict[Op, list[Op]] = defaultdict(list)
+        for op in ops:
+            for source in op.sources:
+                self._users[source].append(op)
+
+    def assign(self) -> None:
+        cores = [self._attention_core(op) for op in self._ops if op.kind is Kind.SOFTMAX]
+        products = [product for core in cores for product in core]
+        outputs = {
+            linear
+            for product in products
+            if product.group == "attention_context"
+            for linear in self._output_projections(product)
+        }
+        for op in self._ops:
+            if op.kind is Kind.CONVOLUTION:
+                op.group = "conv"
+            elif _is_linear(op) and op not in outputs and not op.group:
+                _feed_forward(op, outputs)
+        _label(outputs, "attention_projection")
+        for product in products:
+            _input_projections(product)
+        for op in self._ops:
+            if op.kind is Kind.ADDITION and (layer := _biased_by(op)):
+                op.group = layer.group
+        for op in reversed(self._ops):
+            if op.of_weights and self._users[op]:
+                op.group = self._users[op][0].group
+
+    def _attention_core(self, softmax: Op) -> list[Op]:
+        """A product, a softmax, and a product with something that is not a weight."""
+        after = _search(softmax, self._users.__getitem__, _REACH)
+        contexts = [op for op in after if op.kind is Kind.PRODUCT and not _is_linear(op)]
+        if not contexts:
+            return []
+        before = _search(softmax, _open_sources)
+        products = [op for op in before if op.kind is Kind.PRODUCT]
+        scores = [op for op in products if not _is_linear(op)] or products
+        if not scores:
+            return []
+        softmax.group = "attention_softmax"
+        _label(scores, "attention_scores")
+        _label(contexts, "attention_context")
+        # Scaling, masking and dropout are written in many ways, and count once for each score.
+        for op in (*before, *after):
+            if op.kind not in HEAVY and not op.group:
+                op.group, op.elementwise = "attention_other", 0
+        scores[0].elementwise = softmax.elementwise // PER_ELEMENT[Kind.SOFTMAX]
+        return [*scores, *contexts]
+
+    def _output_projections(self, context: Op) -> list[Op]:
+        def users(op: Op) -> Iterator[Op]:
+            passing = (Kind.MOVE, Kind.MULTIPLICATION, Kind.PRODUCT)
+            return (user for user in self._users[op] if user.kind in passing)
+
+        found = _search(context, users, _REACH)
+        _label((op for op in found if op.kind is not Kind.PRODUCT), "attention_other")
+        return [op for op in found if _is_linear(op)]
+
+
+def _input_projections(product: Op) -> None:
+    found = _search(product, _open_sources)
+    _label(filter(_is_linear, found), "attention_projection")
+    for op in sorted((op for op in found if op.kind not in HEAVY), key=lambda op: op.lap):
+        if op.kind is Kind.MULTIPLICATION and len(op.sources) == 1:
+            op.elementwise = 0  # the scaling of the scores, done early
+        if any(source.group.startswith("attention") for source in op.sources):
+            op.group = "attention_other"
+
+
+def _feed_forward(last: Op, output_projections: set[Op]) -> None:
+    """Linear layers on one input, an activation, and a linear layer back to that input's width."""
+    firsts: list[Op] = []
+    between: list[Op] = []
+    for op in _walk(last, _data_sources):
+        if op.kind in (Kind.INPUT, Kind.LOOKUP) or len(between) > _REACH:
+            return
+        if op.kind not in HEAVY:
+            between.append(op)
+            continue
+        if not _is_linear(op) or op.widths[1] != _out_width(last):
+            return
+        if firsts and _input_of(op) is not _input_of(firsts[0]):
+            return
+        if op in output_projections and op.widths[1] == _out_width(op):
+            return
+        firsts.append(op)
+    if firsts and any(op.kind is Kind.ACTIVATION for op in between):
+        _label([*firsts, last], "ffn_matmul")
+        _label(between, "ffn_other")
+
+
+def _biased_by(addition: Op) -> Op | None:
+    """The layer that this adds a bias to. Other kernels do that within the product."""
+    if len(addition.sources) != 2:
+        return None
+    for data, bias in ((0, 1), (1, 0)):
+        layer = _unmoved(addition.sources[data])
+        fits = layer.kind in HEAVY and addition.sizes[bias] == _out_width(layer)
+        if fits and addition.sources[bias].of_weights:
+            return layer
+    return None
+
+
+def _walk(start: Op, neighbours: Neighbours) -> Iterator[Op]:
+    """The operations up to and including the nearest heavy ones, the nearest first."""
+    seen, pending = {start}, [start]
+    for op in pending:
+        for neighbour in neighbours(op):
+            if neighbour not in seen:
+                seen.add(neighbour)
+                yield neighbour
+                if neighbour.kind not in HEAVY:
+                    pending.append(neighbour)
+
+
+def _search(start: Op, neighbours: Neighbours, limit: int | None = None) -> list[Op]:
+    return list(islice(_walk(start, neighbours), limit))
+
+
+def _data_sources(op: Op) -> Iterator[Op]:
+    return (source for source in op.sources if not source.of_weights)
+
+
+def _open_sources(op: Op) -> Iterator[Op]:
+    return (s for s in _data_sources(op) if not s.group and s.kind is not Kind.INPUT)
+
+
+def _is_linear(op: Op) -> bool:
+    return op.kind is Kind.PRODUCT and (op.sources[0].of_weights or op.sources[1].of_weights)
+
+
+def _out_width(op: Op) -> int:
+    weight_first = op.kind is Kind.PRODUCT and not op.sources[1].of_weights
+    return op.widths[0 if weight_first else 2]
+
+
+def _input_of(linear: Op) -> Op:
+    return _unmoved(linear.sources[0 if linear.sources[1].of_weights else 1])
+
+
+def _unmoved(op: Op) -> Op:
+    while op.kind is Kind.MOVE and len(op.sources) == 1:
+        op = op.sources[0]
+    return op
+
+
+def _label(ops: Iterable[Op], group: str) -> None:
+    for op in ops:
+        op.group = op.group or group

@@ -1,0 +1,113 @@
+"""Charges each allocation to the line of the model's code that asked for it."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import linecache
+import sys
+import sysconfig
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from types import CodeType, FrameType
+from typing import Any
+
+from ..facts import Line
+from .operations import Kind, Op
+from .recording import Recording
+
+_TOP_LINES = 20
+_SOURCE_CHARACTERS = 200
+_WORKER = Path(__file__).resolve().parents[1]
+_OWN_MODELS = ("tensorflow/families/", "pytorch/ebert.py")
+_STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib")).resolve()
+# Building blocks. What they allocate is charged to the line that called them.
+_INTERNALS = (
+    "torch/",
+    "tensorflow/",
+    "keras/",
+    "tf_keras/",
+    "numpy/",
+    "optree/",
+    "wrapt/",
+    "einops/",
+    "transformers/activations.py",
+    "transformers/pytorch_utils.py",
+    "transformers/utils/",
+)
+
+Place = tuple[CodeType, int]
+
+
+class LineTracer:
+    def __init__(self) -> None:
+        self._places: dict[Op, Place] = {}
+        self._visits: Counter[tuple[CodeType, int, int]] = Counter()
+
+    @contextlib.contextmanager
+    def counting_calls(self) -> Iterator[None]:
+        earlier = sys.gettrace()
+        sys.settrace(self._on_call)
+        try:
+            yield
+        finally:
+            sys.settrace(earlier)
+
+    def place(self, op: Op) -> None:
+        """Called from within the operation, so its line is on the stack."""
+        if op.kind is Kind.PYTHON or op.origin is not None:
+            return
+        frame: FrameType | None = sys._getframe()
+        while frame is not None and not _short_path(frame.f_code.co_filename):
+            frame = frame.f_back
+        if frame is not None:
+            self._places[op] = frame.f_code, frame.f_lineno
+
+    def top_lines(self, recording: Recording) -> list[Line]:
+        allocated: Counter[Place] = Counter()
+        for op, place in self._places.items():
+            allocated[place] += op.allocated_bytes
+        kept: Counter[Place] = Counter()
+        for block in recording.ledger.at_peak():
+            if block.maker in self._places:
+                kept[self._places[block.maker]] += block.size_bytes
+        # A statement of several lines comes back to its first, at another instruction.
+        calls: Counter[Place] = Counter()
+        for (code, number, _), visits in self._visits.items():
+            calls[code, number] = max(visits, calls[code, number])
+        return [
+            Line(
+                file=_short_path(code.co_filename),
+                line=number,
+                function=getattr(code, "co_qualname", code.co_name),
+                source=linecache.getline(code.co_filename, number).strip()[:_SOURCE_CHARACTERS],
+                calls=calls[code, number] or 1,
+                allocated_bytes=size_bytes,
+                kept_bytes=kept[code, number],
+            )
+            for (code, number), size_bytes in (+allocated).most_common(_TOP_LINES)
+        ]
+
+    def _on_call(self, frame: FrameType, event: str, _: Any) -> Any:
+        return self._on_line if _short_path(frame.f_code.co_filename) else None
+
+    def _on_line(self, frame: FrameType, event: str, _: Any) -> Any:
+        if event == "line":
+            self._visits[frame.f_code, frame.f_lineno, frame.f_lasti] += 1
+        return self._on_line
+
+
+@functools.cache
+def _short_path(filename: str) -> str:
+    """From site-packages or the builder's folder. Empty for a file that is not a model's code."""
+    if filename.startswith("<"):
+        return ""
+    path = Path(filename).resolve()
+    if path.is_relative_to(_WORKER):
+        inside = path.relative_to(_WORKER).as_posix()
+        return f"benchtui/worker/{inside}" if inside.startswith(_OWN_MODELS) else ""
+    roots = [root for root in (Path(entry).resolve() for entry in sys.path) if root in path.parents]
+    root = max(roots, key=lambda root: len(root.parts), default=path.parent)
+    name = path.relative_to(root).as_posix()
+    return "" if root == _STANDARD_LIBRARY or name.startswith(_INTERNALS) else name

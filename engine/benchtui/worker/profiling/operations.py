@@ -1,0 +1,71 @@
+"""One operation of a recorded step, and the convention for what it costs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from .tree import Row
+
+Phase = Literal["forward", "backward", "optimizer"]
+
+
+class Kind(Enum):
+    PRODUCT = auto()  # its first two sources are the factors
+    CONVOLUTION = auto()
+    RECURRENCE = auto()  # a fused recurrent layer
+    OPAQUE = auto()  # heavy, and none of the above
+    SOFTMAX = auto()
+    NORMALISATION = auto()
+    ACTIVATION = auto()
+    ADDITION = auto()
+    MULTIPLICATION = auto()
+    ARITHMETIC = auto()  # any other function of each element, or a reduction
+    RANDOM = auto()
+    LOOKUP = auto()  # rows of a table
+    MOVE = auto()  # views, copies, casts, fills and selections
+    INPUT = auto()
+    PYTHON = auto()  # no operation: the time up to the edge of a layer or a phase
+
+
+HEAVY = (Kind.PRODUCT, Kind.CONVOLUTION, Kind.RECURRENCE, Kind.OPAQUE)
+PER_ELEMENT = {
+    Kind.SOFTMAX: 5,  # maximum, subtract, exponential, sum, divide
+    Kind.NORMALISATION: 7,  # mean, subtract, square, mean, divide, scale, shift
+    Kind.ACTIVATION: 1,
+    Kind.ADDITION: 1,
+    Kind.MULTIPLICATION: 1,
+    Kind.ARITHMETIC: 1,
+}
+PER_GATE = 5  # for each value of a fused recurrent layer's gates
+PER_UPDATED_VALUE = {"sgd": 2, "adamw": 14}
+# The frameworks cut an element-wise gradient into different operations, so it is derived.
+GRADIENT_FACTOR = 2
+
+
+@dataclass(slots=True, eq=False)
+class Op:
+    name: str
+    kind: Kind
+    sources: list[Op] = field(default_factory=list)  # what wrote its floating-point operands
+    sizes: list[int] = field(default_factory=list)  # the number of values in each of them
+    flops: int = 0
+    elementwise: int = 0
+    widths: tuple[int, int, int] = (0, 0, 0)  # a product's rows, inner width and columns
+    uncounted: bool = False
+    parameters: list[int] = field(default_factory=list)  # the tree's keys of those that it reads
+    of_weights: bool = False  # its result is a weight, perhaps transposed or cast
+    origin: Op | None = None  # the forward operation whose gradient this is part of
+    differentiated: bool = False
+    phase: Phase = "forward"
+    row: Row | None = None
+    lap: int = 0  # the parts of a fused operation share one
+    allocated_bytes: int = 0
+    group: str = ""
+
+
+# The sources of what existed before the step.
+INPUT = Op("input", Kind.INPUT)
+WEIGHT = Op("weight", Kind.MOVE, of_weights=True)

@@ -1,0 +1,40 @@
+"""All that is known of one eager step."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from .ledger import Block, Ledger
+from .operations import HEAVY, Kind, Op, Phase
+from .tree import LayerTree
+
+_NOT_OF_WEIGHTS = (*HEAVY, Kind.LOOKUP)
+
+
+class Recording:
+    def __init__(self, tree: LayerTree, on_op: Callable[[Op], None] | None = None) -> None:
+        self.tree = tree
+        self.ledger = Ledger()
+        self.ops: list[Op] = []
+        self.phase: Phase = "forward"
+        self.laps = 0
+        self.reads: list[tuple[int, Block, int]] = []  # a lap, and how many bytes it read of what
+        # A training step's:
+        self.gradients_bytes = 0
+        self.optimizer_bytes = 0
+        self.trained_values = 0
+        self._on_op = on_op
+
+    def add(self, *parts: Op) -> None:
+        """One operation that has just run. A fused one comes as the parts that it stands for."""
+        for op in parts:
+            op.phase, op.lap = self.phase, self.laps
+            op.row = self.tree.current if op.origin is None else op.origin.row
+            if op.sources and op.kind not in _NOT_OF_WEIGHTS:
+                op.of_weights = all(source.of_weights for source in op.sources)
+            if len(op.sources) == 1 and op.sources[0].kind is Kind.RANDOM:
+                op.elementwise = 0  # the making of a dropout mask, which some kernels fuse
+            if self._on_op is not None:
+                self._on_op(op)
+        self.ops += parts
+        self.laps += 1

@@ -1,0 +1,124 @@
+"""Runs a TensorFlow workload's step eagerly, under watch."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import keras
+import tensorflow as tf
+from tensorflow.python.eager.record import VariableWatcher
+
+from ...facts import Counts
+from ...profiling.passes import StepProfiler
+from ...profiling.recording import Recording
+from ...profiling.stopwatch import Stopwatch, Watch
+from ...profiling.tree import LayerTree
+from ...refusal import Unsupported
+from ...workload import Job
+from ..generation import Generation
+from ..model import owner_of, tensors_in
+from ..modes import ModelWorkload, Training
+from . import taps, timeline
+from .anatomy import ANATOMY, parameter
+from .recorder import Recorder
+
+_SAMPLED_TOKENS = 3
+
+
+class TensorFlowProfiler(StepProfiler):
+    def __init__(self, job: Job, workload: ModelWorkload) -> None:
+        super().__init__(job, workload)
+        self.workload = workload
+        self._module_classes = {
+            type(row.layer)
+            for row in self.tree().root.descent()
+            if callable(row.layer) and not isinstance(row.layer, keras.Layer)
+        }
+
+    def count(self) -> Counts:
+        """Eager decoding is slow, and with a static cache each later token is like the last."""
+        if not isinstance(self.workload, Generation) or self.job.config["cache"] != "static":
+            return super().count()
+        with self.workload.stopping_after(_SAMPLED_TOKENS):
+            return self.count_in(self.record())
+
+    def tree(self) -> LayerTree:
+        return LayerTree(self.workload.model, owner_of(self.workload.model), ANATOMY)
+
+    def stopwatch(self) -> Stopwatch:
+        device = self.workload.device
+        return Stopwatch(None if device.kind == "cpu" else device.synchronize)
+
+    @contextlib.contextmanager
+    def watching(self, watch: Watch) -> Iterator[Callable[[], None]]:
+        workload, recording, recorder = self.workload, watch.recording, None
+        if workload.device.kind == "tpu":
+            raise Unsupported(
+                "Counting, layers and lines need an eager step, which a TPU cannot run.",
+                'The counts are the same with device = "cpu".',
+            )
+        gradients: list[tuple[Any, Any]] = []
+
+        def step() -> None:
+            watch.begin("forward")
+            if not isinstance(workload, Training):
+                workload.step()
+                return
+            loss, tape = workload.forward(workload.inputs)
+            watch.begin("backward")
+            gradients.extend(workload.backward(loss, tape))
+            if workload.optimizer is not None:
+                watch.begin("optimizer")
+                workload.optimizer.apply_gradients(gradients)
+
+        with contextlib.ExitStack() as stack:
+            if recording is not None:
+                inputs = tensors_in(workload.inputs.tensors())
+                recorder = Recorder(recording, inputs, decodes=isinstance(workload, Generation))
+                stack.enter_context(taps.gradient_tap(recorder))
+                stack.enter_context(taps.fusing(recorder, recording))
+                stack.enter_context(self._claiming_variables(recording.tree))
+            stack.enter_context(taps.eagerly())
+            stack.enter_context(taps.layer_tap(watch, self._module_classes))
+            stack.enter_context(taps.operation_tap(watch.stopwatch, recorder))
+            yield step
+        if recording is not None and recorder is not None:
+            self._settle(recorder, recording, gradients)
+
+    def trace_events(self, run_steps: Callable[[Callable[[str], Any]], None]) -> list[Any]:
+        return timeline.trace_events(run_steps)
+
+    @contextlib.contextmanager
+    def _claiming_variables(self, tree: LayerTree) -> Iterator[None]:
+        """A function cannot list the variables that it closes over."""
+        if tree.root.layer is not None:
+            yield
+            return
+        with VariableWatcher() as watcher:
+            yield
+        for variable in watcher.watched_variables():
+            tree.claim(tree.root, *parameter(variable))
+
+    def _settle(self, recorder: Recorder, into: Recording, gradients: list[Any]) -> None:
+        if isinstance(self.workload, Generation):
+            unused = recorder.prune("forward")  # keras-hub computes logits for the whole prompt
+        elif isinstance(self.workload, Training):
+            self._weigh_training(self.workload, recorder, into, gradients)
+            unused = recorder.prune("backward")  # the tape differentiates inputs too
+        else:
+            return
+        if not self.workload.execution.is_eager:
+            into.ledger.disregard(unused)
+
+    @staticmethod
+    def _weigh_training(
+        workload: Training, recorder: Recorder, into: Recording, gradients: list[Any]
+    ) -> None:
+        into.gradients_bytes = recorder.set_apart(tensors_in([g for g, _ in gradients]))
+        into.trained_values = sum(variable.shape.num_elements() for _, variable in gradients)
+        if workload.optimizer is not None:
+            state = [variable for variable in workload.optimizer.variables if variable.ndim]
+            sizes = (v.shape.num_elements() * tf.as_dtype(v.dtype).size for v in state)
+            into.optimizer_bytes = sum(sizes)

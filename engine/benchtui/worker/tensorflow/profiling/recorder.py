@@ -1,0 +1,118 @@
+"""Writes TensorFlow's eager operations into a recording, each with what fed it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import tensorflow as tf
+
+from ...profiling.ledger import Value
+from ...profiling.operations import INPUT, PER_ELEMENT, WEIGHT, Kind, Op, Phase
+from ...profiling.recording import Recording
+from . import rules
+
+
+class Recorder:
+    def __init__(self, recording: Recording, inputs: Iterable[Any], *, decodes: bool) -> None:
+        self._recording = recording
+        self._ledger = recording.ledger
+        self._decodes = decodes
+        # The tape hands an operation's very tuple of attributes to its gradient function.
+        self._by_attributes: dict[int, tuple[Any, Op]] = {}
+        self._origin: Op | None = None
+        self._results: set[Op] = set()
+        for tensor in inputs:
+            if self._ledger.find(tensor) is None:
+                self._ledger.inherit(tensor, _bytes_of(tensor), INPUT, is_activation=True)
+
+    def note(self, name: str, inputs: Any, attributes: Any, outputs: Any) -> None:
+        operands = [] if name in rules.READS_NOTHING else [*filter(tf.is_tensor, inputs)]
+        results = [*filter(tf.is_tensor, outputs or ())]
+        op = Op(name, rules.kind_of(name))
+        if self._recording.phase == "backward":
+            op.origin = self._origin
+        elif self._recording.phase == "forward":
+            self._by_attributes[id(attributes)] = attributes, op
+        rules.cost(op, attributes or (), operands, results)
+        for tensor in operands:
+            self._link(op, tensor)
+        if self._decodes:
+            self._note_reads(op, operands, results)
+        self._recording.add(op)
+
+        if name == "ReadVariableOp":
+            variable = self._value(operands[0]).block
+            variable.size_bytes = _bytes_of(results[0])
+            self._ledger.share(results[0], variable, op)
+        elif name in rules.VIEWS:
+            self._ledger.share(results[0], self._value(operands[0]).block, op)
+        else:
+            for tensor in results:
+                self._ledger.allocate(tensor, _bytes_of(tensor), op)
+        if name not in rules.READS_NOTHING and not any(map(_is_data, results)):
+            self._results.add(op)  # we follow only floating-point arrays, so it may be needed
+
+    def differentiate(self, attributes: Any) -> None:
+        """The operations from now on are the gradient of the one with these attributes."""
+        if (found := self._by_attributes.get(id(attributes))) is not None:
+            self._origin = found[1]
+            self._origin.differentiated = True
+
+    def fuse(self, since: int, kind: Kind, result: Any) -> None:
+        """Count the operations from this index on as the one that PyTorch has for them."""
+        parts = self._recording.ops[since:]
+        for op in parts:
+            op.elementwise = 0
+        if (value := self._ledger.find(result)) is not None and value.writer in parts:
+            value.writer.elementwise = PER_ELEMENT[kind] * rules.size(result)
+
+    def set_apart(self, tensors: Iterable[Any]) -> int:
+        """Returns the bytes of these results, which are then not among the activations."""
+        blocks = set()
+        for tensor in tensors:
+            value = self._value(tensor)
+            self._ledger.set_apart(tensor)
+            self._results.add(value.writer or WEIGHT)
+            blocks.add(value.block)
+        return sum(block.size_bytes for block in blocks)
+
+    def prune(self, phase: Phase) -> set[Op]:
+        """Uncount, and return, what nothing uses. Eager execution runs that, and a graph not."""
+        needed, unused = set(self._results), set()
+        for op in reversed(self._recording.ops):
+            if op in needed or op.phase != phase:
+                needed.update(op.sources)
+            else:
+                op.flops = op.elementwise = 0
+                unused.add(op)
+        return unused
+
+    def _link(self, op: Op, tensor: Any) -> None:
+        if tensor.dtype == tf.resource:
+            op.parameters.append(id(tensor))
+            op.sources.append(WEIGHT)
+            op.sizes.append(0)
+        elif op.kind is Kind.PRODUCT or _is_data(tensor):
+            op.sources.append(self._value(tensor).writer or INPUT)
+            op.sizes.append(rules.size(tensor))
+
+    def _note_reads(self, op: Op, operands: list[Any], results: list[Any]) -> None:
+        if op.name in rules.VIEWS or op.kind is Kind.LOOKUP:
+            return
+        for tensor in filter(_is_data, operands):
+            size_bytes = _bytes_of(results[0] if op.name in rules.SLICES else tensor)
+            block = self._value(tensor).block
+            self._recording.reads.append((self._recording.laps, block, size_bytes))
+
+    def _value(self, tensor: Any) -> Value:
+        return self._ledger.find(tensor) or self._ledger.inherit(tensor, _bytes_of(tensor), WEIGHT)
+
+
+def _is_data(tensor: Any) -> bool:
+    return bool(rules.shape(tensor) and (tensor.dtype.is_floating or tensor.dtype.is_complex))
+
+
+def _bytes_of(tensor: Any) -> int:
+    dtype = tensor.dtype
+    return rules.size(tensor) * dtype.size if dtype.is_numeric or dtype.is_bool else 0
