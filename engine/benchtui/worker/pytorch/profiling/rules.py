@@ -126,7 +126,7 @@ def cost_recurrence(op: Op, args: tuple[Any, ...]) -> int:
     """Returns the FLOPs of its gradient. torch's own counter has neither."""
     sequence = args[0]
     if op.name == "mkldnn_rnn_layer":  # one layer in one direction
-        matrices, state, directions = args[1:3], args[5], 1
+        matrices, state, directions = [*args[1:3]], args[5], 1
     else:
         weights, state = (args[2], args[1][0]) if op.name == "_lstm_mps" else (args[1], args[4])
         matrices = [weight for weight in weights if weight.dim() == 2]
