@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from benchtui.results.session import CaseResult, Environment, Memory, Session
+from benchtui.results.session import CaseResult, Environment, Imported, Memory, Session
 from benchtui.results.statistics import summarise
 
 
@@ -25,3 +25,12 @@ def failed_case(case_id="1", status="failed", reason="RuntimeError: no", **confi
 def session_of(*cases, name="scripted", **environment):
     environment = Environment(**{"cpu": "A CPU", **environment})
     return Session(name=name, state="complete", preset={}, environment=environment, cases=[*cases])
+
+
+def imported_session(*configs, time_s=0.02, statistic="mean"):
+    found = Imported(file="theirs.csv", time_s=time_s, statistic=statistic)
+    cases = [
+        CaseResult(id=str(number), config=config, status="ok", imported=found)
+        for number, config in enumerate(configs, 1)
+    ]
+    return replace(session_of(), source="timm", environment=Environment(), cases=cases)

@@ -1,7 +1,9 @@
 """Comparing two saved sessions."""
 
+import itertools
+
 import pytest
-from doubles.sessions import failed_case, session_of, timed_case
+from doubles.sessions import failed_case, imported_session, session_of, timed_case
 
 from benchtui.results.matching import Difference, compare_sessions
 
@@ -65,3 +67,48 @@ def test_a_gate_does_not_blame_the_code_for_other_hardware():
 def test_a_gate_shares_its_error_rate_between_the_cases():
     cases = [timed_case(str(n), batch_size=n) for n in range(1, 11)]
     assert compare(cases, cases, gated=True).comparisons[0].confidence == pytest.approx(0.995)
+
+
+@pytest.mark.parametrize(
+    ("theirs", "ours", "matches"),
+    [
+        ({"model": "hf:bert-base-uncased"}, {"model": "bert-base"}, True),
+        ({"model": "hf:gpt2"}, {"model": "hf:openai-community/gpt2"}, True),
+        ({"model": "timm:mobilenetv3_large_100"}, {"model": "mobilenet-v3"}, True),
+        ({"device": "cuda"}, {"device": "cuda:1", "precision": "bf16"}, True),
+        ({"weights": "pretrained"}, {"weights": "random"}, True),
+        ({"model": "hf:bert-base-uncased"}, {"model": "hf:someone/bert-base-uncased"}, False),
+        ({"model": "hf:bert-base-uncased"}, {"model": "ebert"}, False),
+        ({"batch_size": 2}, {}, False),
+        ({}, {"sequence_length": 128}, False),
+        ({"image_size": 224}, {}, False),
+        ({}, {"options": {"num_hidden_layers": 1}}, False),
+        ({}, {"workers": 2}, False),
+        ({"precision": "fp16"}, {"precision": "fp32"}, False),
+        ({"head": "none"}, {"head": "auto"}, False),
+    ],
+)
+def test_an_import_matches_on_what_both_know_and_never_on_an_unknown_shape(theirs, ours, matches):
+    base = imported_session({"model": "bert-tiny", "batch_size": 1, **theirs})
+    for sides in itertools.permutations((base, session_of(timed_case(**ours)))):
+        assert bool(compare_sessions(*sides).matches) == matches
+
+
+def test_an_imported_mean_is_set_against_our_mean_with_no_verdict():
+    ours = session_of(timed_case(medians=(0.01, 0.01, 0.04), precision="bf16"))
+    found = compare_sessions(imported_session({"model": "bert-tiny", "batch_size": 1}), ours)
+    (comparison,) = found.comparisons
+    assert comparison.ratio == pytest.approx(1)
+    assert (comparison.verdict, comparison.ci_low) == ("unclear", None)
+    assert found.unchecked == ["framework", "precision"]
+    assert found.differences == [Difference("source", "timm", "benchtui")]
+
+
+def test_an_import_that_fits_two_cases_is_matched_with_neither():
+    ours = session_of(timed_case("1", precision="fp32"), timed_case("2", precision="bf16"))
+    found = compare_sessions(imported_session({"model": "bert-tiny", "batch_size": 1}), ours)
+    assert (found.matches, "more than one" in found.advice) == ([], True)
+
+
+def test_it_says_why_nothing_matched():
+    assert "differ in batch_size" in compare([timed_case()], [timed_case(batch_size=2)]).advice

@@ -4,15 +4,19 @@ import sys
 
 import click
 
-from benchtui.cli.consoles import results_console
+from benchtui import api
+from benchtui.cli.consoles import format_of, results_console, write_result
 from benchtui.cli.exit_codes import Exit
 from benchtui.errors import InputError
 from benchtui.preset.files import user_path
 from benchtui.preset.schema import Compare
 from benchtui.preset.values import BadValue, Share
-from benchtui.results import store
-from benchtui.results.matching import compare_sessions
+from benchtui.results.matching import SessionComparison
 from benchtui.view.changes import FORMATS, changes_report
+from benchtui.view.exporting import EXPORTS, write_files
+from benchtui.view.text import plain
+
+_SUFFIXES = {form: EXPORTS[form] for form in (*FORMATS, "html")}
 
 
 @click.command("compare")
@@ -21,10 +25,11 @@ from benchtui.view.changes import FORMATS, changes_report
 @click.option(
     "--format",
     "form",
-    type=click.Choice(["table", *FORMATS], case_sensitive=False),
-    default="table",
-    show_default=True,
+    type=click.Choice(["table", *_SUFFIXES], case_sensitive=False),
+    help="The default is table, or what the suffix of --output says.",
 )
+@click.option("-o", "--output", metavar="FILE", help="Write it here, and print the table.")
+@click.option("--force", is_flag=True, help="Replace the output file if it exists.")
 @click.option(
     "--threshold",
     metavar="SHARE",
@@ -37,21 +42,45 @@ from benchtui.view.changes import FORMATS, changes_report
     is_flag=True,
     help="Exit with 3 if a case is slower, and with 1 if one now fails or none can be judged.",
 )
-def command(base: str, new: str, form: str, threshold: str, fail_on_slower: bool) -> Exit:
+def command(
+    base: str,
+    new: str,
+    form: str | None,
+    output: str | None,
+    force: bool,
+    threshold: str,
+    fail_on_slower: bool,
+) -> Exit:
     """Compare the session NEW with the session BASE, case by case."""
     try:
         share = Share().parse(threshold)
     except BadValue as error:
         raise InputError(f"--threshold: {error}") from None
-    sessions = store.load(user_path(base)), store.load(user_path(new))
-    found = compare_sessions(*sessions, share, gated=fail_on_slower)
-    if form == "table":
+    found = api.compare(base, new, threshold=share, gated=fail_on_slower)
+    paths = [user_path(base), user_path(new)]
+    title = f"{paths[1].name} against {paths[0].name}"
+    is_table = form in (None, "table")
+    if output is not None:
+        target = user_path(output)
+        text = _text(found, format_of(target, _SUFFIXES) if is_table else str(form), title)
+        write_files({target: text}, force=force, sessions=paths)
+        click.echo(plain(f"Wrote {target}"), err=True)
+    if output is not None or is_table:
         results_console().print(changes_report(found))
     else:
-        sys.stdout.buffer.write(FORMATS[form](found).encode())
-        sys.stdout.flush()
-    if not fail_on_slower:
-        return Exit.OK
+        write_result(_text(found, str(form), title))
+    return _gate(found) if fail_on_slower else Exit.OK
+
+
+def _text(found: SessionComparison, form: str, title: str) -> str:
+    if form != "html":
+        return FORMATS[form](found)
+    from benchtui.view.page.render import comparison_page  # jinja2 is slow to import
+
+    return comparison_page(found, title)
+
+
+def _gate(found: SessionComparison) -> Exit:
     if any(comparison.verdict == "slower" for comparison in found.comparisons):
         return Exit.SLOWER
     if all(comparison.ci_low is None for comparison in found.comparisons):

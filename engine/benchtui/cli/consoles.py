@@ -2,8 +2,13 @@
 
 import os
 import sys
+from collections.abc import Mapping
+from pathlib import Path
 
 from rich.console import Console
+
+from benchtui.errors import InputError
+from benchtui.preset.values import either
 
 _PIPE_WIDTH = 160
 
@@ -18,3 +23,17 @@ def results_console() -> Console:
 
 def messages_console() -> Console:
     return Console(stderr=True, markup=False, highlight=False, emoji=False)
+
+
+def write_result(text: str) -> None:
+    """As UTF-8 whatever the locale, since another program will read it."""
+    sys.stdout.buffer.write(text.encode(errors="replace"))
+    sys.stdout.flush()
+
+
+def format_of(path: Path, suffixes: Mapping[str, str]) -> str:
+    """The format that the suffix of an --output stands for."""
+    for form, suffix in suffixes.items():
+        if suffix and suffix == path.suffix.lower():
+            return form
+    raise InputError(f"The name {path} does not tell a format. Add --format {either(suffixes)}.")

@@ -17,14 +17,20 @@ _COMMANDS = {
     "run": "Measure a preset, or the models that flags name.",
     "show": "Print a saved session.",
     "compare": "Compare two saved sessions.",
+    "export": "Write a session as an HTML page, Markdown, CSV and more.",
+    "import": "Make a session of another tool's results.",
     "models": "List the built-in models.",
     "presets": "List the saved and built-in presets.",
     "doctor": "Check devices, frameworks and sources of noise.",
+    "schema": "Print the JSON Schema of a preset or a session.",
+    "completion": "Print the completion script for bash, zsh or fish.",
 }
+_MODULES = {"import": "importing"}
 
 
 class _Commands(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        _prepare_completion(ctx, self)
         for index, argument in enumerate(args):
             flag, _, preset = argument.partition("=")
             if flag == "--run" and args[0] not in _COMMANDS:
@@ -38,12 +44,21 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        command: click.Command = importlib.import_module(f"benchtui.cli.{cmd_name}").command
+        module = importlib.import_module(f"benchtui.cli.{_MODULES.get(cmd_name, cmd_name)}")
+        command: click.Command = module.command
+        _prepare_completion(ctx, command)
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl(list(_COMMANDS.items()))
+
+
+def _prepare_completion(context: click.Context, command: click.Command) -> None:
+    if context.resilient_parsing:  # only while a shell asks
+        from benchtui.cli.completion import add_completions
+
+        add_completions(command)
 
 
 @click.group(

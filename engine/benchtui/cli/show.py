@@ -1,13 +1,10 @@
 """`benchtui show`"""
 
-import sys
-
 import click
 
-from benchtui.cli.consoles import results_console
+from benchtui import api
+from benchtui.cli.consoles import results_console, write_result
 from benchtui.errors import InputError
-from benchtui.preset.files import user_path
-from benchtui.results import store
 from benchtui.view.details import case_report
 from benchtui.view.formats import FORMATS
 from benchtui.view.tables import session_report
@@ -25,15 +22,14 @@ from benchtui.view.tables import session_report
 @click.option("--case", "case_id", metavar="ID", help="Only this case, in full, with its log.")
 def command(path: str, form: str, case_id: str | None) -> None:
     """Print a saved session."""
-    session = store.load(user_path(path))
+    session = api.load(path)
     if case_id is not None:
         session.cases = [case for case in session.cases if case.id == case_id.lstrip("#")]
         session.comparisons = []
         if not session.cases:
             raise InputError(f"{path} has no case {case_id}. Its table has the ids, under #.")
     if form != "table":
-        sys.stdout.buffer.write(FORMATS[form](session).encode())
-        sys.stdout.flush()
+        write_result(FORMATS[form](session))
         return
     console = results_console()
     console.print(

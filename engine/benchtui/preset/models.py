@@ -8,11 +8,11 @@ from functools import lru_cache
 from pathlib import Path
 
 from benchtui.preset.catalogue import Entry, Family, catalogue
+from benchtui.preset.plugins import BUILT_IN_PREFIXES, Plugin, plugins
 from benchtui.preset.values import BadValue, Kind, quoted
 from benchtui.worker.protocol import Source
 from benchtui.worker.refusal import suggestion
 
-_PREFIXES = ("hf", "timm", "keras")
 _BUILDER = re.compile(r"(.+\.py|[^\W\d]\w*(?:\.\w+)*):([^\W\d]\w*)", re.IGNORECASE)
 _HUB_ID = re.compile(r"\w[\w.-]*/[\w.-]+")
 
@@ -36,15 +36,28 @@ class ModelName(Kind):
             raise self.refuse(value)
         text = value.strip()
         prefix, _, rest = text.partition(":")
-        if prefix.lower() in _PREFIXES and rest.strip():
+        if prefix.lower() in BUILT_IN_PREFIXES and rest.strip():
             rest = rest.strip()
             return f"{prefix.lower()}:{rest.lower() if prefix.lower() == 'timm' else rest}"
+        if plugin := _plugin_for(text):
+            if plugin.problem:
+                raise BadValue(
+                    f"The plugin {plugin.prefix}, of {plugin.package}, is broken. "
+                    f"{plugin.problem} Upgrade or uninstall that package."
+                )
+            return f"{plugin.prefix}:{rest.strip()}"
         if _BUILDER.fullmatch(text):
             return text
         if text.endswith(".py"):
             raise BadValue(f"{quoted(text)} names no function. Write it as {text}:build.")
         if _HUB_ID.fullmatch(text) or _looks_like_path(text):
             return f"hf:{text}"
+        if rest.strip():
+            known = suggestion(prefix.lower(), [*BUILT_IN_PREFIXES, *plugins()])
+            raise BadValue(
+                f"No model source is called {quoted(prefix)}. {known}Install its plugin, or "
+                "write your own model as file.py:function."
+            )
         spellings = {re.sub("[-_]", "", name): name for name in catalogue()}
         if (name := spellings.get(re.sub("[-_]", "", text.lower()))) is None:
             nearest = suggestion(text.lower(), catalogue())
@@ -72,6 +85,8 @@ def locate_model(name: str, folder: Path) -> Model:
         if _is_local(rest, folder):
             return Model(name, Source(kind="transformers", folder=absolute(rest, folder)))
         return Model(name, Source(kind="transformers", repo=rest))
+    if plugin := _plugin_for(name):
+        return Model(name, Source(kind="builder", module=plugin.module, name=plugin.function))
     place, _, function = name.rpartition(":")
     if place.lower().endswith(".py"):
         return Model(name, Source(kind="builder", file=absolute(place, folder), name=function))
@@ -130,6 +145,12 @@ def _parameters(path: Path, _modified: int, function: str) -> frozenset[str] | N
     if len(found) != 1 or found[0].decorator_list or rebound:
         return None
     return frozenset(argument.arg for argument in found[0].args.args + found[0].args.kwonlyargs)
+
+
+def _plugin_for(name: str) -> Plugin | None:
+    prefix, _, rest = name.partition(":")
+    may_be_one = rest.strip() and re.fullmatch(r"[\w-]+", prefix)
+    return plugins().get(prefix.lower()) if may_be_one else None
 
 
 def _looks_like_path(text: str) -> bool:

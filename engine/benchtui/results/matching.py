@@ -1,5 +1,6 @@
 """Sets two saved sessions side by side."""
 
+import itertools
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -8,12 +9,16 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from benchtui.preset.cases import identity
-from benchtui.results.session import CaseResult, Comparison, Session
+from benchtui.results import partial_matching
+from benchtui.results.partial_matching import Pair
+from benchtui.results.session import CaseResult, Comparison, Session, Statistic
 from benchtui.results.verdicts import error_rate, judge_sessions, machine_drift
 
 # These say where a case ran, not what it did. They may differ when that leaves one match.
 _CIRCUMSTANCES = ("python", "threads", "attention")
+_LOOSE_FOR_IMPORTS = (*_CIRCUMSTANCES, "weights")
 _NOTABLE_DRIFT = 0.05
+_MOST_EXAMINED = 10_000  # pairs, in looking for a reason why none matched
 
 
 class Difference(Struct, frozen=True):
@@ -25,7 +30,7 @@ class Difference(Struct, frozen=True):
 class Match(Struct, frozen=True):
     baseline: CaseResult
     candidate: CaseResult
-    comparison: Comparison | None  # None unless both have a number
+    comparison: Comparison | None  # None unless both have a time
 
     @property
     def now_fails(self) -> bool:
@@ -38,6 +43,8 @@ class SessionComparison(Struct, frozen=True):
     matches: list[Match]
     only_in_baseline: list[CaseResult]
     only_in_candidate: list[CaseResult]
+    unchecked: list[str] = []  # axes that an imported side does not know
+    advice: str | None = None  # why cases of one model found no match
 
     @property
     def comparisons(self) -> list[Comparison]:
@@ -47,29 +54,43 @@ class SessionComparison(Struct, frozen=True):
 def compare_sessions(
     base: Session, new: Session, threshold: float = 0.02, *, gated: bool = False
 ) -> SessionComparison:
-    pairs, only_base, only_new = _match(base.cases, new.cases, ())
-    more, only_base, only_new = _match(only_base, only_new, _CIRCUMSTANCES)
+    is_partial = bool(base.source or new.source)
+    match = _match_partial if is_partial else _match
+    pairs = match(base.cases, new.cases, ())
+    loose = _LOOSE_FOR_IMPORTS if is_partial else _CIRCUMSTANCES
+    pairs += match(_rest(base.cases, pairs, 0), _rest(new.cases, pairs, 1), loose)
     order = {case.id: index for index, case in enumerate(new.cases)}
-    pairs = sorted(pairs + more, key=lambda pair: order[pair[1].id])
+    pairs = sorted(pairs, key=lambda pair: order[pair[1].id])
     alpha = error_rate(sum(a.status == b.status == "ok" for a, b in pairs), gated)
     matches = []
     for a, b in pairs:
         same_machine = (base.environment.cpu, a.device_name) == (new.environment.cpu, b.device_name)
         found = _judge(a, b, threshold, alpha, same_machine)
-        if found and gated and not same_machine:
+        if found and gated and not same_machine and not is_partial:
             note = "The hardware differs, so the change cannot be laid on the code."
             found = replace(found, verdict="unclear", note=note)
         matches.append(Match(a, b, found))
-    differences = [*_differences(_facts(base), _facts(new))]
-    for a, b in pairs:
-        differences += _differences(_case_facts(a), _case_facts(b))
-    return SessionComparison(list(dict.fromkeys(differences)), matches, only_base, only_new)
+    facts = [(_facts(base), _facts(new)), *((_case_facts(a), _case_facts(b)) for a, b in pairs)]
+    differences = [
+        difference
+        for sides in facts
+        for difference in _differences(*sides)
+        # What an imported file leaves out is unknown, not different.
+        if not is_partial or None not in (difference.baseline, difference.candidate)
+    ]
+    only_base, only_new = _rest(base.cases, pairs, 0), _rest(new.cases, pairs, 1)
+    return SessionComparison(
+        differences=list(dict.fromkeys(differences)),
+        matches=matches,
+        only_in_baseline=only_base,
+        only_in_candidate=only_new,
+        unchecked=partial_matching.unchecked(pairs) if is_partial else [],
+        advice=_advice(only_base, only_new, loose) if is_partial or not pairs else None,
+    )
 
 
-def _match(
-    base: list[CaseResult], new: list[CaseResult], ignoring: tuple[str, ...]
-) -> tuple[list[tuple[CaseResult, CaseResult]], list[CaseResult], list[CaseResult]]:
-    """The pairs whose configs agree, and what is left on each side."""
+def _match(base: list[CaseResult], new: list[CaseResult], ignoring: tuple[str, ...]) -> list[Pair]:
+    """The pairs whose configs agree."""
     base_keys = {case.id: identity(case.config, ignoring) for case in base}
     new_keys = {case.id: identity(case.config, ignoring) for case in new}
     counts = Counter(base_keys.values()), Counter(new_keys.values())
@@ -79,13 +100,18 @@ def _match(
         for case in new
         if counts[0][key := new_keys[case.id]] == counts[1][key] == 1
     ]
-    pairs += _match_unresolved(_rest(base, pairs, 0), _rest(new, pairs, 1), ignoring)
-    return pairs, _rest(base, pairs, 0), _rest(new, pairs, 1)
+    return pairs + _match_unresolved(_rest(base, pairs, 0), _rest(new, pairs, 1), ignoring)
+
+
+def _match_partial(
+    base: list[CaseResult], new: list[CaseResult], ignoring: tuple[str, ...]
+) -> list[Pair]:
+    return partial_matching.unambiguous(partial_matching.fitting(base, new, ignoring))
 
 
 def _match_unresolved(
     base: list[CaseResult], new: list[CaseResult], ignoring: tuple[str, ...]
-) -> list[tuple[CaseResult, CaseResult]]:
+) -> list[Pair]:
     """A case that failed early still has its `auto` values, and the axes it would have dropped."""
 
     def fits(failed: CaseResult, other: CaseResult) -> bool:
@@ -95,14 +121,24 @@ def _match_unresolved(
             for axis in {*other.config, *optional} - {*ignoring}
         )
 
-    found = [(a, b) for a in base for b in new if fits(a, b) or fits(b, a)]
-    uses = Counter(a.id for a, _ in found), Counter(b.id for _, b in found)
-    return [(a, b) for a, b in found if uses[0][a.id] == uses[1][b.id] == 1]
+    pairs = partial_matching.namesakes(base, new)
+    return partial_matching.unambiguous([(a, b) for a, b in pairs if fits(a, b) or fits(b, a)])
 
 
-def _rest(
-    cases: list[CaseResult], pairs: list[tuple[CaseResult, CaseResult]], side: int
-) -> list[CaseResult]:
+def _advice(base: list[CaseResult], new: list[CaseResult], loose: tuple[str, ...]) -> str | None:
+    pairs = itertools.islice(partial_matching.namesakes(base, new), _MOST_EXAMINED)
+    gaps = [partial_matching.disagreements(*pair) - {*loose} for pair in pairs]
+    if not gaps:
+        return None
+    if nearest := min(gaps, key=len):
+        return f"The nearest unmatched cases differ in {', '.join(sorted(nearest))}."
+    return (
+        "Some cases fit more than one on the other side, so they are matched with none. "
+        "If a side is imported, give `benchtui import` the axes that its files leave out."
+    )
+
+
+def _rest(cases: list[CaseResult], pairs: list[Pair], side: int) -> list[CaseResult]:
     taken = {pair[side].id for pair in pairs}
     return [case for case in cases if case.id not in taken]
 
@@ -110,6 +146,8 @@ def _rest(
 def _judge(
     base: CaseResult, new: CaseResult, threshold: float, alpha: float, same_machine: bool
 ) -> Comparison | None:
+    if base.imported or new.imported:
+        return _ratio_alone(base, new)
     if base.latency is None or new.latency is None:
         return None
     comparison = judge_sessions(
@@ -124,9 +162,38 @@ def _judge(
     return comparison
 
 
-def _facts(session: Session) -> dict[str, Any]:
+def compared_times(
+    base: CaseResult, new: CaseResult
+) -> list[tuple[float | None, Statistic | None]]:
+    """Each side's time and what it is: a mean against a mean, where that is all that one has."""
+    wants_mean = "mean" in (base.statistic, new.statistic)
+    return [
+        (case.latency.mean_s, "mean")
+        if wants_mean and case.latency
+        else (case.time_s, case.statistic)
+        for case in (base, new)
+    ]
+
+
+def _ratio_alone(base: CaseResult, new: CaseResult) -> Comparison | None:
+    (before, its_kind), (after, kind) = compared_times(base, new)
+    if not (before and after):
+        return None
+    what = f"{kind}s" if kind == its_kind else f"a {kind} over a {its_kind}"
+    return Comparison(
+        baseline=base.id,
+        candidate=new.id,
+        ratio=after / before,
+        verdict="unclear",
+        paired=False,
+        note=f"A ratio of {what.replace('_', ' ')}. A verdict needs samples from several "
+        "processes, which an imported file does not hold.",
+    )
+
+
+def environment_facts(session: Session) -> dict[str, Any]:
     found = session.environment
-    return {
+    facts = {
         "CPU": found.cpu,
         "cores": found.cores,
         "memory": found.memory_bytes and f"{found.memory_bytes / 2**30:.0f} GiB",
@@ -138,12 +205,20 @@ def _facts(session: Session) -> dict[str, Any]:
         **found.variables,
         "git commit": found.git_commit and found.git_commit[:12] + "+" * bool(found.git_dirty),
     }
+    return {name: value for name, value in facts.items() if value is not None}
+
+
+def _facts(session: Session) -> dict[str, Any]:
+    return {"source": session.source or "benchtui", **environment_facts(session)}
 
 
 def _case_facts(case: CaseResult) -> dict[str, Any]:
     if case.status != "ok":
         return {}
-    settings = {"interpreter" if a == "python" else a: case.config.get(a) for a in _CIRCUMSTANCES}
+    settings = {
+        "interpreter" if axis == "python" else axis: case.config.get(axis)
+        for axis in _LOOSE_FOR_IMPORTS
+    }
     shown = ("python", case.config.get("framework"))
     return {**{name: case.versions[name] for name in shown if name in case.versions}, **settings}
 

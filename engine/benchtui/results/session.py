@@ -6,13 +6,17 @@ from msgspec import Struct
 
 from benchtui.results.parallel import Parallel
 from benchtui.results.profile import Breakdown, Flops, Layer, Line, MaxBatch, Roofline
+from benchtui.results.records import record
 from benchtui.worker.protocol import FailureStatus
 
 FORMAT = "benchtui-session"
 VERSION = 1
 
 Status = Literal["ok", "pending"] | FailureStatus
-StopReason = Literal["tolerance", "process_spread", "max_time", "iterations", "comparison"]
+StopReason = Literal[
+    "tolerance", "process_spread", "max_time", "iterations", "comparison", "imported"
+]
+Statistic = Literal["median", "mean", "best_mean"]
 State = Literal["running", "complete", "interrupted"]
 Verdict = Literal["faster", "slower", "same", "unclear"]
 
@@ -34,7 +38,7 @@ class Latency(Struct, frozen=True, kw_only=True):
     device_median_s: float | None = None
     stop_reason: StopReason
     steps_per_sample: int = 1
-    samples_s: list[list[float]]
+    samples_s: list[list[float]] = []  # only an imported case may have none
     warmup_samples_s: list[list[float]] = []
     reference_s: list[float] = []
 
@@ -126,6 +130,19 @@ class Node(Struct, frozen=True, kw_only=True):
     environment: Environment
 
 
+class Imported(Struct, frozen=True, kw_only=True):
+    """Marks another tool's case, and holds the figures that mean none of benchtui's own."""
+
+    file: str
+    time_s: float | None = None  # a step's time, where the file gives one number and no more
+    statistic: Statistic | None = None  # which number that is
+    memory_bytes: int | None = None  # where the file does not say which memory, or it is the card's
+
+    def __post_init__(self) -> None:
+        if self.time_s is not None and not (self.time_s > 0 and self.statistic):
+            raise ValueError("an imported time must be above 0, and name its statistic")
+
+
 class CaseResult(Struct, frozen=True, kw_only=True):
     id: str
     config: dict[str, Any]
@@ -152,15 +169,34 @@ class CaseResult(Struct, frozen=True, kw_only=True):
     roofline: Roofline | None = None
     max_batch: MaxBatch | None = None
     output_error: float | None = None
+    imported: Imported | None = None
     warnings: list[Notice] = []
+
+    @property
+    def time_s(self) -> float | None:
+        """The time of a step to show or plot. Unlike `latency`, it covers imported cases."""
+        if self.latency:
+            return self.latency.median_s
+        return self.imported.time_s if self.imported else None
+
+    @property
+    def statistic(self) -> Statistic | None:
+        """What `time_s` is."""
+        if self.latency:
+            return "median"
+        return self.imported.statistic if self.imported else None
 
     def __post_init__(self) -> None:
         """A pass with no number, or a failure with no reason, can be neither made nor read."""
         if self.status == "ok":
             samples = self.latency.samples_s if self.latency else []
-            if not (self.latency and self.latency.median_s > 0 and samples and all(samples)):
+            if self.imported:
+                has_number = self.time_s or self.memory or self.imported.memory_bytes
+            else:
+                has_number = bool(samples)
+            if not (has_number and all(samples)):
                 raise ValueError(f"case {self.id} is ok but has no timing")
-            if min(map(min, samples)) <= 0:
+            if self.latency and not min([self.latency.median_s, *map(min, samples)]) > 0:
                 raise ValueError(f"case {self.id} has a step that took no time")
         elif self.status != "pending" and not self.reason:
             raise ValueError(f"case {self.id} is {self.status} but has no reason")
@@ -184,6 +220,7 @@ class Session(Struct, kw_only=True):
     version: int = VERSION
     name: str
     state: State
+    source: str | None = None  # the tool whose files it was imported from. It then has no preset
     started_at: str | None = None
     finished_at: str | None = None
     preset_folder: str | None = None
@@ -191,3 +228,11 @@ class Session(Struct, kw_only=True):
     environment: Environment
     cases: list[CaseResult]
     comparisons: list[Comparison] = []
+
+    def __post_init__(self) -> None:
+        if self.source is None and any(case.imported for case in self.cases):
+            raise ValueError("it has imported cases but names no source")
+
+    def records(self) -> list[dict[str, Any]]:
+        """One flat row for each case, as `pandas.DataFrame` takes them."""
+        return [record(case) for case in self.cases]

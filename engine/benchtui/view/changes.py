@@ -1,6 +1,6 @@
 """Two saved sessions side by side, in each format."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from typing import Any
 
@@ -8,103 +8,126 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from benchtui.results import store
-from benchtui.results.matching import Match, SessionComparison
+from benchtui.results.matching import Match, SessionComparison, compared_times
 from benchtui.results.session import CaseResult
-from benchtui.view.formats import csv_text, markdown_table, markdown_text
+from benchtui.view.formats import csv_text, markdown_item, markdown_table
 from benchtui.view.labels import Labels
 from benchtui.view.sentences import VERDICT_STYLES
 from benchtui.view.tables import bare_table
-from benchtui.view.text import MISSING, plain, seconds
+from benchtui.view.text import MISSING, plain, plural, seconds
 
-_HEADINGS = ("case", "base", "new", "time", "interval", "memory", "verdict")
+HEADINGS = ("case", "base", "new", "time", "interval", "memory", "verdict")
+
+_STYLES = {**VERDICT_STYLES, "no verdict": "dim", "no time": "dim"}
+_MOST_LISTED = 10  # an imported file may have a thousand cases that the other side lacks
 
 
 def changes_report(found: SessionComparison) -> RenderableType:
-    table = bare_table(*_HEADINGS)
+    table = bare_table(*HEADINGS)
     for column in table.columns[1:]:
         column.no_wrap = True
         column.justify = "left" if column.header == "verdict" else "right"
-    for *cells, verdict in _rows(found):
-        table.add_row(*map(Text, cells), Text(verdict, VERDICT_STYLES.get(verdict, "red")))
-    before = [Text(line) for line in _preamble(found)]
-    return Group(*before, Text(), table, Text(), *map(Text, _closing(found)))
+    for *cells, verdict in rows(found):
+        table.add_row(*map(Text, cells), Text(verdict, _STYLES.get(verdict, "red")))
+    middle: list[RenderableType] = [table, Text()] if found.matches else []
+    return Group(*map(Text, preamble(found)), Text(), *middle, *map(Text, closing(found)))
 
 
-def _labels(found: SessionComparison) -> Labels:
-    matched = [match.candidate for match in found.matches]
-    return Labels([c.config for c in matched + found.only_in_baseline + found.only_in_candidate])
-
-
-def _preamble(found: SessionComparison) -> list[str]:
-    differences = [
+def preamble(found: SessionComparison) -> list[str]:
+    lines = [
         plain(f"{item.name} differs: {item.baseline or 'none'} -> {item.candidate or 'none'}")
         for item in found.differences
     ]
-    shared = _labels(found).title()
-    return [
-        *(differences or ["The environments are the same."]),
-        *filter(None, [shared]),
-    ]
+    if not lines:
+        is_imported = any(match.baseline.imported for match in found.matches)
+        lines.append(f"The environments are the same{', as far as the files say' * is_imported}.")
+    if found.unchecked:
+        lines.append(f"Not checked, as only one side gives them: {', '.join(found.unchecked)}")
+    return [*lines, *filter(None, [_labels(found).title()])]
 
 
-def _rows(found: SessionComparison) -> list[list[str]]:
-    labels, rows = _labels(found), []
+def rows(found: SessionComparison) -> list[list[str]]:
+    labels, made = _labels(found), []
     for match in found.matches:
         timed = match.comparison
         has_interval = timed and timed.ci_low is not None and timed.ci_high is not None
-        rows.append(
+        sides = match.baseline, match.candidate
+        times = [time_s for time_s, _ in compared_times(*sides)]
+        made.append(
             [
                 labels.name(match.candidate.config),
-                _outcome(match.baseline),
-                _outcome(match.candidate),
+                *map(_outcome, sides, times),
                 _change(timed.ratio if timed else None),
                 f"{_change(timed.ci_low, 0)} to {_change(timed.ci_high, 0)}"
                 if timed and has_interval
                 else MISSING,
-                _change(_memory_ratio(match), 0),
+                _change(memory_ratio(match), 0),
                 _verdict(match),
             ]
         )
-    return rows
+    return made
 
 
-def _closing(found: SessionComparison) -> list[str]:
+def closing(found: SessionComparison) -> list[str]:
     labels = _labels(found)
     verdicts = Counter(_verdict(match) for match in found.matches)
     lines = [", ".join(f"{n} {word}" for word, n in verdicts.most_common()) or "No case matches."]
+    notes = defaultdict(list)
     for match in found.matches:
         failure = match.candidate.reason if match.now_fails else None
         if note := match.comparison.note if match.comparison else failure:
-            lines.append(plain(f"{labels.name(match.candidate.config)}: {note}"))
+            notes[note].append(labels.name(match.candidate.config))
+    for note, names in notes.items():
+        whose = plural(len(names), "case") if len(names) > 3 else "; ".join(names)
+        lines.append(plain(f"{whose}: {note}"))
     for side, cases in (("base", found.only_in_baseline), ("new", found.only_in_candidate)):
-        lines += [f"Only in {side}: {labels.name(case.config)}" for case in cases]
+        if len(cases) > _MOST_LISTED:
+            lines.append(f"Only in {side}: {len(cases):,} cases. --format json lists them.")
+        else:
+            lines += [f"Only in {side}: {labels.name(case.config)}" for case in cases]
+    if found.advice:
+        lines.append(plain(found.advice))
     if verdicts["unclear"]:
         lines.append("For a sharper answer, run both sides in one preset with [compare].")
     return lines
 
 
+def memory_ratio(match: Match) -> float | None:
+    """Of the first kind of memory that both sides have."""
+    sides = match.baseline, match.candidate
+    kinds = [("memory", "device_allocated_bytes"), ("memory", "host_delta_bytes")]
+    if any(case.imported for case in sides):
+        kinds += [("memory", "host_peak_bytes"), ("imported", "memory_bytes")]
+    for part, name in kinds:
+        base, new = (getattr(getattr(case, part), name, None) for case in sides)
+        if base and new:
+            return float(new / base)
+    return None
+
+
+def _labels(found: SessionComparison) -> Labels:
+    matched = [match.candidate for match in found.matches]
+    unmatched = (found.only_in_baseline, found.only_in_candidate)
+    listed = [case for cases in unmatched if len(cases) <= _MOST_LISTED for case in cases]
+    return Labels([case.config for case in matched + listed])
+
+
 def _verdict(match: Match) -> str:
-    if match.comparison:
-        return match.comparison.verdict
+    if timed := match.comparison:
+        return "no verdict" if timed.ci_low is None else timed.verdict
     if match.now_fails:
         return "not run" if match.candidate.status in ("pending", "cancelled") else "now fails"
+    if match.baseline.status == "ok":
+        return "no time"
     return "now runs" if match.candidate.status == "ok" else "no number"
 
 
-def _outcome(case: CaseResult) -> str:
-    return seconds(case.latency.median_s) if case.latency else case.status.replace("_", " ")
+def _outcome(case: CaseResult, time_s: float | None) -> str:
+    return seconds(time_s) if case.status == "ok" else case.status.replace("_", " ")
 
 
 def _change(ratio: float | None, digits: int = 1) -> str:
     return MISSING if ratio is None else f"{ratio - 1:+.{digits}%}" if ratio < 100 else ">100x"
-
-
-def _memory_ratio(match: Match) -> float | None:
-    for name in ("device_allocated_bytes", "host_delta_bytes"):
-        base, new = (getattr(c.memory, name, None) for c in (match.baseline, match.candidate))
-        if base and new:
-            return float(new / base)
-    return None
 
 
 def _data(found: SessionComparison) -> dict[str, Any]:
@@ -114,7 +137,7 @@ def _data(found: SessionComparison) -> dict[str, Any]:
             {
                 **store.to_table(match.comparison),
                 "config": match.candidate.config,
-                "memory_ratio": _memory_ratio(match),
+                "memory_ratio": memory_ratio(match),
             }
             for match in found.matches
             if match.comparison
@@ -130,6 +153,17 @@ def _data(found: SessionComparison) -> dict[str, Any]:
             for match in found.matches
             if match.now_fails
         ],
+        "without_time": [
+            {
+                "baseline": match.baseline.id,
+                "candidate": match.candidate.id,
+                "config": match.candidate.config,
+                "memory_ratio": memory_ratio(match),
+            }
+            for match in found.matches
+            if _verdict(match) == "no time"
+        ],
+        "unchecked": found.unchecked,
         "only_in_baseline": [case.id for case in found.only_in_baseline],
         "only_in_candidate": [case.id for case in found.only_in_candidate],
     }
@@ -146,7 +180,7 @@ def _csv(found: SessionComparison) -> str:
                     key: getattr(match.comparison, key, None)
                     for key in ("ratio", "ci_low", "ci_high")
                 },
-                "memory_ratio": _memory_ratio(match),
+                "memory_ratio": memory_ratio(match),
                 "verdict": _verdict(match),
             }
             for match in found.matches
@@ -155,8 +189,9 @@ def _csv(found: SessionComparison) -> str:
 
 
 def _markdown(found: SessionComparison) -> str:
-    before, after = ([f"- {markdown_text(s)}" for s in f(found)] for f in (_preamble, _closing))
-    return "\n".join([*before, "", *markdown_table(_HEADINGS, _rows(found)), "", *after, ""])
+    table = markdown_table(HEADINGS, rows(found), (h not in ("case", "verdict") for h in HEADINGS))
+    before, after = (map(markdown_item, lines(found)) for lines in (preamble, closing))
+    return "\n".join([*before, "", *table, "", *after, ""])
 
 
 FORMATS: dict[str, Callable[[SessionComparison], str]] = {

@@ -3,14 +3,17 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any, get_args
 
-from benchtui.results.session import CaseResult
+from benchtui.results.session import CaseResult, Statistic
 from benchtui.view import text
 from benchtui.view.labels import Labels, heading
 from benchtui.view.parts import flops
 
 STATUS_STYLES = {"ok": "green", "pending": "dim", "unsupported": "yellow", "cancelled": "yellow"}
 ESSENTIAL = 0
+
+Reader = Callable[[CaseResult], Any]
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,7 @@ class Column:
     cell: Callable[[CaseResult], str]  # safe for a terminal
     is_number: bool = True
     priority: int = ESSENTIAL  # in a narrow terminal, the highest goes first
+    value: Reader | None = None  # the number behind a figure's cell, to sort by
 
 
 def status_word(case: CaseResult) -> str:
@@ -35,11 +39,9 @@ def columns_for(cases: Sequence[CaseResult], labels: Labels) -> list[Column]:
         Column(heading(axis), partial(_axis_cell, axis), _is_numeric(axis, cases))
         for axis in labels.varying
     ]
-    figures = [
-        column
-        for column in _FIGURES
-        if column.priority == ESSENTIAL or any(column.cell(c) != text.MISSING for c in cases)
-    ]
+    figures = [c for c in _FIGURES if any(c.cell(case) != text.MISSING for case in cases)]
+    if not any(column.priority == ESSENTIAL for column in figures):
+        figures.insert(0, _FIGURES[0])
     status = Column("status", status_word, is_number=False)
     return [Column("#", lambda case: text.plain(case.id)), *axes, *figures, status]
 
@@ -57,13 +59,27 @@ def fit(columns: list[Column], cases: Sequence[CaseResult], width: int) -> list[
 
 
 def uncertainty(case: CaseResult) -> str:
-    """The longer arm of the 95% interval."""
+    if (percent := _longer_arm(case)) is None:
+        return text.MISSING
+    return f"±{percent:.{1 if percent < 9.95 else 0}f}%" if percent < 999 else ">999%"
+
+
+def _longer_arm(case: CaseResult) -> float | None:
+    """Of the 95% interval, in percent of the median."""
     latency = case.latency
     if latency is None or latency.ci_low_s is None or latency.ci_high_s is None:
-        return text.MISSING
+        return None
     arm = max(latency.ci_high_s - latency.median_s, latency.median_s - latency.ci_low_s)
-    percent = 100 * arm / latency.median_s
-    return f"±{percent:.{1 if percent < 9.95 else 0}f}%" if percent < 999 else ">999%"
+    return 100 * arm / latency.median_s
+
+
+def _time(statistic: Statistic, case: CaseResult) -> float | None:
+    return case.time_s if case.statistic == statistic else None
+
+
+def _imported_peak(case: CaseResult) -> int | None:
+    """Other tools know only the whole process's memory, where benchtui has "host mem"."""
+    return case.memory.host_peak_bytes if case.imported and case.memory else None
 
 
 def _max_batch(case: CaseResult) -> str:
@@ -79,33 +95,38 @@ def _is_numeric(axis: str, cases: Sequence[CaseResult]) -> bool:
     return any(isinstance(case.config.get(axis), int) for case in cases)
 
 
-def _field(
-    part: str, name: str, show: Callable[[float | None], str]
-) -> Callable[[CaseResult], str]:
-    return lambda case: show(getattr(getattr(case, part), name, None))
+def _field(part: str, name: str) -> Reader:
+    return lambda case: getattr(getattr(case, part), name, None)
+
+
+def _figure(heading: str, read: Reader, show: Callable[[Any], str], priority: int) -> Column:
+    return Column(heading, lambda case: show(read(case)), priority=priority, value=read)
 
 
 _FIGURES = (
-    Column("median", _field("latency", "median_s", text.seconds)),
-    Column("95% CI", uncertainty, priority=1),
-    Column("p90", _field("latency", "p90_s", text.seconds), priority=9),
-    Column("1st token", _field("generation", "first_token_s", text.seconds), priority=4),
-    Column("per token", _field("generation", "per_token_s", text.seconds), priority=3),
-    Column("samples/s", _field("throughput", "samples_per_s", text.figure), priority=6),
-    Column("tokens/s", _field("throughput", "tokens_per_s", text.figure), priority=7),
-    Column("GPU mem", _field("memory", "device_allocated_bytes", text.size), priority=2),
-    Column("host mem", _field("memory", "host_delta_bytes", text.size), priority=5),
-    Column("compile", _field("setup", "compile_s", text.seconds), priority=8),
-    Column("J/sample", _field("throughput", "joules_per_sample", text.figure), priority=10),
+    *(
+        _figure(name.replace("_", " "), partial(_time, name), text.seconds, ESSENTIAL)
+        for name in get_args(Statistic)
+    ),
+    Column("95% CI", uncertainty, priority=1, value=_longer_arm),
+    _figure("p90", _field("latency", "p90_s"), text.seconds, 9),
+    _figure("1st token", _field("generation", "first_token_s"), text.seconds, 4),
+    _figure("per token", _field("generation", "per_token_s"), text.seconds, 3),
+    _figure("samples/s", _field("throughput", "samples_per_s"), text.figure, 6),
+    _figure("tokens/s", _field("throughput", "tokens_per_s"), text.figure, 7),
+    _figure("GPU mem", _field("memory", "device_allocated_bytes"), text.size, 2),
+    _figure("host mem", _field("memory", "host_delta_bytes"), text.size, 5),
+    _figure("peak mem", _imported_peak, text.size, 2),
+    _figure("memory", _field("imported", "memory_bytes"), text.size, 2),
+    _figure("compile", _field("setup", "compile_s"), text.seconds, 8),
+    _figure("J/sample", _field("throughput", "joules_per_sample"), text.figure, 10),
     Column(
         "file cache",
         lambda case: text.plain((case.loading and case.loading.file_cache) or text.MISSING),
         is_number=False,
         priority=4,
     ),
-    Column("max batch", _max_batch, priority=2),
-    Column(
-        "FLOPs", lambda case: flops(case.flops.total if case.flops else None).strip(), priority=7
-    ),
-    Column("params", lambda case: text.count(case.parameters), priority=11),
+    Column("max batch", _max_batch, priority=2, value=_field("max_batch", "confirmed")),
+    _figure("FLOPs", _field("flops", "total"), lambda total: flops(total).strip(), 7),
+    _figure("params", lambda case: case.parameters, text.count, 11),
 )

@@ -6,7 +6,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from benchtui.results.session import CaseResult, Latency
+from benchtui.results.session import CaseResult, Latency, Memory
 from benchtui.view.columns import status_style
 from benchtui.view.explanations import sections
 from benchtui.view.labels import phrase
@@ -32,18 +32,22 @@ def case_details(case: CaseResult) -> RenderableType:
     grid.add_column(style="dim", no_wrap=True)
     grid.add_column(overflow="fold")
     grid.add_row("status", Text(case.status.replace("_", " "), status_style(case)))
-    for label, line in _lines(case):
+    for label, line in detail_lines(case):
         if line:
             grid.add_row(label, Text(plain(line, lines=True), "yellow" * (label == "warning")))
     return grid
 
 
-def _lines(case: CaseResult) -> Iterator[tuple[str, str | None]]:
+def detail_lines(case: CaseResult) -> Iterator[tuple[str, str | None]]:
     yield "reason", case.reason
     yield "hint", case.hint
     yield "case", ", ".join(phrase(axis, value) for axis, value in case.config.items())
     if case.latency:
         yield from _latency_lines(case.latency)
+    if other := case.imported:
+        yield str(other.statistic).replace("_", " "), _known(("{}", seconds(other.time_s)))
+        yield "memory", _known(("{}, as that tool counts it", size(other.memory_bytes)))
+        yield "imported", f"from {other.file}"
     if made := case.generation:
         first, later = seconds(made.first_token_s), seconds(made.per_token_s)
         yield "generation", _known(("first token {}", first), ("each later one {}", later))
@@ -85,6 +89,9 @@ def _latency_lines(latency: Latency) -> Iterator[tuple[str, str]]:
     names = ("min", "mean", "p90", "p99", "max", "stdev")
     yield "steps", _known(*((f"{n} {{}}", seconds(getattr(latency, f"{n}_s"))) for n in names))
     samples, processes = sum(map(len, latency.samples_s)), len(latency.samples_s)
+    if latency.stop_reason == "imported":
+        yield "samples", f"{samples:,} in one process" if samples else "The file holds none"
+        return
     batched = f" of {latency.steps_per_sample} steps" * (latency.steps_per_sample > 1)
     yield (
         "samples",
@@ -94,8 +101,7 @@ def _latency_lines(latency: Latency) -> Iterator[tuple[str, str]]:
 
 
 def _memory_lines(case: CaseResult) -> Iterator[tuple[str, str]]:
-    if not (memory := case.memory):
-        return
+    memory = case.memory or Memory()
     yield (
         "model",
         _known(("{} parameters", count(case.parameters)), ("{}", size(memory.weights_bytes))),

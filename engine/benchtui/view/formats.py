@@ -4,67 +4,76 @@ import csv
 import io
 import json
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from benchtui.results import store
-from benchtui.results.session import CaseResult, Session
+from benchtui.results.matching import environment_facts
+from benchtui.results.session import Session
 from benchtui.view.columns import columns_for
 from benchtui.view.labels import Labels
-from benchtui.view.sentences import comparison_sentence, tally
+from benchtui.view.sentences import comparison_sentence, summary
+from benchtui.view.tables import id_ranges
 from benchtui.view.text import plain
-
-_PARTS = ("latency", "setup", "throughput", "generation", "loading", "memory")
-
-
-def record(case: CaseResult) -> dict[str, Any]:
-    """One flat row: the axes, the status, and every single figure."""
-    table = store.to_table(case)
-    row = {"id": case.id, **case.config, "status": case.status}
-    for part in _PARTS:
-        row.update((k, v) for k, v in table.get(part, {}).items() if not isinstance(v, list))
-    row.update((k, table[k]) for k in ("parameters", "output_error", "reason") if k in table)
-    return {**row, "warnings": " ".join(warning.code for warning in case.warnings)}
 
 
 def csv_text(rows: Sequence[dict[str, Any]]) -> str:
-    out = io.StringIO()
     keys = list(dict.fromkeys(key for row in rows for key in row))
-    writer = csv.writer(out, lineterminator="\n")
-    writer.writerow(map(_spreadsheet_cell, keys))
-    writer.writerows([_spreadsheet_cell(row.get(key)) for key in keys] for row in rows)
+    return csv_rows([keys, *([row.get(key) for key in keys] for row in rows)])
+
+
+def csv_rows(rows: Iterable[Iterable[object]]) -> str:
+    out = io.StringIO()
+    csv.writer(out, lineterminator="\n").writerows(map(_spreadsheet_cell, row) for row in rows)
     return out.getvalue()
 
 
-def markdown_table(headings: Sequence[str], rows: Iterable[Iterable[str]]) -> list[str]:
+def markdown_table(
+    headings: Sequence[str], rows: Iterable[Iterable[str]], are_numbers: Iterable[bool]
+) -> list[str]:
     head, *body = ("| " + " | ".join(map(markdown_text, row)) + " |" for row in (headings, *rows))
-    return [head, "|" + "---|" * len(headings), *body]
+    return [head, "|" + "".join("---:|" if right else "---|" for right in are_numbers), *body]
 
 
 def markdown_text(text: str) -> str:
-    return re.sub(r"([\\`*_\[\]<>|&~@$])", r"\\\1", plain(text))
+    """Also on GitHub, where @name and #1 would notify a person and link to an issue."""
+    escaped = re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", plain(text))
+    # A backslash does not stop those, as they are found in the rendered text. A joiner does.
+    return re.sub(r"([@#])(?=\w)", r"\1&#8288;", escaped)
+
+
+def markdown_item(text: str) -> str:
+    """A bullet whose text cannot start a heading or a list of its own."""
+    return "- " + re.sub(r"^(\d+(?=[.)] )|(?=[-+#=]))", r"\1\\", markdown_text(text).strip())
 
 
 def _session_markdown(session: Session) -> str:
     labels = Labels([case.config for case in session.cases])
     columns = columns_for(session.cases, labels)
-    notes = [comparison_sentence(session, found, labels) for found in session.comparisons]
+    verdicts = [comparison_sentence(session, found, labels) for found in session.comparisons]
+    notes = defaultdict(list)
     for case in session.cases:
         said = [f"{case.reason} {case.hint or ''}"] * bool(case.reason)
-        notes += [f"Case {case.id}: {s}" for s in said + [w.message for w in case.warnings]]
-    lines = [
-        f"### {markdown_text(session.name)}: {tally(session.cases)}",
-        "",
-        markdown_text(labels.title()),
-        "",
-        *markdown_table(
+        for note in said + [warning.message for warning in case.warnings]:
+            notes[note].append(case.id)
+    facts = ", ".join(f"{name} {value}" for name, value in environment_facts(session).items())
+    parts = [
+        [f"### {markdown_text(f'{session.name}: {summary(session)}')}"],
+        [*map(markdown_item, verdicts)],
+        [f"Every case: {markdown_text(labels.title())}"] * bool(labels.title()),
+        markdown_table(
             [column.heading for column in columns],
             ([column.cell(case) for column in columns] for case in session.cases),
+            (column.is_number for column in columns),
         ),
-        "",
-        *(f"- {markdown_text(note)}" for note in notes),
+        [
+            markdown_item(f"Case{'s' * (len(ids) > 1)} {id_ranges(ids)}: {note}")
+            for note, ids in notes.items()
+        ],
+        [f"Measured on: {markdown_text(facts)}"] * bool(facts),
     ]
-    return "\n".join(lines).rstrip() + "\n"
+    return "\n\n".join("\n".join(part) for part in parts if part) + "\n"
 
 
 def _spreadsheet_cell(value: object) -> object:
@@ -80,6 +89,6 @@ def _spreadsheet_cell(value: object) -> object:
 FORMATS: dict[str, Callable[[Session], str]] = {
     "json": store.to_json,
     "toml": store.to_toml,
-    "csv": lambda session: csv_text([record(case) for case in session.cases]),
+    "csv": lambda session: csv_text(session.records()),
     "markdown": _session_markdown,
 }

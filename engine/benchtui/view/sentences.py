@@ -15,6 +15,13 @@ def tally(cases: Sequence[CaseResult]) -> str:
     return ", ".join(f"{number} {status}" for status, number in counts.most_common())
 
 
+def summary(session: Session) -> str:
+    """Such as "3 ok, 1 failed (interrupted)"."""
+    state = f" ({session.state})" * (session.state != "complete")
+    source = f", imported from {plain(session.source)}" * bool(session.source)
+    return f"{tally(session.cases) or 'no cases'}{state}{source}"
+
+
 def comparison_sentence(session: Session, comparison: Comparison, labels: Labels) -> str:
     """Such as "compile is 1.31x faster than eager (1.27-1.35)"."""
     cases = {case.id: case for case in session.cases}

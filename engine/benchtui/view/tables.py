@@ -12,7 +12,7 @@ from rich.text import Text
 from benchtui.results.session import CaseResult, Session
 from benchtui.view.columns import Column, columns_for, fit, status_style
 from benchtui.view.labels import Labels
-from benchtui.view.sentences import VERDICT_STYLES, comparison_sentence, tally
+from benchtui.view.sentences import VERDICT_STYLES, comparison_sentence, summary
 from benchtui.view.text import plain
 
 _REASON_LINES = 6
@@ -20,9 +20,8 @@ _REASON_LINES = 6
 
 def session_report(session: Session, width: int) -> RenderableType:
     labels = Labels([case.config for case in session.cases])
-    state = "" if session.state == "complete" else f" ({session.state})"
     parts: list[RenderableType] = [
-        Text.assemble((plain(session.name), "bold"), f": {tally(session.cases)}{state}"),
+        Text.assemble((plain(session.name), "bold"), f": {summary(session)}"),
         Text(labels.title(), "dim"),
         Text(),
         results_table(session.cases, labels, width),

@@ -6,11 +6,12 @@ import importlib
 import importlib.util
 import inspect
 import sys
+import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, cast
 
 from . import preloaded
 from .protocol import Source
@@ -62,14 +63,9 @@ def find_builder(job: Job) -> Builder:
     """Import the builder and choose its arguments. Axes that it cannot see are dropped."""
     source = job.order.source
     preloaded.set_aside()
-    module = _import(source)
-    function = getattr(module, source["name"], None)
-    if not callable(function):
-        names = [name for name, value in vars(module).items() if inspect.isfunction(value)]
-        raise Refusal(
-            f"{source.get('file') or source['module']} has no function {source['name']}.",
-            f"{suggestion(source['name'], names)}Write the model as file.py:function.",
-        )
+    # A plugin is installed, so unlike the user's own module it has no folder to start from.
+    is_plugin = "module" in source and "folder" not in source
+    function = _plugin_builder(source, job.config["model"]) if is_plugin else _own_builder(source)
     signature = inspect.signature(function).parameters
     named = {
         name: parameter
@@ -132,6 +128,42 @@ def _options(job: Job, named: Mapping[str, object], takes_any: bool) -> dict[str
             f"{suggestion(ignored[0], named)}".strip(),
         )
     return dict(taken)
+
+
+def _own_builder(source: Source) -> Callable[..., Any]:
+    module = _import(source)
+    function = getattr(module, source["name"], None)
+    if not callable(function):
+        names = [name for name, value in vars(module).items() if inspect.isfunction(value)]
+        raise Refusal(
+            f"{source.get('file') or source['module']} has no function {source['name']}.",
+            f"{suggestion(source['name'], names)}Write the model as file.py:function.",
+        )
+    return cast("Callable[..., Any]", function)
+
+
+def _plugin_builder(source: Source, model: str) -> Callable[..., Any]:
+    """A plugin's function takes the name after its prefix, and gives that model's builder."""
+    prefix, _, name = model.partition(":")
+    try:
+        find = getattr(importlib.import_module(source["module"]), source["name"])
+    except (Exception, SystemExit) as error:
+        traceback.print_exc()
+        raise Refusal(
+            f"The plugin {prefix} cannot be loaded: {type(error).__name__}: {error}",
+            "Upgrade or uninstall its package. The case's log has the traceback.",
+        ) from None
+    try:
+        function = find(name)
+    except LookupError:
+        traceback.print_exc()
+        function = None
+    if not callable(function):
+        raise Refusal(
+            f"The plugin {prefix} gave no builder for {name}.",
+            "Check the model's name against the plugin's own list.",
+        )
+    return cast("Callable[..., Any]", function)
 
 
 def _import(source: Source) -> ModuleType:

@@ -1,0 +1,159 @@
+"""A CSV file as its tool wrote it, or as a spreadsheet saved it again."""
+
+import csv
+import io
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchtui.errors import InputError
+from benchtui.preset.values import quoted
+from benchtui.results.importing.findings import LARGEST
+
+DECIMAL_MARKS = {"point": ".", "comma": ","}
+
+_DELIMITERS = ",;\t|"
+_LANDMARKS = {"model", "framework"}  # each file that is read has a cell that says one of these
+_TOP_ROWS = 50
+_NO_NUMBER = {"", "-", "n/a", "#n/a", "na", "none", "null", "nan"}
+_GROUPING = re.compile(r"(?<=\d)[ '\u2019\u00a0\u202f](?=\d{3}\b)")
+_EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_WRITTEN_WITH = {
+    mark: re.compile(
+        rf"[-+]?(\d+|[1-9]\d{{0,2}}(\{group}\d{{3}})+|(?=\{mark}\d))(\{mark}\d*)?(e[-+]?\d+)?"
+    )
+    for mark, group in (".,", ",.")
+}
+
+
+@dataclass(frozen=True)
+class Row:
+    place: str  # such as "times.csv:3"
+    cells: dict[str, str]
+    decimal: str | None  # the file's decimal mark, if anything shows it
+
+    def text(self, column: str) -> str:
+        # The apostrophe keeps a spreadsheet from running the text as a formula.
+        if not (text := re.sub(r"^'(?=[-=+@])", "", self.cells[column])):
+            raise InputError(f"{self.place}: It has no {column}. Fill it in, or remove the row.")
+        return text
+
+    def number(self, column: str) -> float | None:
+        cell = self.cells.get(column, "")
+        if cell.lower() in _NO_NUMBER:
+            return None
+        readings = _readings(cell)
+        if self.decimal in readings:
+            readings = {self.decimal: readings[self.decimal]}
+        values = set(readings.values())
+        if len(values) > 1:
+            raise InputError(
+                f"{self.place}: {cell} could be {min(values):g} or {max(values):g}. Say which "
+                "is the file's decimal mark, with --decimal point or --decimal comma."
+            )
+        if not values or not 0 <= min(values) < LARGEST:
+            raise self._refuse(column, "a number from 0, or N/A")
+        return values.pop()
+
+    def count(self, column: str) -> int | None:
+        if _EITHER_WAY.fullmatch(cell := self.cells.get(column, "")) and cell[-3:] != "000":
+            return int(re.sub("[.,]", "", cell))  # only one reading is a whole number
+        if (number := self.number(column)) is not None and (number < 1 or number % 1):
+            raise self._refuse(column, "a whole number from 1")
+        return None if number is None else int(number)
+
+    def _refuse(self, column: str, wanted: str) -> InputError:
+        found = quoted(self.cells[column])
+        return InputError(f"{self.place}: {column} is {found}, and it must be {wanted}.")
+
+
+@dataclass(frozen=True)
+class Sheet:
+    path: Path
+    delimiter: str
+    lines: list[tuple[int, list[str]]]  # each with its number. None is empty
+
+    @property
+    def columns(self) -> list[str]:
+        """Of the header, which is the first row that names a model. Titles may be above it."""
+        rows = ([key(cell) for cell in cells] for _, cells in self.lines[:_TOP_ROWS])
+        return next((row for row in rows if "model" in row and len(set(row) - {""}) > 1), [])
+
+    @property
+    def words(self) -> list[str]:
+        """Of the file's name, which is where some tools say what was measured."""
+        return re.findall("[a-z0-9]+", self.path.stem.lower())
+
+    def rows(self, numeric: Sequence[str], decimal: str | None) -> Iterator[Row]:
+        columns, body = self.columns, []
+        if repeated := [name for name in ("model", *numeric) if columns.count(name) > 1]:
+            raise InputError(f"{self.path} has two columns called {repeated[0]}. Keep one.")
+        is_below_header = False
+        for number, cells in self.lines:
+            if [key(cell) for cell in cells] == columns:
+                is_below_header = True
+            elif is_below_header and not cells[0].startswith("#"):
+                if any(cells[len(columns) :]):
+                    raise InputError(
+                        f"{self.path}:{number}: It has more cells than the header. "
+                        f'Put a value that holds "{self.delimiter}" in quotes.'
+                    )
+                body.append((number, dict(itertools.zip_longest(columns, cells, fillvalue=""))))
+        shown = self._decimal_mark([row[c] for _, row in body for c in numeric if c in columns])
+        for number, row in body:
+            yield Row(f"{self.path}:{number}", row, DECIMAL_MARKS.get(decimal or "", shown))
+
+    def pairs(self) -> dict[str, str]:
+        """Of a file with a name and a value in each row, and no header."""
+        filled = ([cell for cell in cells if cell] for _, cells in self.lines)
+        return {
+            key(cells[0]): cells[1]
+            for cells in filled
+            if len(cells) > 1 and cells[1].lower() not in _NO_NUMBER
+        }
+
+    def _decimal_mark(self, cells: Sequence[str]) -> str | None:
+        readings = (_readings(cell) for cell in set(cells))
+        marks = {mark for reading in readings if len(reading) == 1 for mark in reading}
+        if not marks and self.delimiter == "," and not any("," in cell for cell in cells):
+            return "."  # as the tools write it
+        return marks.pop() if len(marks) == 1 else None
+
+
+def read_sheet(path: Path, text: str) -> Sheet | None:
+    """None if no delimiter makes it a table that an importer could know."""
+    for delimiter in _DELIMITERS:
+        lines = _lines(text, delimiter)
+        try:
+            top = list(itertools.islice(lines, _TOP_ROWS))
+        except csv.Error:
+            continue
+        if any(len(cells) > 1 and _LANDMARKS & set(map(key, cells)) for _, cells in top):
+            try:
+                return Sheet(path, delimiter, [*top, *lines])
+            except csv.Error as error:
+                raise InputError(f"{path} is not valid CSV: {error}.") from None
+    return None
+
+
+def key(heading: str) -> str:
+    return re.sub(r"[\s-]+", "_", heading.lower())
+
+
+def _lines(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    for cells in reader:
+        if any(stripped := [cell.strip().strip("\ufeff\u200b\x1a") for cell in cells]):
+            yield reader.line_num, stripped
+
+
+def _readings(cell: str) -> dict[str, float]:
+    """The cell's value under each decimal mark with which it is a number."""
+    text = _GROUPING.sub("", cell.lower().removeprefix("'"))
+    return {
+        mark: float(re.sub(rf"[^-+\de{mark}]", "", text).replace(",", "."))
+        for mark, pattern in _WRITTEN_WITH.items()
+        if pattern.fullmatch(text)
+    }

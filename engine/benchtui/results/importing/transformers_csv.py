@@ -1,0 +1,196 @@
+"""The CSV files of the benchmark that transformers removed."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, get_args
+
+from benchtui.errors import InputError
+from benchtui.preset.cases import identity
+from benchtui.results.importing.findings import (
+    Findings,
+    Stated,
+    agreed,
+    flag,
+    hub_model,
+    imported_case,
+    our_spelling,
+)
+from benchtui.results.importing.sheets import Row, Sheet
+from benchtui.results.session import (
+    CaseResult,
+    Environment,
+    Gpu,
+    Imported,
+    Memory,
+    Notice,
+    Statistic,
+)
+
+TOOL = "transformers"
+
+_NUMBERS = ("batch_size", "sequence_length", "result")
+_NAMED = {
+    "mode": {"inference": "inference", "train": "train", "training": "train"},
+    "metric": {"time": "time", "speed": "time", "memory": "memory"},
+}
+_WITH_UNIT = re.compile(r"(-?\d+(?:[.,]\d+)?) *([kmgt]?)i?b", re.IGNORECASE)
+_SAME_RUN_S = 5  # between the times in the names of one run's files
+
+
+@dataclass(frozen=True)
+class _Result:
+    file: str
+    config: dict[str, Any]
+    metric: str
+    value: float | None
+    row: Row
+
+
+def recognises(file: object) -> bool:
+    if not isinstance(file, Sheet):
+        return False
+    return {*_NUMBERS} <= {*file.columns} or (not file.columns and "framework" in file.pairs())
+
+
+def read(files: Sequence[Sheet], stated: Stated) -> list[Findings]:
+    tables = [file for file in files if file.columns]
+    described = [file for file in files if not file.columns]
+    if not tables:
+        raise InputError(
+            f"{files[0].path} describes a machine, and holds no result. "
+            "Name the time and memory files with it."
+        )
+    if len(described) > 1:
+        raise InputError(
+            f"{described[0].path} and {described[1].path} describe two runs. Import each apart."
+        )
+    facts = described[0].pairs() if described else {}
+    by_case: dict[str, dict[str, _Result]] = defaultdict(dict)
+    for table in tables:
+        for result in _results(table, _axes(facts), stated):
+            first = by_case[identity(result.config)].setdefault(result.metric, result)
+            if first.value != result.value:
+                raise InputError(
+                    f"{first.row.place} and {result.row.place} give one case two results. "
+                    "Import each run apart, and then compare them."
+                )
+    notes = [
+        f"By its name, {table.path.name} is from another run than {environment.path.name}, "
+        "whose device and precision it has been given."
+        for environment in described
+        for table in tables
+        if (a := _stamp(table)) and (b := _stamp(environment)) and abs(a - b) > _SAME_RUN_S
+    ]
+    date, time = facts.get("date", ""), facts.get("time", "")
+    started_at = re.match(r"\d{4}-\d\d-\d\d(T\d\d:\d\d:\d\d)?", f"{date}T{time}")
+    cases = [_case(results, facts) for results in by_case.values()]
+    return [Findings(cases, _environment(facts), started_at[0] if started_at else None, notes)]
+
+
+def _results(table: Sheet, axes: Mapping[str, Any], stated: Stated) -> Iterator[_Result]:
+    said = {"mode": stated.axes.get("mode"), "metric": stated.metric}
+    for name, meanings in _NAMED.items():
+        found = {meanings[word] for word in table.words if word in meanings}
+        said[name] = agreed(table.path, name, found.pop() if len(found) == 1 else None, said[name])
+    if unknown := [name for name, value in said.items() if value is None]:
+        choices = (f"{flag(n)} {'|'.join(dict.fromkeys(_NAMED[n].values()))}" for n in unknown)
+        raise InputError(
+            f"Only its name could tell what {table.path} holds, and it does not. "
+            f"Add {' and '.join(choices)}."
+        )
+    for row in table.rows(_NUMBERS, stated.decimal):
+        config = stated.config(
+            table.path,
+            model=hub_model(row.text("model")),
+            mode=said["mode"],
+            batch_size=row.count("batch_size"),
+            sequence_length=row.count("sequence_length"),
+            **axes,
+        )
+        value = row.number("result") if said["metric"] == "time" else _bytes(row)
+        yield _Result(table.path.name, config, str(said["metric"]), value or None, row)
+
+
+def _bytes(row: Row) -> float | None:
+    if found := _WITH_UNIT.fullmatch(row.cells["result"]):
+        scale = 1 << 10 * " kmgt".index(found[2].lower() or " ")
+        return max(0, float(found[1].replace(",", ".")) * scale)
+    return (row.number("result") or 0) * 2**20
+
+
+def _case(results: Mapping[str, _Result], facts: Mapping[str, str]) -> CaseResult:
+    time, memory = results.get("time"), results.get("memory")
+    first = time or results["memory"]
+    time_s = time.value if time else None
+    size = round(memory.value) if memory and memory.value else None
+    # On a GPU it is the whole card's. With a unit, it is an older release's rise over a step.
+    is_host_peak = (
+        memory
+        and first.config.get("device") == "cpu"
+        and not _WITH_UNIT.fullmatch(memory.row.cells["result"])
+    )
+    known: dict[str | None, Statistic] = {name: name for name in get_args(Statistic)}
+    imported = Imported(
+        file=first.file,
+        time_s=time_s,
+        statistic=known.get(facts.get("benchtui_statistic"), "best_mean") if time_s else None,
+        memory_bytes=None if is_host_peak else size,
+    )
+    no_time = Notice("no_time", "The file has no time for this case, so its steps may have failed.")
+    return imported_case(
+        first.config,
+        imported,
+        "holds no number, and no reason,",
+        memory=Memory(host_peak_bytes=size) if size and is_host_peak else None,
+        device_name=facts.get("gpu"),
+        warnings=[no_time] if time and size and not time_s else [],
+    )
+
+
+def _axes(facts: Mapping[str, str]) -> dict[str, Any]:
+    def meaning(**choices: str | None) -> str | None:
+        """The value of the first switch that is on, or `otherwise` if all are off."""
+        otherwise = choices.pop("otherwise")
+        given = {name: facts[name].lower() for name in choices if name in facts}
+        chosen = [choices[name] for name, text in given.items() if text in ("true", "1")]
+        are_off = given and set(given.values()) <= {"false", "0"}
+        return chosen[0] if chosen else otherwise if are_off else None
+
+    framework = our_spelling("framework", facts.get("framework"))
+    axes = {
+        "device": meaning(use_tpu="tpu", use_gpu="cuda", otherwise="cpu"),
+        "precision": meaning(fp16="fp16", otherwise="fp32"),
+        "execution": meaning(eager_mode="eager", use_xla="xla", otherwise="graph")
+        if framework == "tensorflow"
+        else meaning(use_torchscript="torchscript", otherwise="eager"),
+    }
+    return {
+        **{a: our_spelling(a, facts.get(f"benchtui_{a}")) or value for a, value in axes.items()},
+        "framework": framework,
+        "head": meaning(only_pretrain_model="none", otherwise="auto"),
+    }
+
+
+def _environment(facts: Mapping[str, str]) -> Environment:
+    def size(name: str) -> int | None:
+        digits = re.sub(r"[.,]0{1,2}$|[.,\s]", "", facts.get(name, ""))
+        return int(digits) << 20 if re.fullmatch("[0-9]{1,9}", digits) else None
+
+    versions = {
+        "transformers": facts.get("transformers_version"),
+        our_spelling("framework", facts.get("framework")): facts.get("framework_version"),
+    }
+    return Environment(
+        cpu=facts.get("cpu"),
+        memory_bytes=size("cpu_ram_mb"),
+        gpus=[Gpu(name=facts["gpu"], memory_bytes=size("gpu_ram_mb"))] if "gpu" in facts else [],
+        os=facts.get("system"),
+        python=facts.get("python_version"),
+        libraries={name: version for name, version in versions.items() if name and version},
+    )
+
+
+def _stamp(file: Sheet) -> int | None:
+    return next((int(word) for word in file.words if re.fullmatch(r"\d{10}", word)), None)

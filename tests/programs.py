@@ -1,0 +1,14 @@
+"""Programs that some tests need, and that pip cannot install."""
+
+import os
+import shutil
+
+import pytest
+
+
+def program(name):
+    """Its path. Without it the test is skipped, except in CI, which sets REQUIRE_PROGRAMS."""
+    if (path := shutil.which(name)) is None:
+        end = pytest.fail if os.environ.get("REQUIRE_PROGRAMS") else pytest.skip
+        end(f"{name} is not installed")
+    return path
