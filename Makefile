@@ -7,8 +7,9 @@ UV := $(or $(shell command -v uv),.tools/bin/uv)
 INSTALL := $(UV) pip install --quiet --python $(BIN)/python --compile-bytecode -c constraints.txt
 COMPILE := $(BIN)/python -m compileall -q engine tui
 PINS := pyproject.toml constraints.txt
+CHECK_INSTALL := $(PYTHON) scripts/check_install.py --uv $(UV)
 
-.PHONY: demo tui test lint test-slow reference screenshots pins
+.PHONY: demo tui test lint test-slow check-wheel check-installs reference screenshots pins
 
 demo: .venv/.installed
 	$(BIN)/benchtui --run presets/quickstart.toml
@@ -27,6 +28,17 @@ lint: .venv/.installed-extras
 
 test-slow: .venv/.installed-extras
 	$(BIN)/pytest -m slow
+
+check-wheel: | $(UV)
+	$(CHECK_INSTALL)
+
+# Each of these may download several GB.
+check-installs: | $(UV)
+	$(CHECK_INSTALL) --git
+	$(CHECK_INSTALL) --pip --unpinned
+	$(CHECK_INSTALL) --pip --unpinned --git
+	$(CHECK_INSTALL) --unpinned --sweep --tensorflow
+	$(CHECK_INSTALL) --unpinned --sweep 'torch==2.13.*'
 
 reference: .venv/.installed
 	$(BIN)/python docs/make_reference.py
