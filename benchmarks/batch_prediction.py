@@ -1,5 +1,7 @@
 """How near is the predicted largest batch to the confirmed one, training within 2 GiB?"""
 
+import sys
+
 from harness import Scorecard, run
 
 from benchtui.run.templates import Templates
@@ -10,7 +12,7 @@ MODELS = ("bert-base", "bert-tiny", "resnet18", "resnet50")
 def main() -> None:
     card = Scorecard()
     measure = {"memory_limit": "2GiB", "processes": 1, "iterations": 1, "warmup": 0}
-    for model in MODELS:
+    for model in sys.argv[1:] or MODELS:
         with Templates() as templates:
             matrix = {"model": model, "mode": "train"}
             profile = {"max_batch": True, "flops": False}

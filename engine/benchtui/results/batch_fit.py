@@ -9,7 +9,7 @@ LARGEST_BATCH = 2**20
 _PRECISION = 0.02
 # Peak memory bends upward where activations overtake gradients, and is lumpy below that. So the
 # prediction waits until the batches have taken this share of the room that the first one left.
-_TELLING_SHARE = 0.25
+_TELLING_SHARE = 1 / 3
 _NOISE = 0.05
 
 
