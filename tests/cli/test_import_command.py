@@ -66,6 +66,11 @@ def test_the_files_of_a_transformers_run_make_one_case_a_row(imported):
     assert session.environment.libraries == {"transformers": "4.30.1", "torch": "2.0.1"}
 
 
+def test_another_runs_environment_file_labels_nothing(imported):
+    texts = {"train_time_1600000000.csv": files.TIMES, "env_info_1700000000.csv": files.ENVIRONMENT}
+    assert "device" not in imported(texts).cases[0].config
+
+
 @pytest.mark.parametrize(
     ("cell", "device", "size"),
     [("5.500MB", "cpu", 11 * 2**19), ("292.000KB", "cpu", 292 * 2**10), ("7", "cuda", 7 * 2**20)],

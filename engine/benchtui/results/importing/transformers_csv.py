@@ -66,7 +66,23 @@ def read(files: Sequence[Sheet], stated: Stated) -> list[Findings]:
         raise InputError(
             f"{described[0].path} and {described[1].path} describe two runs. Import each apart."
         )
+    stamp = _stamp(described[0]) if described else None
+    strangers = [t for t in tables if stamp and abs((_stamp(t) or stamp) - stamp) > _SAME_RUN_S]
+    notes = [
+        f"By its name, {table.path.name} is from another run than {described[0].path.name}, "
+        "so its device and precision stay unknown."
+        for table in strangers
+    ]
+    own = [table for table in tables if table not in strangers]
     facts = described[0].pairs() if described else {}
+    date, time = facts.get("date", ""), facts.get("time", "")
+    started_at = re.match(r"\d{4}-\d\d-\d\d(T\d\d:\d\d:\d\d)?", f"{date}T{time}")
+    cases = [*_cases(own, facts, stated), *_cases(strangers, {}, stated)]
+    return [Findings(cases, _environment(facts), started_at[0] if started_at else None, notes)]
+
+
+def _cases(tables: Sequence[Sheet], facts: Mapping[str, str], stated: Stated) -> list[CaseResult]:
+    """A case's time and its memory are in two files."""
     by_case: dict[str, dict[str, _Result]] = defaultdict(dict)
     for table in tables:
         for result in _results(table, _axes(facts), stated):
@@ -76,17 +92,7 @@ def read(files: Sequence[Sheet], stated: Stated) -> list[Findings]:
                     f"{first.row.place} and {result.row.place} give one case two results. "
                     "Import each run apart, and then compare them."
                 )
-    notes = [
-        f"By its name, {table.path.name} is from another run than {environment.path.name}, "
-        "whose device and precision it has been given."
-        for environment in described
-        for table in tables
-        if (a := _stamp(table)) and (b := _stamp(environment)) and abs(a - b) > _SAME_RUN_S
-    ]
-    date, time = facts.get("date", ""), facts.get("time", "")
-    started_at = re.match(r"\d{4}-\d\d-\d\d(T\d\d:\d\d:\d\d)?", f"{date}T{time}")
-    cases = [_case(results, facts) for results in by_case.values()]
-    return [Findings(cases, _environment(facts), started_at[0] if started_at else None, notes)]
+    return [_case(results, facts) for results in by_case.values()]
 
 
 def _results(table: Sheet, axes: Mapping[str, Any], stated: Stated) -> Iterator[_Result]:
