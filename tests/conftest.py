@@ -8,6 +8,7 @@ import pytest
 from benchtui.preset.axes import AXES
 from benchtui.preset.problems import Problems
 from benchtui.preset.validation import validate
+from benchtui.run.peak_cache import CachedPeak
 from benchtui.run.runner import run_preset
 from benchtui.run.templates import Templates
 from benchtui.worker import cuda_driver
@@ -97,3 +98,9 @@ def write_builder(tmp_path):
         return f"{path}:build"
 
     return write
+
+
+@pytest.fixture
+def cached_peaks(monkeypatch):
+    """Spares a counted case the second that measuring the device's peaks takes."""
+    monkeypatch.setattr(CachedPeak, "read", lambda _: 1e15)

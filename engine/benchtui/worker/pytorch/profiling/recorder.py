@@ -46,7 +46,7 @@ class Recorder:
             parts = self._describe(rule, func, args, kwargs, operands, result, results)
             for op in parts:
                 op.origin = origins[0] if origins else None
-        if not origins and torch.is_grad_enabled():
+        if not origins:
             self._number(parts)
         if self._decodes and not rule.is_view and rule.kind is not Kind.LOOKUP:
             lap = self._recording.laps
@@ -55,6 +55,8 @@ class Recorder:
                 for tensor in operands
             ]
         self._recording.add(*parts)
+        if rule.is_view and origins:
+            return  # a checkpoint detaches what it recomputes, which must not break that flow
         for tensor in results:
             self._write(tensor, parts[-1])
 

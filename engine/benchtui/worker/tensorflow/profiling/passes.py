@@ -22,6 +22,7 @@ from ..model import owner_of, tensors_in
 from ..modes import ModelWorkload, Training
 from . import taps, timeline
 from .anatomy import ANATOMY, parameter
+from .grouped_convolutions import GroupedGradients
 from .recorder import Recorder
 
 _SAMPLED_TOKENS = 3
@@ -31,6 +32,7 @@ class TensorFlowProfiler(StepProfiler):
     def __init__(self, job: Job, workload: ModelWorkload) -> None:
         super().__init__(job, workload)
         self.workload = workload
+        self._grouped_gradients = GroupedGradients()
         self._module_classes = {
             type(row.layer)
             for row in self.tree().root.descent()
@@ -78,11 +80,14 @@ class TensorFlowProfiler(StepProfiler):
                 inputs = tensors_in(workload.inputs.tensors())
                 recorder = Recorder(recording, inputs, decodes=isinstance(workload, Generation))
                 stack.enter_context(taps.gradient_tap(recorder))
-                stack.enter_context(taps.fusing(recorder, recording))
+                stack.enter_context(taps.corrections(recorder, recording.ops))
                 stack.enter_context(self._claiming_variables(recording.tree))
             stack.enter_context(taps.eagerly())
             stack.enter_context(taps.layer_tap(watch, self._module_classes))
-            stack.enter_context(taps.operation_tap(watch.stopwatch, recorder))
+            tap = taps.OperationTap(watch.stopwatch, recorder)
+            stack.enter_context(tap.listening())
+            if workload.device.kind == "cpu":
+                stack.enter_context(self._grouped_gradients.supplied(tap))
             yield step
         if recording is not None and recorder is not None:
             self._settle(recorder, recording, gradients)
@@ -102,23 +107,20 @@ class TensorFlowProfiler(StepProfiler):
             tree.claim(tree.root, *parameter(variable))
 
     def _settle(self, recorder: Recorder, into: Recording, gradients: list[Any]) -> None:
-        if isinstance(self.workload, Generation):
-            unused = recorder.prune("forward")  # keras-hub computes logits for the whole prompt
-        elif isinstance(self.workload, Training):
-            self._weigh_training(self.workload, recorder, into, gradients)
-            unused = recorder.prune("backward")  # the tape differentiates inputs too
-        else:
-            return
-        if not self.workload.execution.is_eager:
-            into.ledger.disregard(unused)
+        workload = self.workload
+        if isinstance(workload, Generation):
+            recorder.prune(into.ops, ())  # keras-hub computes logits for the whole prompt
+        if isinstance(workload, Training):
+            tensors = list(tensors_in([gradient for gradient, _ in gradients]))
+            # The tape also differentiates inputs and frozen weights.
+            recorder.prune([op for op in into.ops if op.phase == "backward"], tensors)
+            into.gradients_bytes = recorder.set_apart(tensors)
+            into.trained_values = sum(variable.shape.num_elements() for _, variable in gradients)
+            into.optimizer_bytes = _state_bytes(workload.optimizer)
+        if not workload.execution.is_eager:
+            into.ledger.disregard(recorder.unused)
 
-    @staticmethod
-    def _weigh_training(
-        workload: Training, recorder: Recorder, into: Recording, gradients: list[Any]
-    ) -> None:
-        into.gradients_bytes = recorder.set_apart(tensors_in([g for g, _ in gradients]))
-        into.trained_values = sum(variable.shape.num_elements() for _, variable in gradients)
-        if workload.optimizer is not None:
-            state = [variable for variable in workload.optimizer.variables if variable.ndim]
-            sizes = (v.shape.num_elements() * tf.as_dtype(v.dtype).size for v in state)
-            into.optimizer_bytes = sum(sizes)
+
+def _state_bytes(optimizer: Any) -> int:
+    state = [] if optimizer is None else [v for v in optimizer.variables if v.ndim]
+    return sum(v.shape.num_elements() * tf.as_dtype(v.dtype).size for v in state)

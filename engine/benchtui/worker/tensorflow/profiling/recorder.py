@@ -8,8 +8,9 @@ from typing import Any
 import tensorflow as tf
 
 from ...profiling.ledger import Value
-from ...profiling.operations import INPUT, PER_ELEMENT, WEIGHT, Kind, Op, Phase
+from ...profiling.operations import INPUT, PER_ELEMENT, WEIGHT, Kind, Op
 from ...profiling.recording import Recording
+from ..model import tensors_in
 from . import rules
 
 
@@ -21,7 +22,8 @@ class Recorder:
         # The tape hands an operation's very tuple of attributes to its gradient function.
         self._by_attributes: dict[int, tuple[Any, Op]] = {}
         self._origin: Op | None = None
-        self._results: set[Op] = set()
+        self._ends: set[Op] = set()  # the flow is followed only through floating-point arrays
+        self.unused: set[Op] = set()
         for tensor in inputs:
             if self._ledger.find(tensor) is None:
                 self._ledger.inherit(tensor, _bytes_of(tensor), INPUT, is_activation=True)
@@ -51,7 +53,7 @@ class Recorder:
             for tensor in results:
                 self._ledger.allocate(tensor, _bytes_of(tensor), op)
         if name not in rules.READS_NOTHING and not any(map(_is_data, results)):
-            self._results.add(op)  # we follow only floating-point arrays, so it may be needed
+            self._ends.add(op)
 
     def differentiate(self, attributes: Any) -> None:
         """The operations from now on are the gradient of the one with these attributes."""
@@ -59,34 +61,30 @@ class Recorder:
             self._origin = found[1]
             self._origin.differentiated = True
 
-    def fuse(self, since: int, kind: Kind, result: Any) -> None:
-        """Count the operations from this index on as the one that PyTorch has for them."""
-        parts = self._recording.ops[since:]
+    def fuse(self, kind: Kind, parts: list[Op], result: Any) -> None:
+        """Count these as one operation of this kind."""
         for op in parts:
             op.elementwise = 0
         if (value := self._ledger.find(result)) is not None and value.writer in parts:
             value.writer.elementwise = PER_ELEMENT[kind] * rules.size(result)
 
     def set_apart(self, tensors: Iterable[Any]) -> int:
-        """Returns the bytes of these results, which are then not among the activations."""
+        """Returns their bytes, which are then not among the activations."""
         blocks = set()
         for tensor in tensors:
-            value = self._value(tensor)
+            blocks.add(self._value(tensor).block)
             self._ledger.set_apart(tensor)
-            self._results.add(value.writer or WEIGHT)
-            blocks.add(value.block)
         return sum(block.size_bytes for block in blocks)
 
-    def prune(self, phase: Phase) -> set[Op]:
-        """Uncount, and return, what nothing uses. Eager execution runs that, and a graph not."""
-        needed, unused = set(self._results), set()
-        for op in reversed(self._recording.ops):
-            if op in needed or op.phase != phase:
+    def prune(self, ops: list[Op], results: Any) -> None:
+        """Uncount those that lead to no result. Eager execution runs them, and a graph does not."""
+        needed = {self._value(tensor).writer for tensor in tensors_in(results)}
+        for op in reversed(ops):
+            if op in needed or op in self._ends:
                 needed.update(op.sources)
             else:
                 op.flops = op.elementwise = 0
-                unused.add(op)
-        return unused
+                self.unused.add(op)
 
     def _link(self, op: Op, tensor: Any) -> None:
         if tensor.dtype == tf.resource:

@@ -52,7 +52,7 @@ Shape = tuple[int, ...]
 
 @functools.cache
 def kind_of(name: str) -> Kind:
-    if not hasattr(tf.raw_ops, name):
+    if not hasattr(tf.raw_ops, name) and not name.startswith("Xla"):
         return Kind.OPAQUE  # a library's own operation, or a function that is already a graph
     return next((kind for kind, pattern in _KINDS if re.fullmatch(pattern, name)), Kind.MOVE)
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 from unittest import mock
@@ -13,11 +15,11 @@ from tensorflow.python import pywrap_tfe
 from tensorflow.python.eager import backprop
 from tensorflow.python.framework import op_callbacks
 
-from ...profiling.operations import Kind
-from ...profiling.recording import Recording
+from ...profiling.operations import Kind, Op
 from ...profiling.stopwatch import Stopwatch, Watch
 from .recorder import Recorder
 
+_FUNCTION = re.compile(r"__[a-z]+_(.*)_\d+")  # such as one from a SavedModel
 _NORMS = ("BatchNormalization", "GroupNormalization", "LayerNormalization", "RMSNormalization")
 
 
@@ -31,42 +33,53 @@ def eagerly() -> Iterator[None]:
         tf.config.run_functions_eagerly(before)
 
 
-@contextlib.contextmanager
-def operation_tap(stopwatch: Stopwatch, recorder: Recorder | None) -> Iterator[None]:
-    busy = False
+class OperationTap:
+    def __init__(self, stopwatch: Stopwatch, recorder: Recorder | None) -> None:
+        self._stopwatch = stopwatch
+        self._recorder = recorder
+        self._is_deaf = False
 
-    def heard(
-        name: str, inputs: Any, attributes: Any, outputs: Any, *_: Any, graph: Any = None, **__: Any
-    ) -> None:
-        nonlocal busy
-        if busy or graph is not None:
-            return
-        busy = True  # waiting for a device takes an operation too
+    @contextlib.contextmanager
+    def listening(self) -> Iterator[None]:
+        # Eagerly, this is a plain call and no operation.
+        numpy_function = functools.partial(self.as_one, "PyFunc", tf.numpy_function)
+        op_callbacks.add_op_callback(self._hear)
         try:
-            name = name.decode() if isinstance(name, bytes) else name
-            stopwatch.stop(name)
-            if recorder is not None:
-                recorder.note(name, inputs, attributes, outputs)
+            with mock.patch.object(tf, "numpy_function", numpy_function):
+                yield
         finally:
-            busy = False
-        stopwatch.resume()
+            op_callbacks.remove_op_callback(self._hear)
 
-    def announced(function: Callable[..., Any]) -> Callable[..., Any]:
-        """Eagerly, it is a plain call and no operation."""
-
-        def call(*args: Any, **kwargs: Any) -> Any:
+    def as_one(self, name: str, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        """Call the function, and report all that it does as one operation."""
+        self._is_deaf = True
+        try:
             result = function(*args, **kwargs)
-            heard("PyFunc", (), (), tf.nest.flatten(result))
-            return result
+        finally:
+            self._is_deaf = False
+        self._hear(name, args, (), tf.nest.flatten(result))
+        return result
 
-        return call
-
-    op_callbacks.add_op_callback(heard)
-    try:
-        with mock.patch.object(tf, "numpy_function", announced(tf.numpy_function)):
-            yield
-    finally:
-        op_callbacks.remove_op_callback(heard)
+    def _hear(
+        self,
+        name: str | bytes,
+        inputs: Any,
+        attributes: Any,
+        outputs: Any,
+        op_name: str | None = None,
+        graph: Any = None,
+    ) -> None:
+        if self._is_deaf or graph is not None:
+            return
+        name = name.decode() if isinstance(name, bytes) else name
+        if name.startswith("__"):
+            name = _FUNCTION.sub(r"graph of \1", name)
+        self._is_deaf = True  # waiting for a device takes an operation too
+        self._stopwatch.stop(name)
+        self._is_deaf = False
+        if self._recorder is not None:
+            self._recorder.note(name, inputs, attributes, outputs)
+        self._stopwatch.resume()
 
 
 @contextlib.contextmanager
@@ -104,25 +117,30 @@ def gradient_tap(recorder: Recorder) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def fusing(recorder: Recorder, recording: Recording) -> Iterator[None]:
-    """Keras writes these out in many operations, and they count as one on every framework."""
+def corrections(recorder: Recorder, ops: list[Op]) -> Iterator[None]:
+    """Makes some of Keras's functions count as they do on PyTorch."""
 
-    def fused(function: Callable[..., Any], kind: Kind) -> Callable[..., Any]:
+    def followed_by(correct: Callable[[list[Op], Any], None], owner: Any, name: str) -> Any:
+        function = getattr(owner, name)
+
+        @functools.wraps(function)
         def call(*args: Any, **kwargs: Any) -> Any:
-            since = len(recording.ops)
+            since = len(ops)
             result = function(*args, **kwargs)
-            recorder.fuse(since, kind, result)
+            correct(ops[since:], result)
             return result
 
-        return call
+        return mock.patch.object(owner, name, call)
 
     norms = [getattr(keras.layers, name) for name in _NORMS if hasattr(keras.layers, name)]
-    targets = [(norm, "call", Kind.NORMALISATION) for norm in norms]
-    targets += [(tf.nn, name, Kind.ACTIVATION) for name in ("gelu", "silu")]
-    targets.append((keras.layers.Dropout, "call", Kind.MULTIPLICATION))
+    fused = [(norm, "call", Kind.NORMALISATION) for norm in norms]
+    fused += [(tf.nn, name, Kind.ACTIVATION) for name in ("gelu", "silu")]
+    fused.append((keras.layers.Dropout, "call", Kind.MULTIPLICATION))
     with contextlib.ExitStack() as stack:
-        for owner, name, kind in targets:
-            stack.enter_context(mock.patch.object(owner, name, fused(getattr(owner, name), kind)))
+        for owner, name, kind in fused:
+            stack.enter_context(followed_by(functools.partial(recorder.fuse, kind), owner, name))
+        # It takes one step more, to learn the shape of its output.
+        stack.enter_context(followed_by(recorder.prune, keras.layers.RNN, "call"))
         yield
 
 

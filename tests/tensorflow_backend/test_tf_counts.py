@@ -1,0 +1,171 @@
+"""Parameters, FLOPs and memory by kind, against known figures and against PyTorch's."""
+
+import pytest
+from doubles.profiles import BERT_BASE, DEFORMER, QUICK, products, row, sound, transformer
+from tf_cases import SMALL
+
+pytestmark = [pytest.mark.tensorflow, pytest.mark.usefixtures("cached_peaks")]
+slow = pytest.mark.slow
+
+
+@pytest.fixture
+def count(measure):
+    return lambda **keys: sound(measure(**QUICK | {"framework": "tensorflow"} | keys))
+
+
+@pytest.fixture
+def count_own(count, write_builder):
+    def count_own(model, *shapes, preamble="", **keys):
+        source = f"""
+    import keras, tensorflow as tf
+    from keras import layers
+    {preamble}
+    def build():
+        return {model}, tuple(tf.random.normal(shape) for shape in {shapes})
+    """
+        return count(model=write_builder(source), **keys)
+
+    return count_own
+
+
+@slow
+def test_bert_base(count):
+    case = count(model="bert-base", head="none")
+    assert (case.parameters, case.flops.total) == (109_482_240, 22_348_431_360)
+    assert products(case) == BERT_BASE
+    assert row(case, "head").flops == 1_179_648
+
+
+@slow
+@pytest.mark.parametrize(("task", "segment", "bert", "ebert"), DEFORMER)
+def test_deformer(count, task, segment, bert, ebert):
+    cases = (
+        count(model="bert-base", task=task),
+        count(model="ebert", task=task, cache_segment=segment),
+    )
+    assert [round(row(case, "encoder").flops / 1e9, 2) for case in cases] == [bert, ebert]
+
+
+@slow
+@pytest.mark.parametrize(
+    ("model", "total"),
+    [("resnet18", 3_628_146_688), ("resnet50", 8_178_368_512), ("vit-base", 35_127_656_448)],
+)
+def test_image_models(count, model, total):
+    assert count(model=model).flops.total == total
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"mode": "inference"},
+        {"mode": "train", "optimizer": "adamw", "execution": "eager"},
+        pytest.param({"mode": "train", "head": "none", "precision": "amp-bf16"}, marks=slow),
+        pytest.param({"mode": "inference", "execution": "xla", "task": "mnli"}, marks=slow),
+    ],
+)
+def test_bert_counts_as_it_does_on_torch(count, keys):
+    keys = {"model": "bert-tiny", "options": SMALL["bert-tiny"], "sequence_length": 6, **keys}
+    ours, theirs = count(**keys), count(**keys | {"framework": "torch", "execution": "eager"})
+    assert ours.flops == theirs.flops
+    assert ours.memory.optimizer_bytes == theirs.memory.optimizer_bytes
+
+
+@pytest.mark.parametrize(
+    ("model", "expected"),
+    [
+        ("llama-tiny", transformer(6, 16, 32, blocks=1, gated=True)),
+        pytest.param("gpt2-tiny", transformer(6, 16, 64, blocks=1), marks=slow),
+        pytest.param("t5-small", transformer(6, 16, 32, blocks=2, attentions=3), marks=slow),
+    ],
+)
+def test_the_groups_of_library_models(count, model, expected):
+    options = SMALL[model] | ({"num_heads": 4} if model == "t5-small" else {})
+    case = count(model=model, options=options, sequence_length=6, execution="eager")
+    assert products(case) == expected
+
+
+def test_products_however_they_are_written(count_own):
+    ways = """lambda a, b, c: (
+        a @ b,
+        tf.einsum("bij,bjk->bik", a, b),
+        tf.einsum("...ji,...jk->...ik", c, b),
+        tf.matmul(c, b, transpose_a=True),
+        tf.matmul(c, b, adjoint_a=True),
+    )"""
+    flops = count_own(ways, (2, 25, 16), (2, 16, 9), (2, 16, 25)).flops
+    assert (flops.total, flops.uncounted) == (5 * 14_400, [])
+
+
+@pytest.mark.parametrize(
+    ("model", "shape", "mode", "total"),
+    [
+        ("layers.LSTM(20)", (3, 5, 10), "inference", 72_000),
+        ("layers.DepthwiseConv2D(3, padding='same')", (1, 8, 8, 8), "train", 18_432),
+        ("layers.Conv2D(8, 3, padding='same', groups=4)", (1, 8, 8, 8), "inference", 18_432),
+        pytest.param(
+            "layers.Conv2D(8, 3, padding='same', groups=4)",
+            (1, 8, 8, 8),
+            "train",
+            36_864,
+            marks=slow,
+        ),
+        ("layers.Conv1DTranspose(3, 3, strides=2)", (1, 5, 4), "inference", 360),
+    ],
+)
+def test_layers_that_tensorflow_miscounts(count_own, model, shape, mode, total):
+    flops = count_own(model, shape, mode=mode).flops
+    assert (flops.total, flops.uncounted) == (total, [])
+
+
+def test_heavy_operations_without_a_formula_are_named(count_own):
+    model = """lambda x: (
+        tf.signal.rfft(x), tf.linalg.solve(x, x), tf.numpy_function(abs, [x], x.dtype)
+    )"""
+    flops = count_own(model, (4, 4)).flops
+    assert (flops.total, flops.uncounted) == (0, ["MatrixSolve", "PyFunc", "RFFT"])
+
+
+def test_the_groups_and_the_tree_of_a_users_module(count_own):
+    block = """
+    class Block(tf.Module):
+        def __init__(self):
+            self.mix = layers.MultiHeadAttention(2, 12)
+            self.parts = [keras.Sequential([layers.Dense(40, "relu"), layers.Dense(24)])]
+            self.out = tf.Variable(tf.ones((24, 5)))
+
+        @tf.function
+        def __call__(self, x):
+            x += self.mix(x, x)
+            return tf.nn.softmax((x + self.parts[0](x)) @ self.out)
+    """
+    case = count_own("Block()", (1, 6, 24), preamble=block)
+    assert products(case) == transformer(6, 24, 40, blocks=1)
+    assert row(case, "parts_0").flops == case.flops.groups["ffn_matmul"]
+    assert case.parameters == row(case, "mix").parameters + row(case, "parts_0").parameters + 120
+
+
+def test_generation_counts_each_turn_of_its_loop(count):
+    keys = {"mode": "generate", "sequence_length": 6, "new_tokens": 5}
+    case = count(model="gpt2-tiny", options=SMALL["gpt2-tiny"], **keys)
+    attended = 2 * 16 * 10 * 11  # each token reads the whole of a static cache
+    whole = transformer(10, 16, 64, blocks=1)
+    assert products(case) == whole | {"attention_scores": attended, "attention_context": attended}
+    assert case.flops.total - sum(products(case).values()) == 5 * 2 * 16 * 50
+    assert case.flops.uncounted == []
+
+    weights, cache = case.memory.weights_bytes - 4 * 1024 * 16, 2 * 11 * 16 * 4
+    read = case.roofline.bytes_per_s * case.generation.per_token_s
+    assert read == pytest.approx(weights + cache, rel=0.02)
+
+
+def test_memory_by_kind(count_own):
+    model = "keras.Sequential([layers.Dense(200, use_bias=False), layers.ReLU(), layers.Dense(1)])"
+    batch, hidden = 4 * 5000 * 100, 4 * 5000 * 200
+    memory = count_own(model, (5000, 100)).memory
+    assert memory.activations_bytes == pytest.approx(batch + 2 * hidden, rel=0.01)
+    assert (memory.gradients_bytes, memory.optimizer_bytes) == (None, None)
+
+    memory = count_own(model, (5000, 100), mode="train", optimizer="sgd").memory
+    assert (memory.gradients_bytes, memory.optimizer_bytes) == (memory.weights_bytes, None)
+    assert memory.activations_bytes == pytest.approx(batch + 3 * hidden, rel=0.01)

@@ -1,0 +1,213 @@
+"""Parameters, FLOPs and memory by kind, against figures that are known beforehand."""
+
+import pytest
+from doubles.profiles import BERT_BASE, DEFORMER, QUICK, products, row, sound, transformer
+
+pytestmark = pytest.mark.usefixtures("cached_peaks")
+slow = pytest.mark.slow
+BERT = {"hidden_size": 24, "intermediate_size": 40, "num_hidden_layers": 2, "vocab_size": 50}
+GPT2 = {"n_embd": 24, "n_inner": 40, "vocab_size": 50}
+T5 = {"d_model": 24, "d_kv": 3, "d_ff": 40, "num_layers": 1, "vocab_size": 50}
+VIT = {"embed_dim": 24, "depth": 2, "mlp_ratio": 2}
+BLOCK = """
+    class Block(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.a, self.b = nn.Linear(24, 72), nn.Linear(24, 24)
+            self.c = nn.ModuleList([nn.Linear(24, 40), nn.Linear(40, 24)])
+            self.norm = nn.LayerNorm(24)
+            self.attention = nn.Linear(24, 5)
+
+        def forward(self, x):
+            q, k, v = self.a(self.norm(x)).chunk(3, -1)
+            x = x + self.b((q @ k.mT / 5).softmax(-1) @ v)
+            x = x + self.c[1](self.c[0](self.norm(x)).relu())
+            return self.attention(x).softmax(-1)
+"""
+
+
+@pytest.fixture
+def count(measure):
+    return lambda **keys: sound(measure(**QUICK, **keys))
+
+
+@pytest.fixture
+def count_own(count, write_builder):
+    def count_own(model, inputs, preamble="", **keys):
+        source = f"""
+    import torch
+    from torch import nn, randn
+    from torch.nn import functional as F
+    {preamble}
+    def build():
+        return {model}, ({inputs},)
+    """
+        return count(model=write_builder(source), **keys)
+
+    return count_own
+
+
+def test_bert_base(count):
+    case = count(model="bert-base", head="none")
+    assert (case.parameters, case.flops.total) == (109_482_240, 22_348_431_360)
+    assert products(case) == BERT_BASE
+    assert row(case, "pooler").flops == 1_179_648
+    assert case.flops.uncounted == []
+
+
+@pytest.mark.parametrize(
+    ("model", "parameters", "total"),
+    [
+        ("timm:resnet18", 11_689_512, 3_628_146_688),
+        ("timm:resnet50", 25_557_032, 8_178_368_512),
+        pytest.param("timm:vit_base_patch16_224", 86_567_656, 35_127_656_448, marks=slow),
+    ],
+)
+def test_image_models(count, model, parameters, total):
+    case = count(model=model)
+    assert (case.parameters, case.flops.total, case.flops.uncounted) == (parameters, total, [])
+
+
+@pytest.mark.parametrize(
+    ("task", "segment", "bert", "ebert"),
+    [*(pytest.param(*figures, marks=slow) for figures in DEFORMER[:-1]), DEFORMER[-1]],
+)
+def test_deformer(count, task, segment, bert, ebert):
+    cases = (
+        count(model="bert-base", task=task),
+        count(model="ebert", task=task, cache_segment=segment),
+    )
+    assert [round(row(case, "bert.encoder").flops / 1e9, 2) for case in cases] == [bert, ebert]
+
+
+@pytest.mark.parametrize(
+    ("model", "inputs", "mode", "total"),
+    [
+        ("nn.LSTM(10, 20)", "randn(5, 3, 10)", "inference", 72_000),
+        (
+            "nn.TransformerEncoderLayer(512, 8, 512, batch_first=True)",
+            "randn(1, 64, 512)",
+            "inference",
+            209_715_200,
+        ),
+        ("nn.Conv2d(8, 8, 3, padding=1, groups=8)", "randn(1, 8, 8, 8)", "train", 18_432),
+        ("F.scaled_dot_product_attention", "*[randn(1, 12, 64, 64)] * 3", "inference", 12_582_912),
+        # The backward pass is twice the forward one, whatever a kernel computes again.
+        (
+            "F.scaled_dot_product_attention",
+            "*[randn(1, 12, 64, 64, requires_grad=True)] * 3",
+            "train",
+            3 * 12_582_912,
+        ),
+        # No gradient for the input, nor for the first state.
+        ("nn.LSTM(10, 20)", "randn(5, 3, 10)", "train", 3 * 72_000 - 24_000 - 9_600),
+        ("nn.ConvTranspose1d(4, 6, 3, stride=2, groups=2)", "randn(1, 4, 5)", "inference", 360),
+        (
+            "torch.inference_mode()(lambda a, b: torch.einsum('bij,bkj->bik', a, b))",
+            "randn(2, 25, 16), randn(2, 9, 16)",
+            "inference",
+            14_400,
+        ),
+    ],
+)
+def test_what_torch_miscounts(count_own, model, inputs, mode, total):
+    flops = count_own(model, inputs, mode=mode).flops
+    assert (flops.total, flops.uncounted) == (total, [])
+
+
+def test_heavy_operations_without_a_formula_are_named(count_own):
+    custom = """
+    @torch.library.custom_op("mine::twice", mutates_args=())
+    def twice(x: torch.Tensor) -> torch.Tensor:
+        return x + x
+    """
+    model = "lambda x: (torch.fft.fft(twice(x)), torch.linalg.solve(x, x))"
+    flops = count_own(model, "randn(4, 4)", custom).flops
+    assert (flops.total, flops.uncounted) == (0, ["_fft_r2c", "_linalg_solve_ex", "mine::twice"])
+
+
+@pytest.mark.parametrize(
+    ("model", "options", "expected"),
+    [
+        ("bert-tiny", BERT, transformer(6, 24, 40, blocks=2)),
+        ("gpt2-tiny", GPT2, transformer(6, 24, 40, blocks=2)),
+        ("llama-tiny", BERT, transformer(6, 24, 40, blocks=2, kv_width=12, gated=True)),
+        ("t5-small", T5, transformer(6, 24, 40, blocks=2, attentions=3)),
+        ("vit-base", BERT | {"image_size": 32}, transformer(5, 24, 40, blocks=2)),
+        ("timm:vit_tiny_patch16_224", VIT, transformer(197, 24, 48, blocks=2)),
+    ],
+)
+def test_the_groups_of_library_models(count, model, options, expected):
+    if model == "vit-base":
+        del options["vocab_size"]
+    assert products(count(model=model, options=options, sequence_length=6)) == expected
+
+
+@pytest.mark.parametrize(
+    "model", ["Block()", "nn.TransformerEncoderLayer(24, 2, 40, batch_first=True)"]
+)
+def test_the_groups_of_a_users_model_do_not_follow_its_names(count_own, model):
+    case = count_own(model, "randn(1, 6, 24)", BLOCK)
+    assert products(case) == transformer(6, 24, 40, blocks=1)
+
+
+def test_a_checkpoint_counts_its_forward_pass_again(count_own):
+    preamble = f"from torch.utils.checkpoint import checkpoint{BLOCK}\n    block = Block()"
+    model = "lambda x: checkpoint(block, x, use_reentrant=False)"
+    case = count_own(model, "randn(1, 6, 24)", preamble, mode="train")
+    once = transformer(6, 24, 40, blocks=1)
+    assert products(case) == {name: 4 * flops for name, flops in once.items()}
+
+
+@pytest.mark.parametrize("mode", ["inference", "train"])
+def test_the_count_does_not_depend_on_how_the_model_runs(count, mode):
+    keys = {"model": "bert-tiny", "options": BERT, "sequence_length": 6, "mode": mode}
+    plain = count(**keys).flops
+    assert count(**keys, attention="eager", precision="amp-bf16").flops == plain
+
+
+@pytest.mark.parametrize("execution", ["export", pytest.param("compile", marks=slow)])
+def test_a_captured_model_is_counted_as_it_was_written(count_own, execution):
+    case = count_own("Block()", "randn(1, 6, 24)", BLOCK, execution=execution)
+    assert products(case) == transformer(6, 24, 40, blocks=1)
+    assert row(case, "c.1").flops == 2 * 6 * 40 * 24
+
+
+def test_the_tree_has_containers_and_counts_a_tied_parameter_once(count):
+    case = count(model="gpt2-tiny", options=GPT2, sequence_length=6)
+    assert (row(case, "transformer.h").kind, row(case, "transformer.h").depth) == ("ModuleList", 2)
+    assert row(case, "transformer.wte").parameters == 50 * 24
+    assert (row(case, "lm_head").parameters, row(case, "lm_head").flops) == (0, 2 * 6 * 24 * 50)
+
+
+def test_a_function_has_the_layers_that_it_calls(count_own):
+    preamble = "a, b, w = nn.Linear(4, 3), nn.Linear(3, 2), nn.Parameter(randn(2, 7))"
+    case = count_own("lambda x: b(a(x)) @ w", "randn(1, 4)", preamble)
+    rows = [(layer.name, layer.parameters, layer.flops) for layer in case.layers]
+    assert rows == [("", 37, 64), ("Linear", 15, 24), ("Linear_1", 8, 12)]
+
+
+def test_generation_counts_the_prompt_and_each_token(count):
+    case = count(model="gpt2-tiny", options=GPT2, sequence_length=6, mode="generate", new_tokens=4)
+    attended = 2 * 2 * 24 * (6 * 6 + 7 + 8 + 9)
+    whole = transformer(9, 24, 40, blocks=2)
+    assert products(case) == whole | {"attention_scores": attended, "attention_context": attended}
+    assert row(case, "lm_head").flops == 4 * 2 * 24 * 50
+
+    weights = case.memory.weights_bytes - 4 * row(case, "transformer.wpe").parameters
+    cache = 2 * 2 * 7 * 24 * 4  # keys and values in two layers, at their mean length
+    read = case.roofline.bytes_per_s * case.generation.per_token_s
+    assert read == pytest.approx(weights + cache, rel=0.01)
+
+
+def test_memory_by_kind(count_own):
+    model = "nn.Sequential(nn.Linear(100, 200), nn.ReLU(), nn.Linear(200, 1))"
+    batch, hidden = 4 * 5000 * 100, 4 * 5000 * 200
+    memory = count_own(model, "randn(5000, 100)").memory
+    assert memory.activations_bytes == batch + 2 * hidden
+    assert (memory.gradients_bytes, memory.optimizer_bytes) == (None, None)
+
+    memory = count_own(model, "randn(5000, 100)", mode="train", optimizer="adamw").memory
+    assert memory.gradients_bytes == memory.weights_bytes == memory.optimizer_bytes / 2
+    # The ReLU's output, with the gradients on either side of it.
+    assert memory.activations_bytes == pytest.approx(batch + 3 * hidden, rel=0.01)
