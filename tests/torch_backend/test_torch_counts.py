@@ -103,6 +103,12 @@ def test_deformer(count, task, segment, bert, ebert):
         ("nn.LSTM(10, 20)", "randn(5, 3, 10)", "train", 3 * 72_000 - 24_000 - 9_600),
         ("nn.ConvTranspose1d(4, 6, 3, stride=2, groups=2)", "randn(1, 4, 5)", "inference", 360),
         (
+            "torch.inference_mode()(nn.Linear(16, 9).forward)",
+            "randn(2, 25, 16)",
+            "inference",
+            14_400,
+        ),
+        (
             "torch.inference_mode()(lambda a, b: torch.einsum('bij,bkj->bik', a, b))",
             "randn(2, 25, 16), randn(2, 9, 16)",
             "inference",
@@ -113,6 +119,17 @@ def test_deformer(count, task, segment, bert, ebert):
 def test_what_torch_miscounts(count_own, model, inputs, mode, total):
     flops = count_own(model, inputs, mode=mode).flops
     assert (flops.total, flops.uncounted) == (total, [])
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("precision", ["fp32", "amp-fp16"])
+def test_a_gpu_counts_as_a_cpu_does(count, count_own, precision):
+    def counts(**keys):
+        bert = count(model="bert-tiny", mode="train", **keys).flops
+        lstm = count_own("nn.LSTM(10, 20, 2)", "randn(5, 3, 10)", mode="train", **keys).flops
+        return bert, lstm.total
+
+    assert counts(device="cuda", precision=precision) == counts(device="cpu")
 
 
 def test_heavy_operations_without_a_formula_are_named(count_own):

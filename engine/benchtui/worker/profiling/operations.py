@@ -39,7 +39,7 @@ PER_ELEMENT = {
     Kind.MULTIPLICATION: 1,
     Kind.ARITHMETIC: 1,
 }
-PER_GATE = 5  # for each value of a fused recurrent layer's gates
+PER_GATE = 21 / 4  # in a fused recurrent layer: an LSTM takes 21 for each value of its 4 gates
 PER_UPDATED_VALUE = {"sgd": 2, "adamw": 14}
 # The frameworks cut an element-wise gradient into different operations, so it is derived.
 GRADIENT_FACTOR = 2

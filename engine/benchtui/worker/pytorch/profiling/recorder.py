@@ -95,13 +95,17 @@ class Recorder:
             return self._attention(rule.name, operands)
         elif rule.kind is Kind.PRODUCT:
             first = rules.PRODUCTS[rule.name.removesuffix("_")]
-            factors, operands = operands[first : first + 2], operands[:first]
+            bias = operands[2:] if rule.name == "linear" else []
+            factors, operands = operands[first : first + 2], operands[:first] + bias
             self._link(op, factors, always=True)
-            rules.cost_product(op, factors[0], factors[1], results[0])
+            left, right = factors
+            rules.cost_product(op, left, right, results[0], has_addend=bool(operands))
+            if rule.name == "linear":
+                self._gradient_flops[op] = op.flops * (left.requires_grad + right.requires_grad)
         elif rule.kind is Kind.CONVOLUTION:
-            rules.cost_convolution(op, args, result)
+            rules.cost_convolution(op, rules.by_name(func, args, kwargs), result)
         elif rule.kind is Kind.RECURRENCE:
-            self._gradient_flops[op] = rules.cost_recurrence(op, args)
+            self._gradient_flops[op] = rules.cost_recurrence(op, rules.by_name(func, args, kwargs))
         elif rule.kind is Kind.OPAQUE:
             rules.cost_by_registry(op, func, args, kwargs, result)
         elif rule.kind in PER_ELEMENT:
@@ -145,7 +149,7 @@ class Recorder:
         value = self._ledger.find(holder)
         if value is None or size_bytes > value.block.size_bytes:
             self._ledger.allocate(holder, size_bytes, op)
-        elif value.writer is not None:
+        else:
             value.writer = op
 
     def _number(self, parts: list[Op]) -> None:

@@ -15,12 +15,13 @@ from ...profiling.operations import PER_ELEMENT, PER_GATE, Kind, Op
 # Where the left factor is among the arguments. The right one follows it.
 PRODUCTS = {
     **dict.fromkeys(("mm", "bmm", "mv", "dot", "vdot", "_int_mm", "_scaled_mm", "_grouped_mm"), 0),
+    "linear": 0,  # taken apart before it gets here, except on an Apple GPU
     **dict.fromkeys(("addmm", "baddbmm", "addbmm", "addmv", "_addmm_activation"), 1),
 }
 _ATTENTION = re.compile(r"_scaled_dot_product_(?!.*backward).*|flex_attention")
 _FUSED_GRADIENT = re.compile(
-    r"(_scaled_dot_product_.*|flex_attention|mkldnn_rnn_layer|_cudnn_rnn|miopen_rnn|lstm_mps)"
-    r"_backward"
+    r"(_scaled_dot_product_.*|flex_attention|mkldnn_rnn_layer|_cudnn_rnn|miopen_rnn|lstm_mps"
+    r"|linear)_backward"
 )
 # The first that matches the whole of a name decides.
 _KINDS = (
@@ -44,6 +45,7 @@ _KINDS = (
     (Kind.MOVE, "clone|copy|_to_copy|where|masked_fill|fill|zero"),
     (Kind.ARITHMETIC, "a?(max|min)|sum|mean|prod|var.*|std.*|cumsum|logsumexp|.*pool.*|.*_loss.*"),
 )
+_PATTERNS = [(kind, re.compile(pattern)) for kind, pattern in _KINDS]
 _READS_NOTHING = re.compile(r".*_like|new_.*")
 
 
@@ -71,7 +73,10 @@ def rule_for(func: Any) -> Rule:
         return Rule(name, Kind.MOVE, reads=False)
     if not namespace:
         return Rule(name, Kind.OPAQUE)
-    composite = func.has_kernel_for_dispatch_key(torch.DispatchKey.CompositeImplicitAutograd)
+    has_kernel, keys = func.has_kernel_for_dispatch_key, torch.DispatchKey
+    composite = has_kernel(keys.CompositeImplicitAutograd) and not (
+        base in PRODUCTS or has_kernel(keys.CPU) or has_kernel(keys.CUDA)
+    )
     if namespace != "aten":
         return Rule(f"{namespace}::{name}", Kind.OPAQUE, is_composite=composite)
     return Rule(
@@ -88,8 +93,8 @@ def _kind(name: str, func: Any) -> Kind:
         return Kind.PRODUCT
     if name.lstrip("_").startswith("upsample"):  # "bilinear" is no matrix product
         return Kind.ARITHMETIC
-    for kind, pattern in _KINDS:
-        if re.fullmatch(pattern, name):
+    for kind, pattern in _PATTERNS:
+        if pattern.fullmatch(name):
             return kind
     return Kind.ARITHMETIC if torch.Tag.pointwise in func.tags else Kind.MOVE
 
@@ -101,46 +106,52 @@ def cost_elements(op: Op, operands: list[torch.Tensor], results: list[torch.Tens
         op.elementwise = PER_ELEMENT[op.kind] * max(t.numel() for t in (results[0], *read))
 
 
-def cost_product(op: Op, left: torch.Tensor, right: torch.Tensor, result: torch.Tensor) -> None:
-    inner, columns = left.shape[-1], right.shape[-1] if right.dim() > 1 else 1
-    op.widths = left.shape[-2] if left.dim() > 1 else 1, inner, columns
+def cost_product(op: Op, left: Any, right: Any, result: Any, *, has_addend: bool) -> None:
+    columns = right.shape[0 if op.name == "linear" else -1] if right.dim() > 1 else 1
+    op.widths = left.shape[-2] if left.dim() > 1 else 1, left.shape[-1], columns
     op.flops = 2 * left.numel() * columns
     if op.name == "_grouped_mm" and left.dim() > right.dim():
         op.flops //= left.shape[0]  # each group takes its own columns
-    op.elementwise = result.numel() * PRODUCTS[op.name.removesuffix("_")]
+    op.elementwise = result.numel() * has_addend
 
 
-def cost_convolution(op: Op, args: tuple[Any, ...], result: Any) -> None:
+def cost_convolution(op: Op, given: dict[str, Any], result: Any) -> None:
     """torch's own formula counts a grouped convolution's weight gradient once for each group."""
-    if "backward" in op.name:
-        outer, image, weight = args[:3]
-        transposed, passes = args[6 if "overrideable" in op.name else 7], sum(args[-1][:2])
+    if "grad_output" in given:
+        outer, passes = given["grad_output"], sum(given["output_mask"][:2])
     else:
-        outer, (image, weight, bias), transposed, passes = result, args[:3], args[6], 1
-        op.elementwise = 0 if bias is None else result.numel()
+        outer, passes = result, 1
+        op.elementwise = 0 if given["bias"] is None else result.numel()
         op.widths = 0, 0, result.shape[1]
-    op.flops = passes * 2 * (image if transposed else outer).numel() * prod(weight.shape[1:])
+    positions = given["input"] if given["transposed"] else outer
+    op.flops = passes * 2 * positions.numel() * prod(given["weight"].shape[1:])
 
 
-def cost_recurrence(op: Op, args: tuple[Any, ...]) -> int:
+def cost_recurrence(op: Op, given: dict[str, Any]) -> int:
     """Returns the FLOPs of its gradient. torch's own counter has neither."""
-    sequence = args[0]
+    sequence = given["input"]
     if op.name == "mkldnn_rnn_layer":  # one layer in one direction
-        matrices, state, directions = [*args[1:3]], args[5], 1
+        matrices, state, directions = [given["weight0"], given["weight1"]], given["hx_"], 1
     else:
-        weights, state = (args[2], args[1][0]) if op.name == "_lstm_mps" else (args[1], args[4])
-        matrices = [weight for weight in weights if weight.dim() == 2]
-        bidirectional = args[7] if op.name == "_lstm_mps" else args[13 - (op.name == "miopen_rnn")]
-        directions = 1 + bidirectional
+        matrices = [
+            weight for weight in given.get("weight") or given["params"] if weight.dim() == 2
+        ]
+        state = given["hx"][0] if op.name == "_lstm_mps" else given["hx"]
+        directions = 1 + given["bidirectional"]
     tokens = sequence.numel() // sequence.shape[-1]
     op.flops = 2 * tokens * sum(matrix.numel() for matrix in matrices)
-    op.elementwise = PER_GATE * tokens * sum(matrix.shape[0] for matrix in matrices) // 2
+    op.elementwise = int(PER_GATE * tokens * sum(matrix.shape[0] for matrix in matrices[::2]))
     gradient = op.flops + 2 * tokens * sum(m.numel() for m in matrices if m.requires_grad)
     if not sequence.requires_grad:
         gradient -= 2 * tokens * directions * matrices[0].numel()
     if not state.requires_grad:
         gradient -= 2 * state.shape[-2] * sum(matrix.numel() for matrix in matrices[1::2])
     return int(gradient)
+
+
+def by_name(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+    names = (argument.name for argument in func._schema.arguments)
+    return dict(zip(names, args, strict=False)) | kwargs
 
 
 def cost_attention(parts: list[Op], query: Any, key: Any, value: Any) -> list[int]:

@@ -39,6 +39,7 @@ _KINDS = (
         r"|Sum|Mean|Prod|Max|Min|Cumsum|Cumprod|(Avg|Max)Pool(3D|V2)?|Resize.*|LRN|.*Segment.*",
     ),
 )
+_PATTERNS = [(kind, re.compile(pattern)) for kind, pattern in _KINDS]
 # Their result is the first operand's memory.
 VIEWS = frozenset(
     ("Reshape", "Identity", "ExpandDims", "Squeeze", "StopGradient", "EnsureShape", "Bitcast")
@@ -54,7 +55,7 @@ Shape = tuple[int, ...]
 def kind_of(name: str) -> Kind:
     if not hasattr(tf.raw_ops, name) and not name.startswith("Xla"):
         return Kind.OPAQUE  # a library's own operation, or a function that is already a graph
-    return next((kind for kind, pattern in _KINDS if re.fullmatch(pattern, name)), Kind.MOVE)
+    return next((kind for kind, pattern in _PATTERNS if pattern.fullmatch(name)), Kind.MOVE)
 
 
 def cost(op: Op, attributes: tuple[Any, ...], operands: list[Any], results: list[Any]) -> None:
@@ -128,7 +129,7 @@ def _recurrence(op: Op, attributes: dict[str, Any], operands: list[Shape], resul
     batch = sequence[1 if attributes.get("time_major", True) else 0]
     gates = _GATES.get(mode, 1) * prod(state) // batch
     op.flops = 2 * tokens * (prod(weights) - 2 * gates) * (2 if "Backprop" in op.name else 1)
-    op.elementwise = PER_GATE * tokens * gates
+    op.elementwise = int(PER_GATE * tokens * gates)
 
 
 def _text(attribute: str | bytes) -> str:
