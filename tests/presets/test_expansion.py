@@ -218,7 +218,8 @@ def test_the_model_flag_drops_the_includes_of_other_models(make_preset):
         ({"model": "gpt2-tiny", "mode": "load"}, "no published weights"),
         ({"model": "timm:resnet18", "framework": "tensorflow"}, "runs on torch"),
         ({"model": "keras:VGG16", "framework": "torch"}, "runs on TensorFlow"),
-        ({"model": "gpt2", "workers": 2}, "one device"),
+        ({"model": "gpt2", "workers": 2, "mode": "load"}, "no batch"),
+        ({"model": "gpt2", "workers": 2, "device": "tpu"}, "not on tpu"),
     ],
 )
 def test_some_cases_are_known_not_to_run(make_preset, keys, said):

@@ -126,7 +126,7 @@ def run_under_strategy(order):
         device.name = "CPU:0"
         device._strategy = tf.distribute.OneDeviceStrategy("CPU:0")
 
-    with mock.patch.multiple(devices.Tpu, names=lambda *_: ["TPU"], _claim=claim):
+    with mock.patch.multiple(devices.Tpu, names=lambda *_: ["TPU"], claim=claim):
         return run(order)
 
 

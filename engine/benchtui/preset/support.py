@@ -13,6 +13,7 @@ from benchtui.preset.values import either
 from benchtui.worker import cuda_driver
 from benchtui.worker.backends import INSTALL_HINTS
 from benchtui.worker.builder import MODEL_AXES, unseen_request
+from benchtui.worker.device_choice import ranks_unsupported
 from benchtui.worker.refusal import Unsupported
 
 
@@ -61,7 +62,10 @@ def _of_mode(case: Case) -> Iterator[Unsupported]:
     if config["mode"] == "load" and config["weights"] == "random":
         yield Unsupported("Random weights have no file to load.", 'Use weights = "pretrained".')
     if config["workers"] > 1:
-        yield Unsupported("This version runs on one device at a time.", "Use workers = 1.")
+        if config["mode"] == "load":
+            yield Unsupported("A load has no batch for ranks to work on.", "Use workers = 1.")
+        if config["device"] in ("mps", "xpu", "tpu"):
+            yield ranks_unsupported(config["device"])
 
 
 def _of_model(case: Case) -> Iterator[Unsupported]:

@@ -7,14 +7,24 @@ class Rank(Struct, frozen=True, kw_only=True):
     rank: int
     node: str | None = None
     device_name: str | None = None
-    median_s: float | None = None
+    median_s: float | None = None  # of its own steps, in which it may wait for the others
+    compute_s: float | None = None  # forward and backward, without the exchange
     host_peak_bytes: int | None = None
+    host_delta_bytes: int | None = None
     device_allocated_bytes: int | None = None
+
+
+class Scaling(Struct, frozen=True, kw_only=True):
+    baseline: str  # the id of the case with one worker
+    speedup: float  # in throughput
+    ideal_speedup: float  # how many times the GPUs, or on a CPU the threads
+    efficiency: float
 
 
 class Parallel(Struct, frozen=True, kw_only=True):
     backend: str
     ranks: list[Rank]
-    skew_s: float | None = None
-    exchange_s: float | None = None
-    scaling_efficiency: float | None = None
+    skew_s: float | None = None  # between the slowest and the fastest rank's own work
+    exchange_s: float | None = None  # of the gradients alone, with no work to hide behind
+    exchange_bytes: int | None = None
+    scaling: Scaling | None = None

@@ -9,6 +9,7 @@ from benchtui.run import stopping
 from benchtui.run.context import RunContext
 from benchtui.run.control import CaseEnded
 from benchtui.run.evidence import Evidence
+from benchtui.run.ranks import host_peak_bytes
 from benchtui.run.trial import Trial
 
 _TIMED_S = 0.3
@@ -54,14 +55,15 @@ def _probe(context: RunContext, evidence: Evidence, search: BatchSearch, batch: 
             if sum(times) < _TIMED_S:
                 times = trial.time_block(stopping.block_size(min(times), _TIMED_S))
             card = trial.watch.card and trial.watch.card.read()
-            memory = trial.finish().memory
+            findings = trial.finish()
     except CaseEnded as ending:
         if ending.status == "out_of_memory":
             return BatchProbe(batch_size=batch, fits=False)
         raise CaseEnded(ending.status, f"At batch {batch}: {ending.reason}", ending.hint) from None
     if evidence.config["device"] == "cpu":
-        peak = memory.get("host_peak_bytes")
+        peak = host_peak_bytes(findings)
     else:
+        memory = findings.memory
         peak = memory.get("device_reserved_bytes") or memory.get("device_allocated_bytes")
         if peak and card and card.total_bytes and card.used_bytes and not search.limit_bytes:
             # The context and other programs keep their part of the card.

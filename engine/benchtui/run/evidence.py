@@ -11,18 +11,21 @@ from msgspec.structs import replace
 from benchtui.limits import usable_cores
 from benchtui.preset.cases import Case
 from benchtui.results import session
-from benchtui.results.profile import Breakdown, Flops, Layer, Line, MaxBatch
+from benchtui.results.parallel import Parallel
+from benchtui.results.profile import Breakdown, Flops, Layer, Line, MaxBatch, Roofline
 from benchtui.results.roofline import Demand, roofline
 from benchtui.results.session import CaseResult, Latency, Notice, StopReason, TimelinePoint
 from benchtui.results.statistics import balanced_quantile, summarise
 from benchtui.results.warnings import Conditions, doubts
 from benchtui.run.control import CaseEnded
 from benchtui.run.output_tail import redact
+from benchtui.run.ranks import RankTimes, summarise_ranks
 from benchtui.worker.protocol import Findings
 
 _TIMELINE_POINTS = 100
 _KEPT_WARMUP_SAMPLES = 1000
 _LONGEST_REASON = 2000
+_WAITING_SHARE = 0.2
 
 
 @dataclass
@@ -32,6 +35,7 @@ class ProcessRecord:
     warmup_s: list[float] = field(default_factory=list)
     samples_s: list[float] = field(default_factory=list)
     series: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
+    ranks: RankTimes = field(default_factory=RankTimes)
 
 
 @dataclass
@@ -106,7 +110,10 @@ class Evidence:
             reference_s=list(self.reference_s),
         )
         from_workers = {k: v for r in self.records for k, v in r.findings.warnings.items()}
-        first, found, demand = self.records[0].findings, self.explanation, self.demand()
+        first, found = self.records[0].findings, self.explanation
+        parallel = summarise_ranks(
+            *zip(*((r.findings, r.ranks) for r in self.records), strict=True)
+        )
         return replace(
             self._common(),
             status="ok",
@@ -117,12 +124,13 @@ class Evidence:
             generation=self._generation(),
             loading=session.Loading(**first.loading) if first.loading else None,
             memory=self._memory(),
+            parallel=parallel,
             flops=found.flops,
             layers=found.layers,
             breakdown=found.breakdown,
             lines=found.lines,
             trace=found.trace,
-            roofline=demand and roofline(demand, found.peak_flops_per_s, found.peak_bytes_per_s),
+            roofline=self._roofline(latency, parallel),
             max_batch=found.max_batch,
             output_error=self.output_error,
             warnings=[
@@ -156,14 +164,26 @@ class Evidence:
         warmup_steps = median_high(len(record.warmup_s) for record in self.records)
         return session.Setup(**facts, first_step_s=first_step_s, warmup_steps=warmup_steps)
 
+    def _roofline(self, latency: Latency, parallel: Parallel | None) -> Roofline | None:
+        if (demand := self.demand()) is None:
+            return None
+        found = self.explanation
+        limits = roofline(demand, found.peak_flops_per_s, found.peak_bytes_per_s)
+        # Waiting for other ranks would pass for overhead in small operations.
+        waiting_s = (parallel.exchange_s or 0) + (parallel.skew_s or 0) if parallel else 0
+        is_waiting = limits.bound == "overhead" and waiting_s > _WAITING_SHARE * latency.median_s
+        return replace(limits, bound=None) if is_waiting else limits
+
     def _throughput(self, latency: Latency) -> session.Throughput | None:
         batch, tokens = self.config.get("batch_size"), self.records[0].findings.tokens_per_step
         if batch is None:
             return None
+        ranks = self.config["workers"]
         is_ours = self.joules_per_step and not self.conditions.gpu_shared
         return session.Throughput(
-            samples_per_s=batch / latency.median_s,
-            tokens_per_s=tokens / latency.median_s if tokens else None,
+            samples_per_s=ranks * batch / latency.median_s,
+            tokens_per_s=ranks * tokens / latency.median_s if tokens else None,
+            # The first rank's card, for that rank's samples.
             joules_per_sample=median(self.joules_per_step) / batch if is_ours else None,
         )
 

@@ -16,13 +16,13 @@ from benchtui.run.control import CaseEnded
 from benchtui.run.evidence import Evidence
 from benchtui.run.output_tail import redact
 from benchtui.run.peak_cache import CachedPeak
+from benchtui.run.ranks import ONE_RANK
 from benchtui.run.trial import Trial
 from benchtui.run.watch import watching_machine
 from benchtui.worker.protocol import Explain, ExplainPart
 
 _READ_BYTES = 512 * 2**20  # more than a CPU's caches hold
 _LONGEST_REASON = 300
-ONE_RANK = {"workers": 1}
 
 
 def explain(context: RunContext, evidence: Evidence, finished: Trial | None = None) -> None:
@@ -42,6 +42,9 @@ def explain(context: RunContext, evidence: Evidence, finished: Trial | None = No
         "profile.trace": asked.trace,
         "the device's peaks": asked.flops,
     }
+    if finished and evidence.config["workers"] > 1:
+        finished.close()  # what is profiled is one rank's work, in a process of its own
+        finished = None
     work = _Pass(context, evidence, finished)
     steps = (work.count, work.layers, work.lines, work.trace, work.peaks)
     try:

@@ -23,6 +23,7 @@ _BLOCK_S = 0.005
 _LEAD_IN_S = 0.002
 _CACHE_BLIND_S = 0.1
 _ROUND_S = 1.0  # of timed steps, at least
+_PER_SAMPLE = "That is the time for each sample, as every rank takes a batch of its own."
 _APART = "Both did not fit at once, so whole processes took turns, which is less exact."
 
 
@@ -39,6 +40,8 @@ class PairedRun:
         self._alpha = alpha
         self._fits_together = True
         self._ratios: list[float] = []
+        # A step of more ranks takes more samples, and must not be called slower for it.
+        self._work_ratio = candidate.config["workers"] / baseline.config["workers"]
 
     def compare(self) -> Comparison:
         try:
@@ -59,19 +62,22 @@ class PairedRun:
         ids = (self._sides[0].case.id, self._sides[1].case.id)
         while True:
             started_s = context.pace.job_s
-            self._ratios.append(self._round())
+            self._ratios.append(self._round() / self._work_ratio)
             spent_s = context.pace.job_s
             has_enough = len(self._ratios) >= context.preset.measure.processes
             last = has_enough and 2 * spent_s - started_s > self._settings.max_time
             found = judge_rounds(
                 ids, self._ratios, self._settings.threshold, self._alpha, last=last
             )
-            if not self._fits_together:
-                found = replace(found, note=_APART)
+            found = replace(found, note=self._note())
             final = last or (has_enough and found.verdict != "unclear")
             if final:
                 return found
             context.emit(ComparisonUpdated(found, final=False))
+
+    def _note(self) -> str | None:
+        notes = [_PER_SAMPLE] * (self._work_ratio != 1) + [_APART] * (not self._fits_together)
+        return " ".join(notes) or None
 
     def _round(self) -> float:
         for side in self._sides:

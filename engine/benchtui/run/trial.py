@@ -4,15 +4,18 @@ import contextlib
 import sys
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, Self
 
 from benchtui.preset.cases import interpreter
 from benchtui.preset.tasks import task_at_length
-from benchtui.run import stopping
+from benchtui.results.session import Notice
+from benchtui.run import ranks, stopping
 from benchtui.run.context import RunContext
 from benchtui.run.control import CaseEnded
 from benchtui.run.events import DownloadProgress, Phase, PhaseChanged, Samples
 from benchtui.run.evidence import Evidence, ProcessRecord
+from benchtui.run.output_tail import redact
 from benchtui.run.telemetry import nvml
 from benchtui.run.telemetry.readings import AllocatorReading
 from benchtui.run.watch import Watch
@@ -21,6 +24,9 @@ from benchtui.worker import protocol
 
 _IMPORT_TIMEOUT_S = 120.0  # at least; a short timeout is meant for the model, not the libraries
 _CLOCK_TICK_S = 1e-9
+_LOCATE_WAIT_S = 5.0
+_PROBE_S = 0.2
+_PROBE_SAMPLES = (2, 20)  # at least, and at most
 
 
 class Trial:
@@ -40,6 +46,7 @@ class Trial:
         self._heard_at = time.monotonic()
         self._is_running = False
         self._is_finished = False
+        self._hosts: list[protocol.Host] = []
 
     def __enter__(self) -> Self:
         return self
@@ -55,6 +62,10 @@ class Trial:
         config = {**case.config, **(changes or {})}
         with self._blame():
             self._context.control.check()
+            nodes = preset.slurm.nodes if preset.slurm else 1
+            self._hosts = ranks.place_ranks(config["workers"], nodes)
+            if self._hosts:
+                self.evidence.conditions.threads = config["threads"] * self._hosts[0]["ranks"]
             python = interpreter(config["python"], preset.folder) if "python" in config else None
             template = self._context.templates.get(python or sys.executable, config["framework"])
             self._heard_at = time.monotonic()
@@ -77,6 +88,7 @@ class Trial:
                 preset.measure.seed,
                 preset.trust_remote_code,
                 check,
+                self._hosts,
             )
             built = self._ask(order)
             assert isinstance(built, protocol.Built)
@@ -113,6 +125,7 @@ class Trial:
         self.record.samples_s += timed.samples_s
         for name, values in timed.series.items():
             self.record.series[name] += values[lead_in:]
+        self.record.ranks.steps += list(zip(*timed.ranks_s, strict=True))[lead_in:]
         return timed.samples_s
 
     def finish(self) -> protocol.Findings:
@@ -120,6 +133,8 @@ class Trial:
             self.watch.sample(self._phase)
             self._ask(protocol.Finish())
         self._is_finished = True
+        if "exchange_bytes" in self.record.findings.parallel and self._aside is None:
+            self._probe()
         if self.record.samples_s:
             self.evidence.records.append(self.record)
         return self.record.findings
@@ -141,6 +156,24 @@ class Trial:
             self._context.workers.remove(self.worker)
             self.worker.close()
 
+    def _probe(self) -> None:
+        """Times the parts of a data-parallel step. A failure here is not the case's ending."""
+        self._aside = "profile"
+        self._enter("profile")
+        least, most = _PROBE_SAMPLES
+        samples = min(most, max(least, int(_PROBE_S / self.step_s)))
+        try:
+            for part in ("compute", "exchange"):
+                self._ask(protocol.Probe(part, 1))  # it may have to be traced
+                # Slow steps are asked for singly, as each order has measure.timeout.
+                for size in [samples] if samples > least else [1] * least:
+                    timed = self._ask(protocol.Probe(part, size))
+                    assert isinstance(timed, protocol.Timed)
+                    self.record.ranks.parts[part] += zip(*timed.ranks_s, strict=True)
+        except CaseEnded as ending:
+            message = f"The timing stands, but the exchange was not timed: {redact(ending.reason)}"
+            self.evidence.notices.append(Notice("profile_failed", message))
+
     def _time(self, order: protocol.Time, lead_in: int = 0) -> protocol.Timed:
         with self._blame():
             timed = self._ask(order)
@@ -149,24 +182,48 @@ class Trial:
         self.watch.allocator = AllocatorReading(**timed.allocator) if timed.allocator else None
         phase = self._aside or self._phase
         self._context.emit(Samples(self.evidence.case.id, phase, self._process, samples_s))
-        return protocol.Timed(samples_s, timed.series, timed.allocator)
+        return replace(timed, samples_s=samples_s)
 
     def _ask(self, order: protocol.Order) -> protocol.Report:
         self._context.control.check()
         self.worker.send(order)
         while True:
             self._heard_at = time.monotonic()
-            report = self.worker.receive(self._tick)
+            report = self._receive()
+            if isinstance(report, protocol.Died):
+                raise ranks.death(report, self._hosts, self.worker._oom_kills)
             if isinstance(report, protocol.Downloading):
                 self._show_download(report)
                 continue
-            if not (isinstance(report, protocol.Timed | protocol.Explained) or self._is_finished):
+            if isinstance(report, protocol.WithFindings) and not self._is_finished:
                 self._take_findings(report.findings, isinstance(report, protocol.Failed))
             if isinstance(report, protocol.Failed):
                 raise CaseEnded(report.status, report.reason, report.hint)
             if not isinstance(report, protocol.Building):
                 return report
             self._enter("build")
+
+    def _receive(self) -> protocol.Report:
+        try:
+            return self.worker.receive(self._tick)
+        except CaseEnded as ending:
+            if ending.status == "timeout" and self._hosts and (who := self._locate()):
+                raise CaseEnded("timeout", f"{ending.reason} {who}", ending.hint) from None
+            raise
+
+    def _locate(self) -> str | None:
+        """Which ranks are the cause of a timeout."""
+        deadline = time.monotonic() + _LOCATE_WAIT_S
+
+        def check_deadline() -> None:
+            if time.monotonic() > deadline:
+                raise TimeoutError
+
+        self.worker.send(protocol.Locate())
+        with contextlib.suppress(TimeoutError, CaseEnded):
+            if isinstance(report := self.worker.receive(check_deadline), protocol.Failed):
+                return report.reason
+        return None
 
     def _take_findings(self, findings: protocol.Findings, has_failed: bool) -> None:
         self.record.findings = findings
@@ -175,8 +232,8 @@ class Trial:
         if findings.device_uuid and self.watch.card is None:
             self.watch.card = nvml.card_by_uuid(findings.device_uuid)
         if not has_failed:
-            for name in ("host_build_peak_bytes", "host_peak_bytes"):
-                self.watch.check_peak(findings.memory.get(name))
+            self.watch.check_peak(findings.memory.get("host_build_peak_bytes"))
+            self.watch.check_peak(ranks.host_peak_bytes(findings))
 
     def _show_download(self, report: protocol.Downloading) -> None:
         if self._phase == "download":

@@ -7,6 +7,7 @@ from benchtui.results.session import Notice
 from benchtui.run.context import RunContext
 from benchtui.run.control import CaseEnded
 from benchtui.run.evidence import Evidence
+from benchtui.run.ranks import ONE_RANK
 from benchtui.run.trial import Trial
 from benchtui.worker.protocol import Check
 
@@ -18,6 +19,7 @@ def verify(context: RunContext, baseline: Evidence, candidate: Evidence) -> None
     """Sets the candidate's output error. Whatever goes wrong here is only a warning."""
     # Dropout would make two training steps differ, so their forward pass is checked without it.
     changes: dict[str, Any] = {"mode": "inference"} if candidate.config["mode"] == "train" else {}
+    changes |= ONE_RANK
     across = baseline.config["framework"] != candidate.config["framework"]
     if across and candidate.case.model.kind != "builder":
         changes["weights"] = "pretrained"

@@ -10,6 +10,7 @@ from benchtui.results.profile import Breakdown, Flops, Line, MaxBatch, Roofline
 from benchtui.results.session import CaseResult, Memory
 from benchtui.view.layer_tree import layer_tree
 from benchtui.view.parts import flops, parts_table, percent, share_cells
+from benchtui.view.ranks import ranks_section
 from benchtui.view.text import MISSING, count, figure, plain, seconds, size
 
 GROUP_NAMES = {
@@ -29,10 +30,19 @@ _BOUNDS = {
     "memory": "It looks bound by memory: try a larger batch, or smaller weights.",
     "overhead": "It looks bound by overhead in small operations: try compiling or a larger batch.",
 }
+_SCOPES = {
+    "Ranks": "",
+    "FLOPs": "For each rank.",
+    "Limits": "For each rank, over the whole step.",
+    "Memory by part": "For each rank. Overhead includes the buffers of the exchange.",
+    "Memory by phase": "For the first rank.",
+    "Batch size": "The batch is each rank's. samples/s, and a CPU's peak, count all ranks.",
+}
 
 
 def sections(case: CaseResult) -> list[tuple[str, RenderableType]]:
     made = {
+        "Ranks": case.parallel and ranks_section(case, case.parallel),
         "FLOPs": case.flops and _flops(case.flops),
         "Limits": case.roofline and Text(roofline_sentences(case.roofline)),
         "Time by part": case.breakdown and _time(case.breakdown),
@@ -45,7 +55,13 @@ def sections(case: CaseResult) -> list[tuple[str, RenderableType]]:
         "Trace": case.trace
         and Text(f"{plain(case.trace)}, beside the session. Perfetto opens it."),
     }
-    return [(title, part) for title, part in made.items() if part]
+    return [(title, _scoped(case, title, part)) for title, part in made.items() if part]
+
+
+def _scoped(case: CaseResult, title: str, part: RenderableType) -> RenderableType:
+    """Says whose figures they are, where there are several ranks."""
+    scope = _SCOPES.get(title, "For each rank, from a profile of one that ran alone.")
+    return Group(Text(scope, "dim"), part) if case.parallel and scope else part
 
 
 def roofline_sentences(limits: Roofline) -> str:

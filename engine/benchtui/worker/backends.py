@@ -50,6 +50,11 @@ def require(library: str, hint: str | None = None) -> None:
         )
 
 
+def imported_since(known: set[str]) -> list[str]:
+    """The libraries' modules that are not among these."""
+    return [n for n in list(sys.modules) if n not in known and n.partition(".")[0] in LIBRARIES]
+
+
 def versions() -> dict[str, str]:
     loaded = (sys.modules[name] for name in LIBRARIES if name in sys.modules)
     found = {module.__name__: str(getattr(module, "__version__", "")) for module in loaded}

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TypeVar
 
+from .ranks.group import Group
 from .refusal import Unsupported
 from .workload import Device, Job
 
@@ -48,11 +49,32 @@ def choose_device(job: Job, kinds: Sequence[type[Kind]], framework: str) -> Kind
             f"{framework} sees {seen} {wanted} device{'s' * (len(names) > 1)}.",
             f"{kind.missing_hint} `benchtui doctor` lists the devices.",
         )
+    job.resolve(device=kind.label_of(index))
+    if job.group is not None and kind.kind != "cpu":
+        _check_room(job.group, kind, index, framework)
+        index += job.group.local_rank
     device = kind(index)
-    job.resolve(device=device.label)
     job.findings.device_name = None if kind.kind == "cpu" else names[index]
     job.findings.device_uuid = device.uuid()
     return device
+
+
+def _check_room(group: Group, kind: type[NamedDevice], first: int, framework: str) -> None:
+    if kind.kind != "cuda":
+        raise ranks_unsupported(kind.kind)
+    if (needed := len(group.share.ranks)) > (left := len(kind.names()) - first):
+        raise Unsupported(
+            f"{needed} ranks need a GPU each, and {framework} sees only {left}"
+            f"{f' from cuda:{first} on' * bool(first)}.",
+            'Lower workers, or use device = "cpu". `benchtui doctor` lists the devices.',
+        )
+
+
+def ranks_unsupported(device: str) -> Unsupported:
+    return Unsupported(
+        f"Data-parallel ranks run on cpu and cuda, not on {device}.",
+        'Use workers = 1, or device = "cpu".',
+    )
 
 
 def list_devices(kinds: Sequence[type[NamedDevice]]) -> dict[str, str]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypedDict
 
 FailureStatus = Literal["unsupported", "out_of_memory", "failed", "crashed", "timeout", "cancelled"]
+ProbePart = Literal["compute", "exchange"]
 ExplainPart = Literal["count", "layers", "lines", "trace", "matmul_peak", "bandwidth_peak"]
 
 
@@ -35,6 +36,22 @@ class Check(TypedDict):
     role: Literal["baseline", "candidate"]
 
 
+class Host(TypedDict):
+    """A machine that holds some of a case's ranks. The parent is on the first."""
+
+    name: str | None  # Slurm's, where the ranks span nodes
+    address: str
+    ranks: int
+
+
+class RankFacts(TypedDict):
+    node: str | None
+    pid: int
+    device_name: str | None
+    device_uuid: str | None
+    memory: dict[str, int]
+
+
 @dataclass(frozen=True)
 class Build:
     """Build the case. Answered by `Built`."""
@@ -45,6 +62,10 @@ class Build:
     seed: int = 0
     trust_remote_code: bool = False
     check: Check | None = None
+    hosts: list[Host] = field(default_factory=list)  # only for a data-parallel case
+    # The launcher fills these in for each rank.
+    rank: int | None = None
+    addresses: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -69,6 +90,26 @@ class Explain:
     arguments: list[Any]
 
 
+@dataclass(frozen=True)
+class Probe:
+    """Time one part of a data-parallel training step, after `Finish`. Answered by `Timed`."""
+
+    part: ProbePart
+    samples: int
+
+
+@dataclass(frozen=True)
+class Locate:
+    """The last order is overdue. A rank answers `Located`, and the launcher `Failed`."""
+
+
+@dataclass(frozen=True)
+class Meet:
+    """From the launcher to a node, once all ranks are `Listening`: start yours."""
+
+    addresses: list[str]
+
+
 @dataclass
 class Findings:
     """What a worker has learned about its case so far."""
@@ -84,6 +125,8 @@ class Findings:
     setup: dict[str, Any] = field(default_factory=dict)  # fields of the result's `setup`
     loading: dict[str, Any] = field(default_factory=dict)  # fields of the result's `loading`
     memory: dict[str, int] = field(default_factory=dict)  # fields of the result's `memory`
+    parallel: dict[str, Any] = field(default_factory=dict)  # fields of the result's `parallel`
+    ranks: list[RankFacts] = field(default_factory=list)  # whose largest `memory` is above
 
 
 @dataclass(frozen=True)
@@ -111,6 +154,7 @@ class Timed:
     samples_s: list[float]
     series: dict[str, list[float]]  # other times, one for each sample, such as `first_token_s`
     allocator: dict[str, int]  # `allocated_bytes` and `reserved_bytes` now, where known
+    ranks_s: list[list[float]] = field(default_factory=list)  # each rank's own samples
 
 
 @dataclass(frozen=True)
@@ -132,8 +176,27 @@ class Failed:
     findings: Findings
 
 
-Order = Build | Time | Finish | Explain
-Report = Downloading | Building | Built | Timed | Finished | Explained | Failed
+@dataclass(frozen=True)
+class Listening:
+    port: int
+
+
+@dataclass(frozen=True)
+class Located:
+    meetings: int
+    place: str | None  # in the model's code
+
+
+@dataclass(frozen=True)
+class Died:
+    rank: int
+    code: int  # negative for a signal
+
+
+Order = Build | Time | Finish | Explain | Probe | Locate | Meet
+WithFindings = Building | Built | Finished | Failed
+RankReport = Listening | Located | Died  # only `Died` reaches the parent
+Report = WithFindings | Downloading | Timed | Explained | RankReport
 
 _KINDS = {kind.__name__: kind for kind in (*Order.__args__, *Report.__args__)}
 

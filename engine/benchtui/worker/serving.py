@@ -36,26 +36,37 @@ def serve(orders_fd: int, reports_fd: int) -> None:
     os.set_inheritable(orders_fd, False)
     os.set_inheritable(reports_fd, False)
     with open(orders_fd, "rb") as orders, open(reports_fd, "wb") as reports:
-        _Worker(reports).obey(map(decode, orders))
+        if line := orders.readline():
+            _serve(decode(line), orders, reports)
 
 
-class _Worker:
+def _serve(order: Build, orders: BinaryIO, reports: BinaryIO) -> None:
+    if order.rank is not None:
+        from .ranks.rank import Rank
+
+        Rank(reports).obey(order, map(decode, orders))
+    elif order.hosts:
+        from .ranks.launcher import Launcher
+
+        Launcher(order, orders, reports).run()
+    else:
+        Worker(reports).obey(order, map(decode, orders))
+
+
+class Worker:
     def __init__(self, reports: BinaryIO) -> None:
         self._reports = reports
         self._findings = Findings()
         self._backend: Backend | None = None
         self._baseline_bytes: int | None = None
 
-    def obey(self, orders: Iterator[Order]) -> None:
-        order = next(orders, None)
-        if not isinstance(order, Build):
-            return
+    def obey(self, order: Build, orders: Iterator[Order]) -> None:
         try:
             workload = self._build(order)
             if order.check:
                 from .output_check import check_output  # needs NumPy, which nothing else here does
 
-                check_output(Job(order, self._findings, self._report), workload.subject())
+                check_output(self._job(order), workload.subject())
             self._time(workload, orders)
             self._finish(workload)
             self._profile(order, workload, orders)
@@ -64,10 +75,16 @@ class _Worker:
             self._findings.versions = backends.versions()
             self._report(Failed(refusal.status, refusal.reason, refusal.hint, self._findings))
 
+    def _job(self, order: Build) -> Job:
+        return Job(order, self._findings, self._report)
+
+    def _line_up(self) -> None:
+        """Runs before each sample, off the clock."""
+
     def _build(self, order: Build) -> Workload:
         known_modules = set(sys.modules)
         self._backend = backends.load(order.config["framework"])
-        build = self._backend.prepare(Job(order, self._findings, self._report))
+        build = self._backend.prepare(self._job(order))
         self._findings.versions = backends.versions()
         self._report(Building(self._findings))
 
@@ -85,12 +102,7 @@ class _Worker:
         gc.freeze()
         host_memory.reset_peak()
         workload.device.reset_peaks()
-        imported = [
-            name
-            for name in list(sys.modules)
-            if name not in known_modules and name.partition(".")[0] in backends.LIBRARIES
-        ]
-        self._report(Built(self._findings, imported))
+        self._report(Built(self._findings, backends.imported_since(known_modules)))
         return workload
 
     def _time(self, workload: Workload, orders: Iterator[Order]) -> None:
@@ -105,10 +117,10 @@ class _Worker:
                 cold = False
                 self._report(self._first_step(workload))
             else:
-                self._report(timing.time_block(workload, order))
+                self._report(timing.time_block(workload, order, self._line_up))
 
     def _first_step(self, workload: Workload) -> Report:
-        timed, output = timing.time_first_step(workload)
+        timed, output = timing.time_first_step(workload, self._line_up)
         # Checking the output, and compiling, take memory that a step does not.
         compiled = self._findings.setup.get("compiled")
         if not compiled:
@@ -128,7 +140,7 @@ class _Worker:
         self._report(Finished(self._findings))
 
     def _profile(self, build: Build, workload: Workload, orders: Iterator[Order]) -> None:
-        explainer = Explainer(Job(build, self._findings, self._report), workload)
+        explainer = Explainer(self._job(build), workload)
         for order in orders:
             assert isinstance(order, Explain)
             self._findings.warnings.clear()

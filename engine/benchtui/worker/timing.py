@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Callable
 from time import perf_counter
 
 from .protocol import Time, Timed
 from .workload import Workload
 
 
-def time_first_step(workload: Workload) -> tuple[Timed, object]:
+def time_first_step(workload: Workload, line_up: Callable[[], None]) -> tuple[Timed, object]:
     """The cold step holds compilation, and keeps its output so that it can be checked."""
     workload.reset()
+    line_up()
     workload.device.synchronize()
     start = perf_counter()
     output = workload.step()
@@ -19,14 +21,21 @@ def time_first_step(workload: Workload) -> tuple[Timed, object]:
     return Timed([perf_counter() - start], {}, workload.device.memory_now()), output
 
 
-def time_block(workload: Workload, order: Time) -> Timed:
-    device, step = workload.device, workload.step
+def time_block(
+    workload: Workload,
+    order: Time,
+    line_up: Callable[[], None] = lambda: None,
+    part: Callable[[], object] | None = None,
+) -> Timed:
+    """`line_up` waits for the other ranks. `part` is timed in place of the whole step."""
+    device, step = workload.device, part or workload.step
     synchronize, stop_timer = device.synchronize, device.stop_timer
     steps = range(order.steps_per_sample)
     samples_s: list[float] = []
     series: dict[str, list[float]] = defaultdict(list)
     for _ in range(order.samples):
         workload.reset()
+        line_up()
         synchronize()
         device.start_timer()
         start = perf_counter()
@@ -41,4 +50,5 @@ def time_block(workload: Workload, order: Time) -> Timed:
             series["device_s"].append(device_s / len(steps))
         for name, seconds in workload.marks(start, end).items():
             series[name].append(seconds)
+    line_up()  # or an early report would wake the parent during another rank's step
     return Timed(samples_s, series, device.memory_now())

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from .refusal import Refusal
 from .workload import Job
 
@@ -17,6 +19,15 @@ def adam_epsilon(job: Job) -> float:
 
 def loss_not_scalar() -> Refusal:
     return Refusal("The loss is not a single number.", "Make loss_fn return a scalar tensor.")
+
+
+def check_averaged(totals: list[float]) -> None:
+    """Takes a sum over each rank's gradients, or its weights, after a step."""
+    if all(map(math.isfinite, totals)) and not math.isclose(min(totals), max(totals), rel_tol=1e-6):
+        raise Refusal(
+            "The ranks disagree after a step, so their gradients were not averaged.",
+            'Try execution = "eager", and let nothing but the backward pass change gradients.',
+        )
 
 
 def warn_of_skipped_updates(job: Job) -> None:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from .protocol import Build, Downloading, Findings, Source
+from .protocol import Build, Downloading, Findings, ProbePart, Source
+from .ranks.group import Group
 from .refusal import Refusal, Unsupported
 
 
@@ -18,6 +20,15 @@ class Job:
     order: Build
     findings: Findings
     on_download: Callable[[Downloading], None]
+    group: Group | None = None  # in a rank of a data-parallel case
+
+    @property
+    def seed(self) -> int:
+        """Each rank draws a batch of its own."""
+        return self.order.seed + (self.order.rank or 0)
+
+    def downloading(self) -> AbstractContextManager[None]:
+        return self.group.downloading() if self.group else nullcontext()
 
     @property
     def config(self) -> dict[str, Any]:
@@ -104,6 +115,10 @@ class Workload(ABC):
 
     def finish(self) -> None:  # noqa: B027
         """Add the last findings."""
+
+    def part(self, name: ProbePart) -> Callable[[], object]:
+        """Of a data-parallel training step: the gradients alone, or their exchange alone."""
+        raise NotImplementedError
 
     def subject(self) -> Subject:
         """For checking this workload's output against another's."""

@@ -13,7 +13,7 @@ import torch
 from ..backends import require
 from ..device_choice import choose_device, list_devices
 from ..protocol import Source
-from ..refusal import OutOfMemory, Refusal
+from ..refusal import OutOfMemory, Refusal, Unsupported
 from ..workload import Job, Workload
 from .devices import KINDS
 from .model import ModelSource, Placement
@@ -50,18 +50,25 @@ def prepare(job: Job) -> Callable[[], Workload]:
     torch.set_num_threads(job.config["threads"])
     device = choose_device(job, KINDS, f"torch {torch.__version__}")
     placement = Placement(device, choose_precision(job, device))
-    _seed(job.order.seed)
-    source = _source_class(job.order.source)(job, placement)
+    if job.group is not None:
+        job.group.join(device)
+    _seed(job.seed)
+    with job.downloading():
+        source = _source_class(job.order.source)(job, placement)
     mode = job.config["mode"]
 
     def build() -> Workload:
-        _seed(job.order.seed)
+        _seed(job.seed)
         if mode == "load":
             return loading(job, source)
         if mode == "generate":
             from .generation import Generation
 
             return Generation(job, source)
+        if mode == "train" and job.group is not None:
+            from .data_parallel import ParallelTraining
+
+            return ParallelTraining(job, source)
         return Training(job, source) if mode == "train" else Inference(job, source)
 
     return build
@@ -77,6 +84,11 @@ def diagnose(error: BaseException) -> Refusal | None:
         return Refusal(
             "torch.compile keeps recompiling this model, so its steps cannot be timed as compiled.",
             "Keep its shapes and Python values fixed between steps. The log has the cause.",
+        )
+    if "Expected to have finished reduction" in message:
+        return Unsupported(
+            "The model leaves out parameters in some steps, and used them all in its first.",
+            "DistributedDataParallel must know that ahead. Use all of them in every step.",
         )
     return None
 

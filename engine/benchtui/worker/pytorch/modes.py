@@ -91,7 +91,7 @@ class Training(ModelWorkload):
         self.clear_gradients()
         loss = self._loss()
         if self._last_loss is None:
-            self._find_leaves(loss)
+            self.optimizer = self._make_optimizer(self._find_parameters(loss))
         self.backward(loss)
         self.update()
         self._last_loss = loss.detach()
@@ -125,7 +125,7 @@ class Training(ModelWorkload):
         if self._scaler is not None and self._scaler.get_scale() < self._scale_when_warm:
             training.warn_of_skipped_updates(self.job)
 
-    def _find_leaves(self, loss: object) -> None:
+    def _find_parameters(self, loss: object) -> list[torch.Tensor]:
         """Parameters come from the graph too, since a plain function cannot list its own."""
         if not isinstance(loss, torch.Tensor) or loss.numel() != 1:
             raise training.loss_not_scalar()
@@ -136,9 +136,9 @@ class Training(ModelWorkload):
             )
         module = module_of(self.model)
         own = [p for p in module.parameters() if p.requires_grad] if module is not None else []
-        self.leaves = list(dict.fromkeys([*own, *_leaves_of(loss)]))
+        self.leaves = list(dict.fromkeys([*own, *leaves_of(loss)]))
         inputs = set(tensors_in((self.inputs.args, self.inputs.kwargs)))
-        self.optimizer = self._make_optimizer([t for t in self.leaves if t not in inputs])
+        return [leaf for leaf in self.leaves if leaf not in inputs]
 
     def _make_optimizer(self, parameters: list[torch.Tensor]) -> Any:
         name = self.job.config["optimizer"]
@@ -161,7 +161,7 @@ def loading(job: Job, source: ModelSource) -> Workload:
     return _Loading(job, source.placement.device, source.weight_files, source.model)
 
 
-def _leaves_of(loss: torch.Tensor) -> Iterator[torch.Tensor]:
+def leaves_of(loss: torch.Tensor) -> Iterator[torch.Tensor]:
     pending, seen = [loss.grad_fn], set()
     while pending:
         node = pending.pop()

@@ -32,6 +32,8 @@ def main(role: str, *arguments: str) -> None:
         _module("template").Template(socket.socket(fileno=int(arguments[0]))).serve()
     elif role == "worker":
         _module("serving").serve(*map(int, arguments))
+    elif role == "node":
+        _module("ranks.remote").serve(int(arguments[0]))
     elif role == "probe":
         backends = _module("backends")
         devices = backends.load(arguments[0]).devices()

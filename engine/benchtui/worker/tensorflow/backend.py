@@ -53,13 +53,21 @@ def prepare(job: Job) -> Callable[[], Workload]:
     device = choose_device(job, KINDS, f"TensorFlow {tf.__version__}")
     placement = Placement(device, choose_precision(job, device))
     check_execution(job, device)
+    device.claim()
+    if job.group is not None:
+        job.group.join(device)
     device.start()
     _seed(job)
-    source = _source_chooser(job.order.source)(job, placement)
+    with job.downloading():
+        source = _source_chooser(job.order.source)(job, placement)
 
     def build() -> Workload:
         _seed(job)
         with device.scope():
+            if job.config["mode"] == "train" and job.group is not None:
+                from .data_parallel import ParallelTraining
+
+                return ParallelTraining(job, source)
             return _MODES[job.config["mode"]](job, source)
 
     return build
@@ -117,4 +125,4 @@ def _source_chooser(source: Source) -> Callable[[Job, Placement], ModelSource]:
 
 
 def _seed(job: Job) -> None:
-    keras.utils.set_random_seed(job.order.seed % 2**32)
+    keras.utils.set_random_seed(job.seed % 2**32)

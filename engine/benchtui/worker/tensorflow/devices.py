@@ -38,7 +38,6 @@ class TensorFlowDevice(NamedDevice):
 
     def start(self) -> None:
         """Start the runtime now, or it would be charged to the model's time and memory."""
-        self._claim()
         with self.scope():
             tf.add(1.0, 1.0).numpy()
 
@@ -53,7 +52,7 @@ class TensorFlowDevice(NamedDevice):
     def holds(self, tensor: Any) -> bool:
         return bool(tf.DeviceSpec.from_string(tensor.device).device_type == self.device_type)
 
-    def _claim(self) -> None:
+    def claim(self) -> None:
         # TensorFlow sends each operation to an accelerator if it can see one.
         tf.config.set_visible_devices(tf.config.list_physical_devices("CPU"))
 
@@ -87,7 +86,7 @@ class _Accelerator(TensorFlowDevice):
             return {}
         return {ours: size} if size else {}
 
-    def _claim(self) -> None:
+    def claim(self) -> None:
         chosen = self.physical()[self.index]
         tf.config.set_visible_devices([*tf.config.list_physical_devices("CPU"), chosen])
 
@@ -117,8 +116,8 @@ class Cuda(_Accelerator):
         with tf.device(self.name):
             tf.raw_ops.SyncDevice()
 
-    def _claim(self) -> None:
-        super()._claim()
+    def claim(self) -> None:
+        super().claim()
         # Without this TensorFlow takes nearly the whole card, whatever the model needs.
         tf.config.experimental.set_memory_growth(self.physical()[self.index], True)
 
@@ -165,7 +164,7 @@ class Tpu(_Accelerator):
     def holds(self, tensor: Any) -> bool:
         return True  # a TPU program has no soft placement: it compiles, or fails
 
-    def _claim(self) -> None:
+    def claim(self) -> None:
         resolver = tf.distribute.cluster_resolver.TPUClusterResolver(tpu="local")
         tf.config.experimental_connect_to_cluster(resolver)
         topology = tf.tpu.experimental.initialize_tpu_system(resolver)

@@ -1,0 +1,84 @@
+"""One rank: a worker that keeps in step with the others, and can say where it is stuck."""
+
+from __future__ import annotations
+
+import os
+import queue
+import sys
+import sysconfig
+import threading
+import traceback
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import cast
+
+from .. import backends, timing
+from ..protocol import Build, Locate, Located, Order, Probe, Time
+from ..serving import Worker
+from ..workload import Job, Workload
+from .group import Group, Ranks
+
+# The innermost frame outside these is the model's.
+_MACHINERY = (f"{os.sep}torch{os.sep}", f"{os.sep}tensorflow{os.sep}", f"{os.sep}keras{os.sep}")
+
+
+class Rank(Worker):
+    _group: Group | None = None
+
+    def obey(self, order: Build, orders: Iterator[Order]) -> None:
+        self._findings.parallel["pid"] = os.getpid()
+        waiting: queue.SimpleQueue[Order | None] = queue.SimpleQueue()
+        arguments = (order.rank, threading.get_ident(), orders, waiting)
+        listener = threading.Thread(target=self._listen, args=arguments, daemon=True)
+        listener.start()
+        super().obey(order, iter(waiting.get, None))
+        # If a failed rank left, the others would fail too, each with a reason of its own.
+        listener.join()
+
+    def _listen(
+        self,
+        rank: int,
+        main: int,
+        orders: Iterator[Order],
+        waiting: queue.SimpleQueue[Order | None],
+    ) -> None:
+        for order in orders:
+            if isinstance(order, Locate):
+                stack = traceback.extract_stack(sys._current_frames()[main])
+                print(f"Rank {rank} was at:\n{''.join(stack.format()[-6:])}", file=sys.stderr)
+                self._report(Located(self._group.meetings() if self._group else 0, _place(stack)))
+            else:
+                waiting.put(order)
+        os._exit(0)
+
+    def _job(self, order: Build) -> Job:
+        self._group = cast(Ranks, backends.module(order.config["framework"], "ranks")).group(order)
+        return replace(super()._job(order), group=self._group)
+
+    def _line_up(self) -> None:
+        assert self._group is not None
+        self._group.barrier()
+
+    def _finish(self, workload: Workload) -> None:
+        assert self._group is not None
+        self._findings.parallel["backend"] = self._group.backend
+        super()._finish(workload)
+
+    def _profile(self, build: Build, workload: Workload, orders: Iterator[Order]) -> None:
+        name, part = None, workload.step
+        for order in orders:
+            assert isinstance(order, Probe)
+            if order.part != name:
+                name, part = order.part, workload.part(order.part)
+            self._report(timing.time_block(workload, Time(order.samples), self._line_up, part))
+
+
+def _place(stack: traceback.StackSummary) -> str | None:
+    ours, standard = str(Path(__file__).parents[1]), sysconfig.get_path("stdlib")
+    for frame in reversed(stack):
+        file = frame.filename
+        is_standard = file.startswith((standard, "<")) and "-packages" not in file
+        if not (is_standard or file.startswith(ours) or any(part in file for part in _MACHINERY)):
+            return f"{Path(file).name}:{frame.lineno} in {frame.name}"
+    return None

@@ -1,0 +1,105 @@
+"""Scaling efficiency, where ranks are placed, and how both are shown."""
+
+import pytest
+from msgspec.structs import replace
+from rich.console import Console
+
+from benchtui.results.parallel import Parallel, Rank
+from benchtui.results.scaling import add_scaling
+from benchtui.results.session import CaseResult, Environment, Node
+from benchtui.results.statistics import summarise
+from benchtui.run.control import CaseEnded
+from benchtui.run.ranks import place_ranks
+from benchtui.view.details import case_report
+from benchtui.worker.device_choice import NamedDevice, choose_device
+from benchtui.worker.protocol import Build, Findings, Host
+from benchtui.worker.ranks.group import Group
+from benchtui.worker.refusal import Unsupported
+from benchtui.worker.workload import Job
+
+
+def case(number, step_s, workers=1, **axes):
+    ranks = [Rank(rank=rank, median_s=step_s) for rank in range(workers)]
+    return CaseResult(
+        id=str(number),
+        config={"model": "m", "device": "cpu", "threads": 1, "workers": workers} | axes,
+        status="ok",
+        latency=summarise([[step_s] * 3], "iterations"),
+        parallel=Parallel(backend="gloo", ranks=ranks) if workers > 1 else None,
+    )
+
+
+def scaling_of_first(*cases):
+    cases = list(cases)
+    add_scaling(cases)
+    return cases[0].parallel.scaling
+
+
+def test_the_twin_has_the_threads_of_one_rank_if_there_is_such_a_case():
+    found = scaling_of_first(case(1, 1.25, 4), case(2, 0.5, threads=4), case(3, 1.0))
+    assert (found.baseline, found.speedup, found.efficiency) == ("3", 3.2, 0.8)
+
+
+def test_on_a_cpu_ranks_that_share_the_twins_cores_are_not_expected_to_beat_it():
+    found = scaling_of_first(case(1, 2.0, 4), case(2, 0.5, threads=4))
+    assert (found.speedup, found.ideal_speedup, found.efficiency) == (1.0, 1.0, 1.0)
+
+
+def test_on_gpus_threads_do_not_count():
+    cases = case(1, 2.0, 4, device="cuda:0"), case(2, 1.0, threads=4, device="cuda:0")
+    assert scaling_of_first(*cases).efficiency == 0.5
+
+
+def test_other_work_other_hardware_and_failures_are_no_twins():
+    elsewhere = replace(case(3, 1.0), node=Node(name="n2", environment=Environment(cpu="other")))
+    failed = replace(case(4, 1.0), status="failed", reason="No.", latency=None)
+    assert scaling_of_first(case(1, 1.0, 2), case(2, 1.0, batch_size=8), elsewhere, failed) is None
+
+
+def test_the_report_has_the_ranks():
+    cases = [case(1, 1.25, 2), case(2, 1.0)]
+    known = replace(cases[0].parallel, skew_s=0.125, exchange_s=0.25, exchange_bytes=2**20)
+    cases[0] = replace(cases[0], parallel=known)
+    add_scaling(cases)
+    console = Console(width=200, record=True)
+    console.print(case_report(cases[0]))
+    shown = console.export_text()
+    assert "Scaling efficiency is 80%: 1.60x the throughput of #2, with 2x the threads" in shown
+    assert "125 ms (10.0% of a step) after" in shown
+    assert "Exchanging 1.00 MiB of gradients takes 250 ms (20.0% of a step)" in shown
+
+
+def test_ranks_cannot_span_nodes_outside_a_job(monkeypatch):
+    monkeypatch.delenv("SLURM_JOB_NODELIST", raising=False)
+    with pytest.raises(CaseEnded, match="needs 2 nodes"):
+        place_ranks(4, 2)
+
+
+class ThreeGpus(NamedDevice):
+    kind = "cuda"
+
+    @classmethod
+    def names(cls):
+        return ["a", "b", "c"]
+
+
+class Unjoined(Group):
+    join = barrier = meetings = None
+
+
+def choose(device, ranks_by_node, rank):
+    hosts = [Host(name=f"n{i}", address="", ranks=n) for i, n in enumerate(ranks_by_node)]
+    order = Build({"device": device, "workers": sum(ranks_by_node)}, {}, hosts=hosts, rank=rank)
+    job = Job(order, Findings(), print, Unjoined(order))
+    return choose_device(job, [ThreeGpus], "torch").index, job.config["device"]
+
+
+def test_each_rank_takes_the_next_gpu_of_its_node():
+    chosen = [choose("cuda:1", [2, 2], rank) for rank in range(4)]
+    assert chosen == [(1, "cuda:1"), (2, "cuda:1"), (1, "cuda:1"), (2, "cuda:1")]
+
+
+@pytest.mark.parametrize(("device", "ranks"), [("auto", 4), ("cuda:2", 2)])
+def test_too_few_gpus_is_unsupported_even_for_a_rank_that_has_one(device, ranks):
+    with pytest.raises(Unsupported, match=f"{ranks} ranks need a GPU each"):
+        choose(device, [ranks], 0)
