@@ -79,6 +79,12 @@ def test_a_closed_pipe_costs_neither_the_session_nor_the_exit_code(tmp_path, fla
     assert "1 unsupported" in done.stdout if closed == "stderr" else "Error" not in done.stderr
 
 
+def test_a_run_needs_no_streams_at_all(tmp_path):
+    flags = ["--model=bert-base", "--mode=generate", "--events", "-o", tmp_path / "s.json"]
+    subprocess.run(["sh", "-c", '"$@" <&- >&- 2>&-', "sh", *BENCHTUI, "run", *flags])
+    assert store.load(tmp_path / "s.json").state == "complete"
+
+
 def test_a_terminal_gets_live_bars_and_no_colour_is_honoured(write_builder, tmp_path):
     ours, theirs = pty.openpty()
     flags = ["--model", write_builder(SECOND_HANGS), "--device=cpu", "--set=measure.iterations=300"]

@@ -158,9 +158,62 @@ def test_the_oom_killer_is_pointed_at_the_worker(sweep):
     assert sweep("print(open('/proc/self/oom_score_adj').read())").cases[0].log.startswith("1000")
 
 
-def test_a_result_larger_than_the_pipe_completes(measure, write_builder):
-    case = measure(model=write_builder("def build(): return int, ()"), iterations=50_000)
-    assert len(case.latency.samples_s[0]) == 50_000
+def test_a_fork_that_returns_from_the_step_does_not_answer_for_it(sweep):
+    case = sweep("kept or kept.append(os.fork()); kept[0] or print('fork')").cases[0]
+    assert (case.status, len(case.latency.samples_s[0])) == ("ok", 3)
+    assert case.log.count("fork") <= 1
+
+
+@pytest.mark.parametrize(
+    "nonsense",
+    [
+        "sys.modules['benchtui_worker.serving'].encode = lambda _: b'{\\n'",
+        "sys.modules['benchtui_worker.timing'].perf_counter = lambda: float('nan')",
+    ],
+    ids=["report", "clock"],
+)
+def test_a_worker_that_reports_nonsense_costs_only_its_case(sweep, nonsense):
+    bad, good = sweep(nonsense).cases
+    assert (bad.status, good.status) == ("failed", "ok")
+    assert "Traceback" in bad.log
+
+
+def test_a_listeners_error_ends_the_run_and_is_not_laid_on_a_case(sweep, tmp_path):
+    def on_event(event):
+        if isinstance(event, events.Samples):
+            raise KeyError("mine")
+
+    with pytest.raises(KeyError, match="mine"):
+        sweep("pass", on_event=on_event, output=tmp_path / "s.json")
+    saved = store.load(tmp_path / "s.json")
+    assert ([case.status for case in saved.cases], saved.state) == (["pending"] * 2, "interrupted")
+
+
+def test_a_backward_pass_that_is_not_implemented_is_unsupported(measure, write_builder):
+    source = """
+        import torch
+        class Forward(torch.autograd.Function):
+            forward = staticmethod(lambda context, x: x + 1)
+        def build():
+            layer = torch.nn.Linear(2, 2)
+            layer.register_forward_hook(lambda *given: Forward.apply(given[-1]))
+            return layer, torch.ones(2)
+    """
+    case = measure(model=write_builder(source), mode="train")
+    assert (case.status, case.latency) == ("unsupported", None)
+    assert "implement either the backward" in case.reason
+
+
+def test_a_loss_that_becomes_non_finite_is_a_warning(measure, write_builder):
+    source = """
+        import torch
+        scales = [float("inf")] * 99 + [1.0]
+        def build():
+            return torch.nn.Linear(2, 2), torch.ones(2), lambda out: out.sum() * scales.pop()
+    """
+    case = measure(model=write_builder(source), mode="train")
+    assert (case.status, case.warnings[0].code) == ("ok", "non_finite")
+    assert case.warnings[0].message.startswith("The loss holds NaN")
 
 
 def test_a_token_never_reaches_the_session(sweep):

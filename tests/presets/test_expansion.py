@@ -123,6 +123,9 @@ def test_a_builders_axes_are_read_without_running_it(make_preset, write_builder)
     [
         ("", "", "utf-8-sig"),
         ("", "", "utf-16"),
+        ("", "", "utf-16-le"),
+        ("", "", "utf-16-be"),
+        ("", "", "utf-32"),
         ("\n", "\r\n", "utf-8"),
         ("batch_size", "Batch-Sizes", "utf-8"),
         ("[1, 8]", '["1", 8.0, 8]', "utf-8"),
@@ -134,6 +137,24 @@ def test_a_builders_axes_are_read_without_running_it(make_preset, write_builder)
 )
 def test_a_preset_as_people_type_it_gives_the_same_plan(read, old, new, encoding):
     assert read(SWEEP.replace(old, new), encoding) == read(SWEEP)
+
+
+def test_gpu_is_cuda(make_preset):
+    assert configs(make_preset(model="gpt2", device=["GPU", "cuda", "gpu:1"]), "device") == [
+        ("cuda",),
+        ("cuda:1",),
+    ]
+
+
+def test_a_path_may_have_accents_spaces_and_a_tilde(read, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "mes modèles").mkdir()
+    (tmp_path / "mes modèles/réseau 1.py").touch()
+    for start in ("~/", ""):
+        (case,) = expand(
+            read(f'[matrix]\nmodel = "{start}mes modèles/réseau 1.py:build"', "utf-16")
+        )
+        assert case.model.source["file"] == str(tmp_path / "mes modèles/réseau 1.py")
 
 
 def test_the_resolved_preset_reads_back_as_itself(read):

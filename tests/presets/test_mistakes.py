@@ -4,6 +4,7 @@ import pytest
 
 from benchtui.errors import InputError
 from benchtui.preset.files import find_preset, read_preset
+from benchtui.preset.overrides import override
 
 MODEL = '[matrix]\nmodel = "gpt2"\n'
 
@@ -28,6 +29,34 @@ def test_every_problem_is_listed_with_its_line(refusal):
     assert zero == "p.toml:6: measure.processes: 0 is not valid. Use a whole number from 1."
 
 
+def test_slips_of_syntax_and_idle_excludes_are_listed_with_the_rest(refusal):
+    text = MODEL + "mode = \u201ctrain\u201d\ndevice = cpu\n[[exclude]]\nmode = 'load'\n"
+    quotes, bare, key, exclude = refusal(text + "[measure]\ntimout = 1").splitlines()
+    assert quotes.startswith("p.toml:3:") and "curly quotes" in quotes
+    assert bare.startswith("p.toml:4:") and "Put text in quotes" in bare
+    assert key == "p.toml:8: measure.timout: Unknown key. Did you mean timeout?"
+    assert exclude.startswith("p.toml:5: exclude[1]: This matches no case")
+
+
+def test_one_mistake_is_one_line(refusal):
+    text = (
+        '[matrix]\nmodel = ["gpt2", "gtp2"]\n[[exclude]]\nmodel = "gpt2"\n[compare]\naxis = "model"'
+    )
+    assert len(refusal(text).splitlines()) == 1
+    assert len(refusal(MODEL + '"a\\nb" = 1').splitlines()) == 1
+
+
+def test_a_file_of_nothing_but_mistakes_lists_the_first(refusal):
+    lines = refusal("".join(f"key{n} = 1\n" for n in range(5000))).splitlines()
+    assert (len(lines), lines[-1]) == (101, "Those are the first 100 problems.")
+
+
+@pytest.mark.parametrize("axis", ["model", "options", "python"])
+def test_an_argument_that_is_not_utf8_is_refused(axis):
+    with pytest.raises(InputError, match="not UTF-8"):
+        override(None, {"model": ["gpt2"], axis: ["a=\udce9.py:build"]})
+
+
 @pytest.mark.parametrize(
     ("text", "said"),
     [
@@ -42,6 +71,8 @@ def test_every_problem_is_listed_with_its_line(refusal):
         (MODEL + "mode = \u201ctrain\u201d", "p.toml:3: This is not valid TOML"),
         (MODEL + "mode = train", "Put text in quotes"),
         (MODEL + "options = { at = 2020-01-01 }", "Put them in quotes"),
+        (MODEL + f"options = {{ n = {2**64} }}", "past 64 bits"),
+        pytest.param(MODEL + f"batch_size = 0x{'f' * 4000}", "not valid", id="endless"),
         (MODEL + 'python = "./nowhere"', "no interpreter"),
         ('[matrix]\nmodel = "nets.py:build"', "There is no file nets.py"),
         ('[matrix]\nmodel = "nets.py"', "nets.py:build"),
@@ -68,12 +99,15 @@ def test_a_mistake_says_how_to_fix_it(refusal, text, said):
         ("a = " + "[" * 5000 + "]" * 5000, "32 levels"),
         ("a = " + "[" * 40 + "]" * 40, "32 levels"),
         ("a" + ".a" * 200_000 + " = 1", "32 levels"),
+        ("a = {" + "a." * 200_000 + "a = 1}", "32 levels"),
+        (MODEL + f"options = 'a={'[' * 99}{']' * 99}'", "32 levels"),
+        (MODEL + f"batch_size = {list(range(1, 10_002))}", "10,000"),
         (
             MODEL + "".join(f"{a} = {list(range(1, 999))}\n" for a in ("batch_size", "threads")),
             "10,000",
         ),
     ],
-    ids=["size", "recursion", "nesting", "dotted", "cases"],
+    ids=["size", "recursion", "nesting", "dotted", "inline", "quoted", "values", "cases"],
 )
 def test_a_limit_is_refused_by_name(refusal, text, said):
     assert said in refusal(text)

@@ -50,6 +50,8 @@ def test_a_pass_with_no_number_cannot_be_made():
         (lambda text: text[:200], "cut short"),
         (lambda text: '{"benchmarks": []}', "not a benchtui session"),
         (lambda text: text.replace('"version": 1', '"version": 2'), "Upgrade"),
+        (lambda text: text.replace('"version": 1', '"version": "1"'), "not a whole number"),
+        (lambda text: '{"matrix": {"model": "gpt2"}}', "a preset, which must be TOML"),
         (lambda text: text.replace('"latency"', '"other"'), "no timing"),
     ],
 )
@@ -57,6 +59,20 @@ def test_a_bad_session_gets_a_clear_message(tmp_path, change, said):
     (tmp_path / "s.json").write_text(change(store.to_json(SESSION)))
     with pytest.raises(InputError, match=said):
         store.load(tmp_path / "s.json")
+
+
+def test_a_session_past_the_size_limit_is_refused_unread(tmp_path):
+    with (tmp_path / "s.json").open("wb") as file:
+        file.truncate(store.MAX_BYTES + 1)
+    with pytest.raises(InputError, match="512 MiB"):
+        store.load(tmp_path / "s.json")
+
+
+@pytest.mark.parametrize("field", ["[null]", r'"\udc80"', "[" * 600 + "]" * 600], ids=len)
+def test_a_field_that_cannot_be_written_gets_a_message(tmp_path, field):
+    (tmp_path / "s.json").write_text(f'{{"later": {field}, {store.to_json(SESSION)[1:]}')
+    with pytest.raises(InputError, match="session"):
+        store.to_toml(store.load(tmp_path / "s.json"))
 
 
 def test_a_failed_save_leaves_the_last_one_whole(tmp_path, monkeypatch):

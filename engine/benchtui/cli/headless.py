@@ -43,6 +43,7 @@ def resume_headless(plan: Plan, path: Path, *, retry: bool, as_events: bool, str
 def _follow(
     run: Callable[[Listener, Control], Session], plan: Plan, as_events: bool, strict: bool
 ) -> Exit:
+    _fill_closed_streams()
     control = Control()
     with _stopping_on_signals(control), ProgressDisplay(_patient(messages_console())) as display:
 
@@ -96,6 +97,13 @@ def _gate(session: Session, plan: Plan) -> Exit:
         return Exit.OK
     _say(f"{problem}, so the gate cannot pass.")
     return Exit.FAILED
+
+
+def _fill_closed_streams() -> None:
+    """After `>&-`, the session's journal or a worker's pipe would take the stream's place."""
+    for name in ("stdin", "stdout", "stderr"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, Path(os.devnull).open("r+"))  # noqa: SIM115
 
 
 def _say(message: str) -> None:

@@ -1,6 +1,6 @@
 """Finds and reads preset files."""
 
-import codecs
+import os
 import re
 import tomllib
 from collections.abc import Mapping
@@ -9,14 +9,19 @@ from pathlib import Path
 from typing import Any
 
 from benchtui.errors import InputError, PresetError
-from benchtui.preset.problems import Problems, known_key
+from benchtui.preset.problems import MOST_PROBLEMS, Problems, known_key
 from benchtui.preset.schema import Preset
 from benchtui.preset.secrets import redact
-from benchtui.preset.validation import check_excludes, validate
+from benchtui.preset.validation import validate
 from benchtui.worker.refusal import suggestion
 
 MAX_BYTES = 2**20
 MAX_NESTING = 32
+
+_DEEP_KEY = re.compile(rf"(?m)(?:^|[{{,])[ \t\[]*+(?:[\w\"'-]++ *+\. *+){{{MAX_NESTING}}}")
+_BARE_VALUE = re.compile(r"^([^=]*=\s*)([^\s\"'\[{#\\]+)")
+_STRAIGHT_QUOTES = str.maketrans("\u201c\u201d\u201e\u2018\u2019", '"""\'\'')
+_REREAD_CHARACTERS = 2**17  # in all, which keeps the refusal of a large file quick
 
 
 @dataclass(frozen=True)
@@ -51,14 +56,14 @@ def builtin_folder() -> Path:
 
 def find_preset(name_or_path: str) -> Path:
     path = user_path(name_or_path)
-    if path.exists() and not path.is_dir():
+    if os.path.exists(path) and not path.is_dir():  # noqa: PTH110 (never raises)
         return path
     known = {preset.name.lower(): preset.path for preset in list_presets()}
     name = name_or_path.lower().removesuffix(".toml")
     if name in known:
         return known[name]
     raise InputError(
-        f"There is no preset file or name {name_or_path}. "
+        f"There is no preset file or name {redact(name_or_path)}. "
         f"{suggestion(Path(name).name, known)}`benchtui presets` lists the names."
     )
 
@@ -79,12 +84,14 @@ def read_preset(path: Path, *, check_paths: bool = True) -> Preset:
 def preset_from_table(
     table: Mapping[str, Any], path: Path, text: str, *, check_paths: bool = True
 ) -> Preset:
-    problems = Problems(str(path), text)
+    return _checked(table, path, Problems(str(path), text), check_paths)
+
+
+def _checked(table: Mapping[str, Any], path: Path, problems: Problems, check_paths: bool) -> Preset:
     if not any(known_key(key, ["name"]) for key in table):
-        table = {"name": path.stem, **table}
-    preset = validate(table, path.absolute().parent, problems, check_paths=check_paths)
-    check_excludes(preset, problems)
-    return preset
+        table = {"name": redact(path.stem), **table}
+    folder = path.absolute().parent
+    return validate(table, folder, problems, check_paths=check_paths, as_written=True)
 
 
 def read_text(path: Path, max_bytes: int, what: str) -> str:
@@ -100,28 +107,54 @@ def read_text(path: Path, max_bytes: int, what: str) -> str:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     if len(data) > max_bytes:
         raise too_large
-    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = data.decode("utf-16" if is_utf16 else "utf-8-sig")
+        text = data.decode(_encoding(data)).lstrip("\ufeff")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}:{line}: This is not UTF-8 text. Save it as UTF-8.") from None
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
+def _encoding(data: bytes) -> str:
+    """By its byte-order mark, or else by the zeros in its first character, which is ASCII."""
+    for encoding in ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be"):
+        starts = ("\ufeff", *map(chr, range(1, 128)))
+        if data.startswith(tuple(start.encode(encoding) for start in starts)):
+            return encoding
+    return "utf-8"
+
+
 def parse_toml(path: Path, text: str) -> dict[str, Any]:
+    """Reads on past a line whose mistake is plain, so as to list the later problems with it."""
     too_deep = PresetError([f"{path}: It is nested past the limit of {MAX_NESTING} levels."])
     # tomllib takes quadratic time over a long dotted key.
-    if re.search(rf"(?m)^[ \t\[]*(?:[\w\"'-]+ *\. *){{{MAX_NESTING}}}", text):
+    if _DEEP_KEY.search(text):
         raise too_deep
-    try:
-        table = tomllib.loads(text)
-    except RecursionError:
-        raise too_deep from None
-    except ValueError as error:
-        raise PresetError([_syntax_problem(path, text, str(error))]) from None
+    slips: list[tuple[int, str]] = []
+    table = None
+    for _ in range(min(MOST_PROBLEMS, 1 + _REREAD_CHARACTERS // (len(text) + 1))):
+        try:
+            table = tomllib.loads(text)
+            break
+        except RecursionError:
+            raise too_deep from None
+        except ValueError as error:
+            number, message, mended = _syntax_problem(text, str(error))
+            if number not in dict(slips):
+                slips.append((number, message))
+            if mended == text:
+                break
+            text = mended
     if _is_deeper(table, MAX_NESTING):
         raise too_deep
+    if slips:
+        problems = Problems(str(path), text)
+        for number, message in slips:
+            problems.add((), message, number)
+        if table is not None:
+            _checked(table, path, problems, check_paths=True)
+        problems.raise_any()
+    assert table is not None
     return table
 
 
@@ -132,18 +165,21 @@ def _is_deeper(value: object, levels: int) -> bool:
     return levels == 0 or any(_is_deeper(child, levels - 1) for child in children)
 
 
-def _syntax_problem(path: Path, text: str, error: str) -> str:
+def _syntax_problem(text: str, error: str) -> tuple[int, str, str]:
+    """The line's number, what to say of it, and the text with that line as it was meant."""
     lines = text.split("\n")
     position = re.search(r" \(at (?:line (\d+), column \d+|end of document)\)$", error)
     number = int(position[1]) if position and position[1] else len(text.rstrip().split("\n"))
     line = lines[number - 1]
-    if re.search("[\u201c\u201d\u2018\u2019]", line):
+    if (mended := line.translate(_STRAIGHT_QUOTES)) != line:
         advice = 'Replace the curly quotes with straight ones (").'
-    elif "\u00a0" in line:
+    elif (mended := line.replace("\u00a0", " ")) != line:
         advice = "Replace the non-breaking space with a plain one."
     elif error.startswith("Invalid value"):
         advice = "Put text in quotes, and write true and false in lower case."
+        mended = _BARE_VALUE.sub(r'\1"\2"', line, count=1)
     else:
         advice = f"The line is: {redact(line.strip())[:80]}"
+    lines[number - 1] = mended
     cause = error[: position.start()] if position else error
-    return f"{path}:{number}: This is not valid TOML: {cause}. {advice}"
+    return number, f"This is not valid TOML: {cause}. {advice}", "\n".join(lines)

@@ -1,7 +1,9 @@
 """Collects what is wrong with a preset, each with the place where it was typed."""
 
+import json
 import re
 from collections.abc import Iterable
+from functools import cached_property, lru_cache
 
 from benchtui.errors import PresetError
 from benchtui.preset.secrets import redact
@@ -9,44 +11,61 @@ from benchtui.preset.secrets import redact
 # Such as ("matrix", "batch_size") or ("exclude", 0, "mode").
 Place = tuple[str | int, ...]
 
+MOST_PROBLEMS = 100
+_LONGEST_KEY = 80
+_HEADER = re.compile(r"(\[\[?)\s*([\w-]++)([\w.-]*+)\s*\]")
+_KEY = re.compile(r"""["']?([\w .-]++)["']?\s*=""")
+
 
 class Problems:
     def __init__(self, origin: str = "", text: str = "") -> None:
         self._origin = origin
-        self._lines = text.splitlines()
-        self._found: list[str] = []
+        self._text = text
+        self._found: dict[str, Place] = {}
 
-    def add(self, place: Place, message: str) -> None:
-        line = self._line_of(place)
+    def add(self, place: Place, message: str, line: int | None = None) -> None:
+        """Raises once there are too many to read, as in a file that is no preset."""
+        line = line or self._line_of(place)
         where = f"{self._origin}:{line}" if line else self._origin
-        key = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in place)
-        self._found.append(redact(": ".join(filter(None, (where, key.lstrip("."), message)))))
+        key = "".join(f"[{p + 1}]" if isinstance(p, int) else f".{_shown(p)}" for p in place)
+        self._found[redact(": ".join(filter(None, (where, key.lstrip("."), message))))] = place
+        if len(self._found) >= MOST_PROBLEMS:
+            raise PresetError([*self._found, f"Those are the first {MOST_PROBLEMS} problems."])
+
+    def any_at(self, *place: str) -> bool:
+        return any(found[: len(place)] == place for found in self._found.values())
 
     def raise_any(self) -> None:
         if self._found:
-            raise PresetError(list(dict.fromkeys(self._found)))
+            raise PresetError(list(self._found))
 
     def _line_of(self, place: Place) -> int | None:
-        """tomllib keeps no positions, so look for the key under its table's header."""
+        """That of the key, or else of the nearest table around it."""
         wanted = tuple(part if isinstance(part, int) else _stem(part) for part in place)
+        around = (wanted[:length] for length in range(len(wanted), 0, -1))
+        return next((self._lines[start] for start in around if start in self._lines), None)
+
+    @cached_property
+    def _lines(self) -> dict[Place, int]:
+        """tomllib keeps no positions, so look for each key under its table's header."""
+        lines: dict[Place, int] = {}
         table: Place = ()
         seen: dict[str, int] = {}
-        best, best_length = None, 0
-        for number, line in enumerate(self._lines, 1):
-            if header := re.match(r"\s*(\[\[?)\s*([\w-]+)([\w.-]*)\s*\]", line):
+        for number, line in enumerate(map(str.lstrip, self._text.split("\n")), 1):
+            if header := _HEADER.match(line):
                 name = _stem(header[2])
                 if header[1] == "[[" and not header[3]:
                     seen[name] = seen.get(name, -1) + 1
                 table = (name, seen[name]) if name in seen else (name,)
                 here = table = (*table, *map(_stem, header[3].split(".")[1:]))
-            elif key := re.match(r"""\s*["']?([\w .-]+?)["']?\s*=""", line):
+            elif key := _KEY.match(line):
                 here = (*table, *map(_stem, key[1].split(".")))
             else:
                 continue
-            shared = min(len(here), len(wanted))
-            if here[:shared] == wanted[:shared] and shared > best_length:
-                best, best_length = number, shared
-        return best
+            # No place is deeper than a key of an [[exclude]].
+            for length in (1, 2, 3):
+                lines.setdefault(here[:length], number)
+        return lines
 
 
 def known_key(key: str, known: Iterable[str]) -> str | None:
@@ -54,5 +73,11 @@ def known_key(key: str, known: Iterable[str]) -> str | None:
     return next((name for name in known if _stem(name) == _stem(key)), None)
 
 
+def _shown(key: str) -> str:
+    key = redact(key)[:_LONGEST_KEY]
+    return key if key.isprintable() else json.dumps(key)
+
+
+@lru_cache(maxsize=1024)
 def _stem(key: str) -> str:
     return re.sub(r"[-_ ]", "", key.lower()).removesuffix("s")

@@ -12,7 +12,7 @@ from benchtui.preset.cases import case_count, interpreter, unmatched_excludes
 from benchtui.preset.models import locate_model, missing_path
 from benchtui.preset.problems import Place, Problems, known_key
 from benchtui.preset.schema import Compare, Measure, Preset, Profile, keys_of
-from benchtui.preset.values import AUTO, BadValue, Kind, either, quoted
+from benchtui.preset.values import AUTO, BadValue, Kind, check_unicode, either, quoted
 from benchtui.worker.refusal import suggestion
 
 MAX_CASES = 10_000
@@ -22,9 +22,19 @@ TOP_LEVEL = (*keys_of(Preset), "matrix", "include", "exclude", *TABLES, "slurm")
 
 
 def validate(
-    table: Mapping[str, Any], folder: Path, problems: Problems, *, check_paths: bool = True
+    table: Mapping[str, Any],
+    folder: Path,
+    problems: Problems,
+    *,
+    check_paths: bool = True,
+    as_written: bool = False,
 ) -> Preset:
-    return _Validation(folder, problems, check_paths).preset(table)
+    """`as_written` is for a preset that nothing has overridden: each exclude must then match."""
+    preset = _Validation(folder, problems, check_paths).preset(table)
+    if as_written and not (problems.any_at("matrix") or problems.any_at("exclude")):
+        check_excludes(preset, problems)
+    problems.raise_any()
+    return preset
 
 
 def without_unknown_settings(table: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
@@ -77,7 +87,6 @@ class _Validation:
         if (count := case_count(preset)) > MAX_CASES:
             message = f"It makes {count:,} cases, and the limit is {MAX_CASES:,}. Split the preset."
             self._problems.add(("matrix",), message)
-        self._problems.raise_any()
         return preset
 
     def _table(self, place: Place, table: object, known: Iterable[str]) -> dict[str, Any]:
@@ -98,6 +107,7 @@ class _Validation:
     def _value(self, place: Place, kind: Kind, value: object) -> list[Any]:
         """The parsed value in a list, which is empty if the value is bad."""
         try:
+            check_unicode(value)
             return [kind.parse(value)]
         except BadValue as error:
             self._problems.add(place, str(error))
@@ -121,6 +131,10 @@ class _Validation:
         name = str(place[-1])
         if given == []:
             self._problems.add(place, "The list is empty. Give a value, or remove the key.")
+        elif isinstance(given, list) and len(given) > MAX_CASES:
+            message = f"It has {len(given):,} values, and the limit is {MAX_CASES:,} cases."
+            self._problems.add(place, f"{message} Split the preset.")
+            return []
         values = [
             parsed
             for value in (given if isinstance(given, list) else [given])
@@ -141,7 +155,11 @@ class _Validation:
         return None
 
     def _rows(self, name: str, rows: object) -> list[dict[str, list[Any]]]:
-        found = []
+        found: list[dict[str, list[Any]]] = []
+        if isinstance(rows, list) and len(rows) > MAX_CASES:
+            message = f"There are {len(rows):,}, and the limit is {MAX_CASES:,} cases."
+            self._problems.add((name,), f"{message} Split the preset.")
+            return found
         for index, row in enumerate(rows if isinstance(rows, list) else [rows]):
             if row == {}:
                 self._problems.add((name, index), "It is empty. Name some axes, or remove it.")
@@ -169,6 +187,8 @@ class _Validation:
             unknown = f"{quoted(typed)} is not an axis. {suggestion(str(typed), AXES)}"
             message = f"{unknown if typed else ''}Name the axis to compare, such as execution."
             self._problems.add(("compare", "axis"), message)
+            return None
+        if self._problems.any_at("matrix", axis):
             return None
         values = preset.matrix.get(axis, []) + [row[axis] for row in preset.include if axis in row]
         if len({json.dumps(value, sort_keys=True) for value in values}) < 2:

@@ -9,10 +9,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from benchtui.preset.secrets import redact
 from benchtui.worker.refusal import suggestion
 
 AUTO = "auto"
 _LARGEST = 2**63 - 1  # TOML's largest integer
+_LONGEST_SECRET = 2000
+_DEEPEST_OPTION = 29  # with the three tables and lists around it in a preset, 32
 
 
 class BadValue(ValueError):
@@ -42,7 +45,7 @@ class Choice(Kind):
         spellings.update({_squeezed(alias): name for alias, name in self.aliases.items()})
         if isinstance(value, str) and _squeezed(value) in spellings:
             return spellings[_squeezed(value)]
-        raise self.refuse(value, suggestion(str(value).lower(), self.values))
+        raise self.refuse(value, suggestion(quoted(value).strip('"').lower(), self.values))
 
     def describe(self) -> str:
         return either(self.values)
@@ -154,10 +157,7 @@ class Table(Kind):
             table = {name: typed_value(text) for name, text in pairs}
         if not isinstance(table, dict):
             raise self.refuse(value)
-        try:
-            json.dumps(table, allow_nan=False)
-        except (TypeError, ValueError):
-            raise BadValue("Dates, nan and inf cannot be options. Put them in quotes.") from None
+        _check_option(table, _DEEPEST_OPTION)
         return table
 
     def describe(self) -> str:
@@ -192,13 +192,38 @@ def typed_value(text: str) -> Any:
 
 
 def quoted(value: object) -> str:
-    text = json.dumps(value, ensure_ascii=False, default=str)
+    try:
+        text = redact(json.dumps(value, ensure_ascii=False, default=str)[:_LONGEST_SECRET])
+    except (ValueError, RecursionError):  # an integer of thousands of digits, or endless brackets
+        text = "The value"
     return text if len(text) <= 80 else f"{text[:77]}..."
 
 
 def either(names: Iterable[str]) -> str:
     *rest, last = names
     return f"{', '.join(rest)} or {last}" if rest else last
+
+
+def check_unicode(value: object) -> None:
+    """Python reads the stray bytes of an argument as lone surrogates, which no file can hold."""
+    if isinstance(value, str) and re.search("[\ud800-\udfff]", value):
+        raise BadValue(f"{quoted(value)} is not UTF-8 text.")
+
+
+def _check_option(value: object, levels: int) -> None:
+    """Refuses what a worker could not be sent, or a session could not hold."""
+    if isinstance(value, dict | list | tuple):
+        if levels == 0:
+            raise BadValue("It is nested past the limit of 32 levels.")
+        for item in (*value, *value.values()) if isinstance(value, dict) else value:
+            _check_option(item, levels - 1)
+    elif isinstance(value, str):
+        check_unicode(value)
+    elif isinstance(value, int):
+        if not -_LARGEST - 1 <= value <= _LARGEST:
+            raise BadValue("A whole number past 64 bits cannot be an option. Put it in quotes.")
+    elif not (value is None or (isinstance(value, float) and math.isfinite(value))):
+        raise BadValue("Dates, nan and inf cannot be options. Put them in quotes.")
 
 
 def _squeezed(name: str) -> str:

@@ -36,16 +36,15 @@ def to_table(record: object) -> Any:
 
 
 def to_json(record: object) -> str:
-    return msgspec.json.format(msgspec.json.encode(to_table(record)), indent=1).decode() + "\n"
+    with _expressible():
+        return msgspec.json.format(msgspec.json.encode(to_table(record)), indent=1).decode() + "\n"
 
 
 def to_toml(record: object) -> str:
     import tomli_w
 
-    try:
-        return tomli_w.dumps(_without_nulls(to_table(record)))
-    except TypeError:
-        raise InputError("A list in this session holds null, which TOML lacks. Use JSON.") from None
+    with _expressible():
+        return tomli_w.dumps(_without_nulls(to_table(record))).encode().decode()
 
 
 def save(session: Session, path: Path) -> None:
@@ -177,6 +176,17 @@ def _default_path(name: str) -> Path:
 
 
 @contextlib.contextmanager
+def _expressible() -> Iterator[None]:
+    """Another program may have put anything in the fields that this one does not check."""
+    try:
+        yield
+    except TypeError:
+        raise InputError("A list in this session holds null, which TOML lacks. Use JSON.") from None
+    except (UnicodeEncodeError, RecursionError) as error:
+        raise InputError(f"This session is damaged, and cannot be written: {error}.") from None
+
+
+@contextlib.contextmanager
 def _writing(path: Path) -> Iterator[None]:
     try:
         yield
@@ -189,16 +199,20 @@ def _writing(path: Path) -> Iterator[None]:
 def _parse(path: Path, text: str) -> dict[str, Any]:
     if not text.strip():
         raise InputError(f"{path} is empty, so it is not a benchtui session.")
+    is_json = text.lstrip().startswith("{")
     try:
-        table = json.loads(text) if text.lstrip().startswith("{") else tomllib.loads(text)
+        table = json.loads(text) if is_json else tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is cut short, or is not a benchtui session: {error}.") from None
     if table.get("format") != FORMAT:
-        advice = " It looks like a preset: `benchtui run` runs it." if "matrix" in table else ""
+        use = ", which must be TOML" if is_json else ": `benchtui run` runs it"
+        advice = f" It looks like a preset{use}." if "matrix" in table else ""
         raise InputError(f"{path} is not a benchtui session.{advice}")
-    if table.get("version") != VERSION:
+    if type(version := table.get("version")) is not int or version < 1:
+        raise InputError(f"{path} is damaged: its version is not a whole number from 1.")
+    if version != VERSION:
         raise InputError(
-            f"{path} has format version {table.get('version')}, and this benchtui reads "
+            f"{path} has format version {version}, and this benchtui reads "
             f"version {VERSION}. Upgrade benchtui to open it."
         )
     return table

@@ -29,4 +29,4 @@ class Control:
     def check(self) -> None:
         if self.stopping or self.skipping:
             reason = "The run was stopped." if self.stopping else "The case was skipped."
-            raise CaseEnded("cancelled", reason, "Run it again to measure it.")
+            raise CaseEnded("cancelled", reason, "Resume the session to measure it.")

@@ -1,6 +1,7 @@
 """Keeps a run's session up to date, in memory and on the disk."""
 
 import contextlib
+import os
 from collections.abc import Iterator
 from datetime import datetime
 
@@ -44,7 +45,8 @@ class Recorder:
             self._writer.begin(self.session)
         copy, _ = split_unknown(self.session)
         copy.cases, copy.comparisons = list(copy.cases), list(copy.comparisons)
-        self._listener(events.RunStarted(copy, str(self.output) if self.output else None))
+        path = os.fsencode(self.output).decode(errors="replace") if self.output else None
+        self._listener(events.RunStarted(copy, path))
 
     def emit(self, event: Event) -> None:
         event = self._as_recorded(event)
@@ -83,8 +85,12 @@ class Recorder:
         except SaveError as error:
             self._error = f"{error} The run stopped, so that no more is measured and lost."
             self._control.stop()
-        for event in batch:
-            self._listener(event)
+        try:
+            for event in batch:
+                self._listener(event)
+        except Exception:
+            self._control.stop()  # or the scheduler would lay it on the case
+            raise
 
     def _as_recorded(self, event: Event) -> Event:
         match event:

@@ -1,5 +1,6 @@
 """Takes a preset's cases in order, alone or in pairs, until each has a status."""
 
+import traceback
 from collections import defaultdict
 
 from msgspec.structs import replace
@@ -36,6 +37,7 @@ class Scheduler:
         self._kept = dict(context.earlier.results) if context.earlier else {}
         self._pending = set(self._cases) - set(self._kept)
         self._evidence: dict[str, Evidence] = {}  # of cases that a later job may add to
+        self._latest: dict[str, CaseResult] = {}
         self._duplicates = Duplicates(cases)
         self._twins: dict[str, str] = {}  # the case that each merged one turned out to repeat
         self._by_config = {identity(kept.config): kept.id for kept in self._kept.values()}
@@ -92,10 +94,27 @@ class Scheduler:
             return
         for side in sides:
             self._context.emit(CaseStarted(side.case.id))
-        if len(sides) == 2:
-            self._compare(*sides)
-        elif sides:
-            self._finish([self._result(sides[0])])
+        try:
+            if len(sides) == 2:
+                self._compare(*sides)
+            elif sides:
+                self._finish([self._result(sides[0])])
+        except Exception as error:
+            if self._context.control.stopping:
+                raise
+            self._give_up(sides, error)
+
+    def _give_up(self, sides: list[Evidence], error: Exception) -> None:
+        """A model can make a worker report nonsense, and even a bug of ours must spare the rest."""
+        reason = f"benchtui could not measure it: {type(error).__name__}: {error}"
+        ending = CaseEnded("failed", reason, "The case's log has the traceback. Please report it.")
+        for side in sides:
+            side.ending, side.log = ending, side.log + traceback.format_exc()
+            if side.case.id in self._pending:
+                self._finish([side.failure(ending)])
+            elif known := self._kept.get(side.case.id) or self._latest.get(side.case.id):
+                self._context.emit(RunWarning(f"#{known.id} was not compared. {reason}"))
+                self._finish([known])
 
     def _compare(self, baseline: Evidence, candidate: Evidence) -> None:
         context = self._context
@@ -143,6 +162,7 @@ class Scheduler:
         with context.at_once():
             for result in results:
                 self._pending.discard(result.id)
+                self._latest[result.id] = result
                 context.emit(CaseFinished(result))
                 if result.status == "ok":
                     self._merge_duplicates(self._cases[result.id], result)

@@ -1,4 +1,4 @@
-"""Finds and ends the processes that a model starts. All of this needs Linux."""
+"""Finds and ends the processes that a model starts. Most of this needs Linux."""
 
 from __future__ import annotations
 
@@ -28,6 +28,19 @@ def die_first_for_memory() -> None:
     """Points the kernel's OOM killer at this process, and away from the one with the results."""
     with contextlib.suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
+
+
+def keep_from_forks(*descriptors: int) -> None:
+    """A model's fork that returns into our code must not take orders, or answer them twice."""
+    left = list(descriptors)
+
+    def detach() -> None:
+        while left:
+            nowhere = os.open(os.devnull, os.O_RDWR)
+            os.dup2(nowhere, left.pop(), inheritable=False)
+            os.close(nowhere)
+
+    os.register_at_fork(after_in_child=detach)
 
 
 def children(pid: int) -> list[int]:

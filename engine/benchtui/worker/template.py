@@ -117,6 +117,7 @@ class Template:
             family.adopt_orphans()
             if not _can_fork_libraries():
                 _spawn(orders, reports)
+            family.keep_from_forks(orders, reports)
             serving.serve(orders, reports)
         except BaseException:
             traceback.print_exc()

@@ -40,8 +40,9 @@ def warn_of_skipped_updates(job: Job) -> None:
 
 def warn_of_non_finite(job: Job) -> None:
     what = "loss" if job.config["mode"] == "train" else "output"
+    is_narrow = "fp16" in job.config["precision"]
+    advice = "Try bf16 or fp32." if is_narrow else "Check the model's inputs and weights."
     job.warn(
         "non_finite",
-        f"The {what} holds NaN or infinity, so a healthy model may run at another speed. "
-        "Try bf16 or fp32.",
+        f"The {what} holds NaN or infinity, so a healthy model may run at another speed. {advice}",
     )
