@@ -1,0 +1,199 @@
+"""Kills runs at random moments, resumes them, and counts what was lost or left running.
+
+Importing PyTorch for every kill would take most of the time. So most engines and their templates
+are forked from this process, which has imported it. Every tenth is started as a user would, and
+is killed anywhere from its own start to the first cases. It needs Linux.
+"""
+
+import argparse
+import contextlib
+import importlib
+import os
+import random
+import runpy
+import select
+import signal
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any, NoReturn
+
+from harness import BENCHTUI, FOLDER, Scorecard
+
+from benchtui.cli.main import invoke
+from benchtui.errors import InputError
+from benchtui.results import store
+from benchtui.results.journal import journal_path
+from benchtui.results.session import CaseResult
+from benchtui.run import events, templates
+from benchtui.worker import family
+
+SIGNALS = (*[signal.SIGKILL] * 3, signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+GRACE_S = 5.0
+WARM_WINDOW_S, COLD_WINDOW_S = 1.5, 6.0
+SWEEP = [
+    f"--model={FOLDER}/builders/tiny.py:unruly",
+    "--device=cpu",
+    "--threads=1",
+    *(f"--set=measure.{key}" for key in ("processes=1", "warmup=0", "iterations=3")),
+    "--set=profile.flops=false",
+]
+PAIRED = ["--mode=inference,train", "--set=compare.axis=mode", "--set=compare.max_time=0.01"]
+
+
+class ForkedTemplate:
+    """Takes the place of `subprocess.Popen` for a template, without the exec."""
+
+    def __init__(self, command: list[str], stdout: int, pass_fds: list[int], **_: Any) -> None:
+        self.pid = os.fork()
+        if self.pid == 0:
+            os.setsid()
+            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+                signal.signal(number, signal.SIG_DFL)
+            os.dup2(stdout, 1)
+            os.dup2(stdout, 2)
+            os.closerange(3, pass_fds[0])
+            os.closerange(pass_fds[0] + 1, 1024)
+            sys.argv = [str(word) for word in command[2:]]
+            runpy.run_path(sys.argv[0], run_name="__main__")
+
+    def poll(self) -> None:
+        return None
+
+    def wait(self) -> None:
+        os.waitpid(self.pid, 0)
+
+
+def become_engine(arguments: list[str], output: int, *, cold: bool) -> NoReturn:
+    try:
+        os.dup2(output, 1)
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+        if cold:
+            os.execv(BENCHTUI[0], [*BENCHTUI, *arguments])
+        vars(templates)["subprocess"] = SimpleNamespace(Popen=ForkedTemplate, DEVNULL=None)
+        os._exit(invoke(arguments))
+    finally:
+        os._exit(1)
+
+
+def run_until(
+    arguments: list[str], number: int, after_s: float, *, cold: bool
+) -> tuple[list[events.Event], bool]:
+    """The events that the run printed, and whether it lasted until the signal was due."""
+    ours, theirs = os.pipe()
+    if (pid := os.fork()) == 0:
+        become_engine(["run", "--events", *arguments], theirs, cold=cold)
+    os.close(theirs)
+    printed, deadline, was_killed = b"", time.monotonic() + after_s, False
+    while True:
+        if not was_killed and time.monotonic() >= deadline:
+            os.kill(pid, number)
+            was_killed = True
+        wait_s = None if was_killed else max(0.0, deadline - time.monotonic())
+        if select.select([ours], [], [], wait_s)[0]:
+            if not (data := os.read(ours, 2**20)):
+                break
+            printed += data
+    os.close(ours)
+    code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    if code not in (0, 130, -number):
+        sys.exit(f"The run ended with {code}: benchtui run {' '.join(arguments)}")
+    return [*map(events.decode, printed.split(b"\n")[:-1])], was_killed
+
+
+def orphans() -> int:
+    """Whatever outlives an engine becomes this process's child."""
+    deadline = time.monotonic() + GRACE_S
+    while (left := family.children(os.getpid())) and time.monotonic() < deadline:
+        for pid in left:
+            os.waitpid(pid, os.WNOHANG)
+        time.sleep(0.005)
+    family.end_children(spared=set())
+    return len(left)
+
+
+def sweeps(folder: Path) -> Iterator[tuple[Path, list[str]]]:
+    """Each is long enough for its results to go through the journal."""
+    for number in range(sys.maxsize):
+        suffix, flags, sizes = [("json", [], 80), ("toml", PAIRED, 40)][number % 2]
+        path = folder / f"{number}.{suffix}"
+        batches = ",".join(map(str, range(1, sizes + 1)))
+        yield path, [*SWEEP, *flags, f"--batch-size={batches}", f"--output={path}"]
+
+
+def audit(
+    path: Path, known: dict[str, CaseResult], seen: list[events.Event], counts: Counter[str]
+) -> bool:
+    """Checks the file against every result so far. True when the sweep is over."""
+    counts["twice"] += sum(isinstance(e, events.CaseStarted) and e.case_id in known for e in seen)
+    for event in seen:
+        if isinstance(event, events.CaseFinished) and event.result.status == "ok":
+            known[event.result.id] = event.result
+    if not (known or path.exists()):
+        return False
+    with contextlib.suppress(OSError):
+        counts["journals"] += journal_path(path).stat().st_size > 0
+    try:
+        session = store.load(path)
+    except InputError:
+        counts["unreadable"] += 1
+        return True
+    saved = {case.id: case for case in session.cases if case.status == "ok"}
+    counts["lost"] += sum(saved.get(case_id) != case for case_id, case in known.items())
+    known.update(saved)
+    if session.state == "complete":
+        pairs = len(session.cases) // 2 if "compare" in session.preset else 0
+        counts["sweeps"] += 1
+        counts["cases"] += len(saved)
+        counts["lost"] += len(session.cases) - len(saved) + abs(pairs - len(session.comparisons))
+    return session.state == "complete"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kills", type=int, default=200)
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    for module in ("torch", "scipy.special", "benchtui.cli.run", "benchtui.cli.headless"):
+        importlib.import_module(module)
+    family.adopt_orphans()
+    chance, counts = random.Random(options.seed), Counter[str]()
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["XDG_RUNTIME_DIR"] = folder
+        for path, flags in sweeps(Path(folder)):
+            known: dict[str, CaseResult] = {}
+            is_over = False
+            while not is_over:
+                cold = counts["kills"] % 10 == 9
+                after_s = chance.uniform(0, COLD_WINDOW_S if cold else WARM_WINDOW_S)
+                if counts["kills"] >= options.kills:
+                    after_s, cold = 3600, False
+                arguments = [f"--resume={path}"] if path.exists() else flags
+                seen, was_killed = run_until(arguments, chance.choice(SIGNALS), after_s, cold=cold)
+                counts["kills"] += was_killed
+                counts["orphans"] += orphans()
+                is_over = audit(path, known, seen, counts)
+            if counts["kills"] >= options.kills:
+                break
+
+    print(
+        f"{counts['kills']} kills in {counts['sweeps']} sweeps of {counts['cases']} cases in all. "
+        f"{counts['journals']} kills left results in the journal."
+    )
+    card = Scorecard()
+    for key, measure in {
+        "lost": "Finished cases lost or changed",
+        "twice": "Cases measured twice",
+        "unreadable": "Unreadable sessions",
+        "orphans": f"Processes left after {GRACE_S:.0f} s",
+    }.items():
+        card.record(measure, str(counts[key]), "0", met=counts[key] == 0)
+    card.exit()
+
+
+if __name__ == "__main__":
+    main()
