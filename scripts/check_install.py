@@ -89,7 +89,7 @@ def _check_commands(programs: Path) -> None:
     for preset in (ROOT / "presets").glob("*.toml"):
         _require(f"\n{preset.stem} " in listed, f"The preset {preset.stem} is not installed.")
     _call(benchtui, "--run", "quickstart", "--strict")
-    (saved,) = Path("benchtui-sessions").iterdir()
+    (saved,) = Path("benchtui-sessions").glob("*.json")
     _call(benchtui, "export", saved, "--output", "report.html")
     _require("<circle" in Path("report.html").read_text("utf-8"), "The report has no plot.")
     versions = json.loads(saved.read_text("utf-8"))["environment"]["libraries"]

@@ -47,7 +47,7 @@ assert inspect.isfunction(run) and run is benchtui.run
 def test_a_run_is_saved_and_loads_and_compares(preset):
     events = []
     session = benchtui.run(preset(1, 2), on_event=events.append)
-    (path,) = Path("benchtui-sessions").iterdir()
+    (path,) = Path("benchtui-sessions").glob("*.json")
     assert benchtui.load(str(path)) == session
     assert [type(events[i]).__name__ for i in (0, -1)] == ["RunStarted", "RunFinished"]
     rows = session.records()
@@ -57,9 +57,20 @@ def test_a_run_is_saved_and_loads_and_compares(preset):
     assert [found.ratio for found in benchtui.compare(path, session).comparisons] == [1, 1]
 
 
-def test_it_runs_in_another_thread(preset):
+def test_a_run_in_another_thread_is_stopped_and_resumed(preset):
+    control = benchtui.Control()
+
+    def on_event(event):
+        if type(event).__name__ == "CaseFinished":
+            control.stop()
+
     with ThreadPoolExecutor() as pool:
-        assert pool.submit(benchtui.run, preset(1), output="s.toml").result().state == "complete"
+        options = {"output": "s.toml", "on_event": on_event, "control": control}
+        stopped = pool.submit(benchtui.run, preset(1, 2), **options).result()
+        resumed = pool.submit(benchtui.resume, "s.toml").result()
+    assert (stopped.state, resumed.state) == ("interrupted", "complete")
+    assert [case.status for case in resumed.cases] == ["ok", "ok"]
+    assert resumed.cases[0] == stopped.cases[0]
 
 
 def interrupt():

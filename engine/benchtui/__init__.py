@@ -6,14 +6,15 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from benchtui.api import compare, load, run
+    from benchtui.api import compare, load, resume, run
     from benchtui.errors import BenchtuiError
     from benchtui.results.session import Session
+    from benchtui.run.control import Control
 
 __version__ = "0.1.0"
-__all__ = ["BenchtuiError", "Session", "compare", "load", "run"]
+__all__ = ["BenchtuiError", "Control", "Session", "compare", "load", "resume", "run"]
 
-_HOMES = {"BenchtuiError": "errors", "Session": "results.session"}
+_HOMES = {"BenchtuiError": "errors", "Control": "run.control", "Session": "results.session"}
 
 
 def __getattr__(name: str) -> Any:

@@ -5,6 +5,7 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,7 +23,7 @@ from benchtui.results.sources import open_preset
 from benchtui.run.control import Control
 
 if TYPE_CHECKING:
-    from benchtui.run.events import Event
+    from benchtui.run.events import Event, Listener
 
 PathName = str | os.PathLike[str]
 
@@ -32,7 +33,8 @@ def run(
     *,
     output: PathName | None = None,
     force: bool = False,
-    on_event: "Callable[[Event], None] | None" = None,
+    on_event: "Listener | None" = None,
+    control: Control | None = None,
 ) -> Session:
     """Measures a preset, and gives its session. A case that fails is a result, not an error.
 
@@ -40,28 +42,34 @@ def run(
     session is saved as each case ends: to `output`, or else under ./benchtui-sessions.
 
     `on_event` is called in this thread. An error from it, or an interrupt, ends the workers and
-    saves the session before it is raised.
+    saves the session before it is raised. With `control`, signals are left to the caller, and
+    its `stop()` makes this return the interrupted session.
     """
-    from benchtui.run.events import RunFinished
     from benchtui.run.runner import run_preset
 
-    opened, control, errors = _preset(preset), Control(), []
-    planned_cases(opened)  # a preset with no case must not leave an empty file
+    opened = _preset(preset)
+    planned_cases(opened)  # so that a preset with no case leaves no file
 
-    def listen(event: "Event") -> None:
-        if isinstance(event, RunFinished) and event.error:
-            errors.append(event.error)
-        if on_event:
-            on_event(event)
+    def start(listener: "Listener", control: Control) -> Session:
+        path = None if output is None else _path(output)
+        return run_preset(
+            opened, store.choose_path(path, opened.name, force=force), listener, control
+        )
 
-    with _deferring_interrupts(control) as interrupts:
-        path = store.claim(None if output is None else _path(output), opened.name, force=force)
-        session = run_preset(opened, path, listen, control)
-    if errors:
-        raise SaveError(errors[0])
-    if interrupts:
-        raise KeyboardInterrupt(f"The session is saved in {path}")
-    return session
+    return _follow(start, on_event, control)
+
+
+def resume(
+    path: PathName,
+    *,
+    retry: bool = False,
+    on_event: "Listener | None" = None,
+    control: Control | None = None,
+) -> Session:
+    """As `run`, for a saved session's cases with no result. `retry` adds those that went wrong."""
+    from benchtui.run.runner import resume_session
+
+    return _follow(partial(resume_session, _path(path), retry=retry), on_event, control)
 
 
 def load(path: PathName) -> Session:
@@ -89,6 +97,34 @@ def compare(
     return compare_sessions(before, after, share, gated=gated)
 
 
+def _follow(
+    start: "Callable[[Listener, Control], Session]",
+    on_event: "Listener | None",
+    control: Control | None,
+) -> Session:
+    from benchtui.run.events import RunFinished, RunStarted
+
+    path = error = None
+
+    def listen(event: "Event") -> None:
+        nonlocal path, error
+        if isinstance(event, RunStarted):
+            path = event.path
+        elif isinstance(event, RunFinished):
+            error = event.error
+        if on_event:
+            on_event(event)
+
+    own = Control()
+    with contextlib.nullcontext() if control else _stopping_on_interrupt(own):
+        session = start(listen, control or own)
+    if error:
+        raise SaveError(error)
+    if own.stopping:
+        raise KeyboardInterrupt(f"The session is saved in {path}")
+    return session
+
+
 def _path(path: PathName) -> Path:
     return user_path(os.fspath(path))
 
@@ -113,23 +149,17 @@ def _as_toml(value: Any) -> Any:
 
 
 @contextlib.contextmanager
-def _deferring_interrupts(control: Control) -> Iterator[list[int]]:
+def _stopping_on_interrupt(control: Control) -> Iterator[None]:
     """Ctrl+C asks the run to stop, and so cannot land inside a save.
 
     Under asyncio's own handler it would only cancel a task, which this call never yields to.
     """
-    received: list[int] = []
-
-    def stop(number: int, _: object) -> None:
-        received.append(number)
-        control.stop()
-
     previous = signal.getsignal(signal.SIGINT)
     if threading.current_thread() is not threading.main_thread() or not callable(previous):
-        yield received
+        yield
         return
-    signal.signal(signal.SIGINT, stop)
+    signal.signal(signal.SIGINT, lambda *_: control.stop())
     try:
-        yield received
+        yield
     finally:
         signal.signal(signal.SIGINT, previous)

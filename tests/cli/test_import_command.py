@@ -107,6 +107,7 @@ def european(text):
         lambda text: text.upper().replace("INFER_", "Infer "),
         lambda text: "\n".join(f", {line.replace(',', ' , ')}," for line in text.splitlines()),
         lambda text: text + text,
+        lambda text: text + "Total,960,76800.5,60.375,2048,655\nSaved on Monday,,,,,\n",
     ],
 )
 def test_a_file_that_a_spreadsheet_saved_reads_the_same(imported, again):

@@ -118,7 +118,7 @@ def test_a_users_text_stays_text(open_page, compared):
     failed = replace(failed_case(MARKUP, reason=MARKUP), log=MARKUP)
     session = session_of(timed, failed, name=MARKUP, cpu=MARKUP)
     found = benchtui.compare(session, session)
-    page = open_page(comparison_page(found, MARKUP) if compared else session)
+    page = open_page(comparison_page(found, MARKUP, session, session) if compared else session)
     assert page.title() == f"{MARKUP} - benchtui"
     assert MARKUP in page.inner_text("tbody")
     assert (page.locator("img").count(), page.locator("script").count()) == (0, 1)

@@ -56,28 +56,28 @@ def command(
         share = Share().parse(threshold)
     except BadValue as error:
         raise InputError(f"--threshold: {error}") from None
-    found = api.compare(base, new, threshold=share, gated=fail_on_slower)
     paths = [user_path(base), user_path(new)]
-    title = f"{paths[1].name} against {paths[0].name}"
-    is_table = form in (None, "table")
+    before, after = map(api.load, paths)
+    found = api.compare(before, after, threshold=share, gated=fail_on_slower)
+
+    def text(form: str) -> str:
+        if form != "html":
+            return FORMATS[form](found)
+        from benchtui.view.page.render import comparison_page  # jinja2 is slow to import
+
+        return comparison_page(found, f"{paths[1].name} against {paths[0].name}", before, after)
+
+    form = None if form == "table" else form
     if output is not None:
         target = user_path(output)
-        text = _text(found, format_of(target, _SUFFIXES) if is_table else str(form), title)
-        write_files({target: text}, force=force, sessions=paths)
+        texts = {target: text(form or format_of(target, _SUFFIXES))}
+        write_files(texts, force=force, sessions=paths)
         click.echo(plain(f"Wrote {target}"), err=True)
-    if output is not None or is_table:
-        results_console().print(changes_report(found))
+    if output is None and form:
+        write_result(text(form))
     else:
-        write_result(_text(found, str(form), title))
+        results_console().print(changes_report(found))
     return _gate(found) if fail_on_slower else Exit.OK
-
-
-def _text(found: SessionComparison, form: str, title: str) -> str:
-    if form != "html":
-        return FORMATS[form](found)
-    from benchtui.view.page.render import comparison_page  # jinja2 is slow to import
-
-    return comparison_page(found, title)
 
 
 def _gate(found: SessionComparison) -> Exit:

@@ -70,7 +70,7 @@ def command(
     target = None if output is None else user_path(output)
     if target and target.exists() and any(map(target.samefile, paths)):
         raise InputError(f"{target} is a file that is being imported. Choose another --output.")
-    target = store.claim(target, session.name, force=force)
+    target = store.choose_path(target, session.name, force=force)
     store.save(session, target)
     for line in (*notes, f"Imported from {session.source}: {tally(session.cases)}."):
         click.echo(plain(line), err=True)

@@ -8,18 +8,22 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from benchtui.preset.axes import AXES
 from benchtui.results import store
 from benchtui.results.matching import environment_facts
 from benchtui.results.session import Session
 from benchtui.view.columns import columns_for
 from benchtui.view.labels import Labels
 from benchtui.view.sentences import comparison_sentence, summary
-from benchtui.view.tables import id_ranges
+from benchtui.view.tables import id_ranges, warning_notes
 from benchtui.view.text import plain
 
 
 def csv_text(rows: Sequence[dict[str, Any]]) -> str:
     keys = list(dict.fromkeys(key for row in rows for key in row))
+    # The axes stay together, also those that only a later row has.
+    leading = [key for key in ("id", "baseline", "candidate", *AXES) if key in keys]
+    keys = list(dict.fromkeys([*leading, *keys]))
     return csv_rows([keys, *([row.get(key) for key in keys] for row in rows)])
 
 
@@ -52,16 +56,16 @@ def _session_markdown(session: Session) -> str:
     labels = Labels([case.config for case in session.cases])
     columns = columns_for(session.cases, labels)
     verdicts = [comparison_sentence(session, found, labels) for found in session.comparisons]
-    notes = defaultdict(list)
+    notes: dict[str, list[str]] = defaultdict(list)
     for case in session.cases:
-        said = [f"{case.reason} {case.hint or ''}"] * bool(case.reason)
-        for note in said + [warning.message for warning in case.warnings]:
-            notes[note].append(case.id)
+        if case.reason:
+            notes[f"{case.reason} {case.hint or ''}"].append(case.id)
+    notes |= warning_notes(session.cases)
     facts = ", ".join(f"{name} {value}" for name, value in environment_facts(session).items())
     parts = [
         [f"### {markdown_text(f'{session.name}: {summary(session)}')}"],
         [*map(markdown_item, verdicts)],
-        [f"Every case: {markdown_text(labels.title())}"] * bool(labels.title()),
+        [f"Settings: {markdown_text(labels.title())}"] * bool(labels.title()),
         markdown_table(
             [column.heading for column in columns],
             ([column.cell(case) for column in columns] for case in session.cases),

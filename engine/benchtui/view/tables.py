@@ -78,7 +78,7 @@ def notes(cases: Sequence[CaseResult]) -> list[RenderableType]:
             status = case.status.replace("_", " ")
             stop = "" if reason.endswith((".", "?", "!")) else "."
             found[f"{status}: {reason}{stop} {case.hint or ''}", status_style(case)].append(case.id)
-    found.update(_warnings(cases))
+    found.update(((f"! {said}", "yellow"), ids) for said, ids in warning_notes(cases).items())
     if not found:
         return []
     grid = Table.grid(padding=(0, 1))
@@ -90,7 +90,7 @@ def notes(cases: Sequence[CaseResult]) -> list[RenderableType]:
     return [grid]
 
 
-def _warnings(cases: Sequence[CaseResult]) -> dict[tuple[str, str], list[str]]:
+def warning_notes(cases: Sequence[CaseResult]) -> dict[str, list[str]]:
     """Warnings that differ only in their figures are said once, with the first as the example."""
     alike: dict[str, dict[str, str]] = defaultdict(dict)
     for case in cases:
@@ -100,7 +100,7 @@ def _warnings(cases: Sequence[CaseResult]) -> dict[tuple[str, str], list[str]]:
     for messages in alike.values():
         (first_id, first), *rest = messages.items()
         example = f"As in #{first_id}: " * any(message != first for _, message in rest)
-        said[f"! {example}{first}", "yellow"] = list(messages)
+        said[example + first] = list(messages)
     return said
 
 

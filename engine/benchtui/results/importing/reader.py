@@ -88,7 +88,8 @@ def _importer(path: Path, file: Sheet | JsonFile | None) -> Importer:
             return importer
     if file.table.get("format") == FORMAT if isinstance(file, JsonFile) else store.is_session(path):
         raise InputError(f"{path} is a benchtui session already. `benchtui show` prints it.")
-    seen = f" Its columns are {', '.join(file.columns)}." if isinstance(file, Sheet) else ""
+    columns = file.columns if isinstance(file, Sheet) else []
+    seen = f" Its columns are {', '.join(columns)}." * bool(columns)
     tools = either(importer.TOOL for importer in IMPORTERS)
     raise InputError(f"{path} is not a result file of {tools}.{seen[:200]}")
 

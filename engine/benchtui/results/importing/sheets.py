@@ -16,6 +16,7 @@ DECIMAL_MARKS = {"point": ".", "comma": ","}
 
 _DELIMITERS = ",;\t|"
 _LANDMARKS = {"model", "framework"}  # each file that is read has a cell that says one of these
+_SUMS = {"total", "grand_total", "sum", "average", "mean"}
 _TOP_ROWS = 50
 _NO_NUMBER = {"", "-", "n/a", "#n/a", "na", "none", "null", "nan"}
 _GROUPING = re.compile(r"(?<=\d)[ '\u2019\u00a0\u202f](?=\d{3}\b)")
@@ -57,10 +58,14 @@ class Row:
             raise self._refuse(column, "a number from 0, or N/A")
         return values.pop()
 
+    def whole(self, column: str) -> float | None:
+        """Of a column that its tool writes without decimals, so that 1,024 has one reading."""
+        cell = self.cells.get(column, "")
+        is_grouped = _EITHER_WAY.fullmatch(cell) and cell[-4] != self.decimal and cell[-3:] != "000"
+        return int(re.sub("[.,]", "", cell)) if is_grouped else self.number(column)
+
     def count(self, column: str) -> int | None:
-        if _EITHER_WAY.fullmatch(cell := self.cells.get(column, "")) and cell[-3:] != "000":
-            return int(re.sub("[.,]", "", cell))  # only one reading is a whole number
-        if (number := self.number(column)) is not None and (number < 1 or number % 1):
+        if (number := self.whole(column)) is not None and (number < 1 or number % 1):
             raise self._refuse(column, "a whole number from 1")
         return None if number is None else int(number)
 
@@ -94,7 +99,7 @@ class Sheet:
         for number, cells in self.lines:
             if [key(cell) for cell in cells] == columns:
                 is_below_header = True
-            elif is_below_header and not cells[0].startswith("#"):
+            elif is_below_header and not _is_remark(cells):
                 if any(cells[len(columns) :]):
                     raise InputError(
                         f"{self.path}:{number}: It has more cells than the header. "
@@ -145,8 +150,14 @@ def key(heading: str) -> str:
 def _lines(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     for cells in reader:
-        if any(stripped := [cell.strip().strip("\ufeff\u200b\x1a") for cell in cells]):
+        if any(stripped := [cell.strip().strip("\ufeff\u200b\x1a\0") for cell in cells]):
             yield reader.line_num, stripped
+
+
+def _is_remark(cells: Sequence[str]) -> bool:
+    """A note, or a sum, that someone has put under the results."""
+    first, *rest = filter(None, cells)
+    return first.startswith("#") or key(first).rstrip(":") in _SUMS or not rest
 
 
 def _readings(cell: str) -> dict[str, float]:

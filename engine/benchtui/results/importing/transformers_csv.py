@@ -123,7 +123,7 @@ def _bytes(row: Row) -> float | None:
     if found := _WITH_UNIT.fullmatch(row.cells["result"]):
         scale = 1 << 10 * " kmgt".index(found[2].lower() or " ")
         return max(0, float(found[1].replace(",", ".")) * scale)
-    return (row.number("result") or 0) * 2**20
+    return (row.whole("result") or 0) * 2**20
 
 
 def _case(results: Mapping[str, _Result], facts: Mapping[str, str]) -> CaseResult:

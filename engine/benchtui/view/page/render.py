@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import io
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,7 +24,7 @@ from benchtui.view.labels import Labels
 from benchtui.view.page import figures
 from benchtui.view.page.plots import Estimate, ratio_scale
 from benchtui.view.sentences import comparison_sentence, summary
-from benchtui.view.tables import id_ranges
+from benchtui.view.tables import id_ranges, warning_notes
 from benchtui.view.text import plain
 
 _FOLDER = Path(__file__).parent
@@ -49,16 +48,18 @@ class _Cell:
 def session_page(session: Session) -> str:
     cases = session.cases
     labels = Labels([case.config for case in cases])
-    columns = columns_for(cases, labels)
+    # The status comes early, since many axes would push it out of sight.
+    id_column, *figure_columns, status_column = columns_for(cases, labels)
+    columns = [id_column, status_column, *figure_columns]
     names = {case.id: figures.case_name(case, labels) for case in cases}
     rows = []
     for number, case in enumerate(cases, 1):
-        first, *middle, status = (
+        first, status, *rest = (
             _Cell(c.cell(case), c.is_number, c.value(case) if c.value else None) for c in columns
         )
         tone = "doubt" if case.warnings and case.status == "ok" else _tone(case.status)
         first = _Cell(first.text, True, number, link=f"case-{number}")
-        rows.append([first, *middle, _Cell(status.text, tone=tone)])
+        rows.append([first, _Cell(status.text, tone=tone), *rest])
     return _render(
         "session.html",
         title=session.name,
@@ -80,14 +81,14 @@ def session_page(session: Session) -> str:
         time_parts=figures.time_by_part(cases, labels),
         memory=figures.memory_by_part(cases, labels),
         failures=[(names[c.id], _tone(c.status), c) for c in cases if c.reason],
-        warnings=_warnings(cases),
+        warnings=[(id_ranges(ids), said) for said, ids in warning_notes(cases).items()],
         details=[(names[case.id], *_details(case)) for case in cases],
         environment=environment_facts(session),
         preset=store.to_toml(session.preset) if session.preset else None,
     )
 
 
-def comparison_page(found: SessionComparison, title: str) -> str:
+def comparison_page(found: SessionComparison, title: str, base: Session, new: Session) -> str:
     rows, named = [], []
     for match, (name, *cells, verdict) in zip(found.matches, changes.rows(found), strict=True):
         timed = match.comparison
@@ -110,6 +111,7 @@ def comparison_page(found: SessionComparison, title: str) -> str:
         headings=[_Cell(text, text not in ("case", "verdict")) for text in changes.HEADINGS],
         rows=rows,
         notes=notes,
+        environments=[environment_facts(base), environment_facts(new)],
     )
 
 
@@ -121,7 +123,7 @@ def _ratios(named: Sequence[tuple[str, Comparison]]) -> figures.Intervals | None
     rows = [
         Estimate(
             name,
-            f"{c.ratio:.2f}x, {c.verdict if c.ci_low else 'no verdict'}",
+            f"{c.verdict if c.ci_low else 'no verdict'}: {c.ratio:.2f}x the time",
             c.ratio,
             c.ci_low,
             c.ci_high,
@@ -132,14 +134,6 @@ def _ratios(named: Sequence[tuple[str, Comparison]]) -> figures.Intervals | None
     ]
     shown = rows[: figures.MOST_ROWS]
     return figures.Intervals(shown, ratio_scale(shown), len(rows) - len(shown)) if rows else None
-
-
-def _warnings(cases: Sequence[CaseResult]) -> list[tuple[str, str]]:
-    ids = defaultdict(list)
-    for case in cases:
-        for warning in case.warnings:
-            ids[warning.message].append(case.id)
-    return [(id_ranges(whose), message) for message, whose in ids.items()]
 
 
 def _details(case: CaseResult) -> tuple[list[tuple[str, str]], list[tuple[str, str]]]:
