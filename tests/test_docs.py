@@ -151,9 +151,8 @@ def test_each_python_example_runs(block, workspace, measure, write_builder, monk
     source = f"{block.text}\nbuild = {functions[-1]}"
     if prefix := plugins.get(functions[-1]):
         # The shared template's path is set, so the worker gets the plugin's builder as a file.
-        source += (
-            f"({re.search(rf'{prefix}:([^ ,]+)', blocks('sh', pages=[block.page])[-1].text)[1]!r})"
-        )
+        name = re.search(rf"\b{prefix}:([^ ,]+)", block.page.read_text())[1]
+        source += f"({name!r})"
     framework = "tensorflow" if re.search("tensorflow|keras", block.text) else "torch"
     case = measure(model=write_builder(source), framework=framework)
     assert case.status == "ok", case.reason

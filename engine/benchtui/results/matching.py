@@ -43,6 +43,7 @@ class SessionComparison(Struct, frozen=True):
     matches: list[Match]
     only_in_baseline: list[CaseResult]
     only_in_candidate: list[CaseResult]
+    is_partial: bool = False  # a side is imported, and so knows only some facts
     unchecked: list[str] = []  # axes that an imported side does not know
     advice: str | None = None  # why cases of one model found no match
 
@@ -84,6 +85,7 @@ def compare_sessions(
         matches=matches,
         only_in_baseline=only_base,
         only_in_candidate=only_new,
+        is_partial=is_partial,
         unchecked=partial_matching.unchecked(pairs) if is_partial else [],
         advice=_advice(only_base, only_new, loose) if is_partial or not pairs else None,
     )

@@ -19,6 +19,9 @@ def record(case: Struct) -> dict[str, Any]:
     if flops := fields.pop("flops"):
         row.update(flops=flops.total, flops_elementwise=flops.elementwise)
         row.update((f"flops_{group}", count) for group, count in flops.groups.items())
+    if other := fields.pop("imported"):
+        row[f"{other.statistic}_s"] = other.time_s  # beside our own mean_s, say
+        row.update(imported_memory_bytes=other.memory_bytes, imported_file=other.file)
     for name, value in fields.items():
         if isinstance(value, Struct):
             row.update(_singles(value, f"{name}_"))

@@ -19,6 +19,7 @@ from benchtui.view.text import MISSING, plain, plural, seconds
 HEADINGS = ("case", "base", "new", "time", "interval", "memory", "verdict")
 
 _STYLES = {**VERDICT_STYLES, "no verdict": "dim", "no time": "dim"}
+_NO_KNOWN_DIFFERENCE = "The environments agree in what both sides record."
 _MOST_LISTED = 10  # an imported file may have a thousand cases that the other side lacks
 
 
@@ -39,8 +40,7 @@ def preamble(found: SessionComparison) -> list[str]:
         for item in found.differences
     ]
     if not lines:
-        is_imported = any(match.baseline.imported for match in found.matches)
-        lines.append(f"The environments are the same{', as far as the files say' * is_imported}.")
+        lines.append(_NO_KNOWN_DIFFERENCE if found.is_partial else "The environments are the same.")
     if found.unchecked:
         lines.append(f"Not checked, as only one side gives them: {', '.join(found.unchecked)}")
     return [*lines, *filter(None, [_labels(found).title()])]

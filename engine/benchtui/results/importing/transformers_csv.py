@@ -35,7 +35,7 @@ _NAMED = {
     "mode": {"inference": "inference", "train": "train", "training": "train"},
     "metric": {"time": "time", "speed": "time", "memory": "memory"},
 }
-_WITH_UNIT = re.compile(r"(-?\d+(?:[.,]\d+)?) *([kmgt]?)i?b", re.IGNORECASE)
+_WITH_UNIT = re.compile(r"(-?\d{1,9}(?:[.,]\d+)?) *([kmgt]?)i?b", re.IGNORECASE)
 _SAME_RUN_S = 5  # between the times in the names of one run's files
 
 
