@@ -1,6 +1,7 @@
 """Builders that behave differently on each rank, and leave notes of what they saw."""
 
 import ctypes
+import itertools
 import json
 import os
 import signal
@@ -12,6 +13,7 @@ from pathlib import Path
 # With the learning rate of 1e-6, SGD lowers the weight by the mean of 1 + rank.
 INPUT = 1e6
 START = 100.0
+HELD = []
 
 
 def rank():
@@ -29,39 +31,41 @@ def notes(folder, kind):
     return [[json.loads(line) for line in file.read_text().splitlines()] for file in files]
 
 
-def build(framework, folder, batch_size=1, fault=None, at=4, nap_s=0.0, hold_mib=0):
+def build(framework, folder, batch_size=1, fault=None, at=4, nap_s=0.0, hold_mib=0, sparse=False):
     """One weight, whose gradient is the input. The last rank meets `fault` in its `at`th call."""
     note(folder, "pid", os.getpid())
     note(folder, "node", os.environ.get("SLURMD_NODENAME"))
     is_last = rank() == int(os.environ.get("WORLD_SIZE", 1)) - 1
-    held, calls = bytearray(b"x") * (hold_mib * 2**20), []
+    HELD.append(b"x" * (hold_mib * 2**20))
+    calls = itertools.count(1)
 
     def on_call():
-        calls.append(len(held))
-        if is_last:
+        if is_last and nap_s:
             time.sleep(nap_s)
-            if fault and len(calls) >= at:
-                FAULTS[fault]()
+        if is_last and fault and next(calls) >= at:
+            FAULTS[fault]()
 
     if is_last and fault and at == 0:
         FAULTS[fault]()
-    return (_torch if framework == "torch" else _tensorflow)(folder, batch_size, on_call)
+    return (_torch if framework == "torch" else _tensorflow)(folder, batch_size, on_call, sparse)
 
 
-def _torch(folder, batch_size, on_call):
+def _torch(folder, batch_size, on_call, sparse):
     import torch
     from torch.optim.optimizer import register_optimizer_step_pre_hook
 
     note(folder, "random", torch.rand(()).item())
-    model = torch.nn.Linear(1, 1, bias=False)
+    model = torch.nn.Embedding(1, 1, sparse=True) if sparse else torch.nn.Linear(1, 1, bias=False)
     torch.nn.init.constant_(model.weight, START + 7 * rank())
     model.unused = torch.nn.Linear(1, 1)
     model.register_forward_hook(lambda *_: on_call())
     register_optimizer_step_pre_hook(lambda *_: note(folder, "weight", model.weight.item()))
+    if sparse:
+        return model, torch.tensor([0]), lambda row: row.sum() * INPUT * (1 + rank())
     return model, torch.full((batch_size, 1), INPUT * (1 + rank()))
 
 
-def _tensorflow(folder, batch_size, on_call):
+def _tensorflow(folder, batch_size, on_call, sparse):
     import tensorflow as tf
 
     note(folder, "random", float(tf.random.uniform(())))
@@ -75,7 +79,7 @@ def _tensorflow(folder, batch_size, on_call):
     def model(x):
         seen = tf.numpy_function(observe, [weight], tf.float32)
         with tf.control_dependencies([seen]):
-            return x @ weight
+            return x @ (tf.gather(weight, [0]) if sparse else weight)
 
     return model, tf.fill((batch_size, 1), INPUT * (1 + rank()))
 

@@ -12,7 +12,7 @@ import pytest
 import rank_models
 from rank_models import START, listeners, notes
 
-from benchtui.run.events import Samples
+from benchtui.run.events import PhaseChanged, Samples
 
 MODEL = f"{rank_models.__file__}:build"
 TENSORFLOW = pytest.param("tensorflow", marks=pytest.mark.tensorflow)
@@ -86,6 +86,28 @@ def test_other_executions_average_over_three_ranks(
     case = measure(**keys)
     assert case.status == "ok", case.log
     assert_averaged(tmp_path, 3)
+
+
+@pytest.mark.slow
+@both
+def test_sparse_gradients_are_averaged(measure, two_ranks, tmp_path, framework):
+    case = measure(**two_ranks({"sparse": True}, framework=framework, optimizer="sgd"))
+    assert case.status == "ok", case.log
+    assert_averaged(tmp_path, 2)
+    assert case.parallel.exchange_s > 0
+
+
+@pytest.mark.slow
+@both
+def test_ranks_may_stay_frozen_for_longer_than_a_heartbeat(run, two_ranks, framework):
+    def dawdle(event):
+        if isinstance(event, PhaseChanged) and (event.case_id, event.phase) == ("2", "warmup"):
+            time.sleep(45)
+
+    keys = two_ranks(framework=framework, batch_size=[1, 2])
+    session = run(**keys, on_event=dawdle, compare={"axis": "batch_size", "max_time": 0.1})
+    assert [case.status for case in session.cases] == ["ok", "ok"]
+    assert session.comparisons[0].note is None
 
 
 def test_gradients_that_differ_after_a_step_are_refused(measure, write_builder):
@@ -241,5 +263,6 @@ def test_every_mode_and_precision_runs_or_says_why_not(run, framework):
         iterations=1,
     )
     for case in session.cases:
-        wanted = "unsupported" if case.config["mode"] == "load" else "ok"
-        assert case.status == wanted, (case.config, case.reason)
+        kind = (framework, case.config["mode"], case.config["precision"])
+        is_refused = kind[1] == "load" or kind == ("tensorflow", "train", "bf16")
+        assert case.status == ("unsupported" if is_refused else "ok"), (kind, case.reason)

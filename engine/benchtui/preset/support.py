@@ -16,6 +16,8 @@ from benchtui.worker.builder import MODEL_AXES, unseen_request
 from benchtui.worker.device_choice import ranks_unsupported
 from benchtui.worker.refusal import Unsupported
 
+_NO_COLLECTIVE = ("tensorflow", "train", "bf16")
+
 
 def known_obstacle(case: Case) -> Unsupported | None:
     checks = (_of_framework, _of_mode, _of_model, _of_machine)
@@ -66,6 +68,8 @@ def _of_mode(case: Case) -> Iterator[Unsupported]:
             yield Unsupported("A load has no batch for ranks to work on.", "Use workers = 1.")
         if config["device"] in ("mps", "xpu", "tpu"):
             yield ranks_unsupported(config["device"])
+        if (config["framework"], config["mode"], config["precision"]) == _NO_COLLECTIVE:
+            yield Unsupported("TensorFlow cannot average bf16 gradients.", "Use amp-bf16.")
 
 
 def _of_model(case: Case) -> Iterator[Unsupported]:

@@ -133,7 +133,9 @@ class Trial:
             self.watch.sample(self._phase)
             self._ask(protocol.Finish())
         self._is_finished = True
-        if "exchange_bytes" in self.record.findings.parallel and self._aside is None:
+        # A comparison's later rounds have better use for their time.
+        is_early = self._process <= self._context.preset.measure.processes
+        if "exchange_bytes" in self.record.findings.parallel and is_early and not self._aside:
             self._probe()
         if self.record.samples_s:
             self.evidence.records.append(self.record)
@@ -172,7 +174,8 @@ class Trial:
                     self.record.ranks.parts[part] += zip(*timed.ranks_s, strict=True)
         except CaseEnded as ending:
             message = f"The timing stands, but the exchange was not timed: {redact(ending.reason)}"
-            self.evidence.notices.append(Notice("profile_failed", message))
+            if (notice := Notice("profile_failed", message)) not in self.evidence.notices:
+                self.evidence.notices.append(notice)
 
     def _time(self, order: protocol.Time, lead_in: int = 0) -> protocol.Timed:
         with self._blame():
