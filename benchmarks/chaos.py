@@ -1,13 +1,15 @@
 """Kills runs at random moments, resumes them, and counts what was lost or left running.
 
 Importing PyTorch for every kill would take most of the time. So most engines and their templates
-are forked from this process, which has imported it. Every tenth is started as a user would, and
-is killed anywhere from its own start to the first cases. It needs Linux.
+are forked from this process, which has imported it, and every twentieth is started as a user would.
+A quarter of the kills are timed from the start, and the rest from the end of a case, so that they
+fall on measuring and saving. It needs Linux.
 """
 
 import argparse
 import contextlib
 import importlib
+import math
 import os
 import random
 import runpy
@@ -18,6 +20,7 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, NoReturn
@@ -26,15 +29,15 @@ from harness import BENCHTUI, FOLDER, Scorecard
 
 from benchtui.cli.main import invoke
 from benchtui.errors import InputError
-from benchtui.results import store
+from benchtui.results import store, writer
 from benchtui.results.journal import journal_path
 from benchtui.results.session import CaseResult
 from benchtui.run import events, templates
-from benchtui.worker import family
+from benchtui.worker import backends, family
+from benchtui.worker.protocol import Source
 
 SIGNALS = (*[signal.SIGKILL] * 3, signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 GRACE_S = 5.0
-WARM_WINDOW_S, COLD_WINDOW_S = 1.5, 6.0
 SWEEP = [
     f"--model={FOLDER}/builders/tiny.py:unruly",
     "--device=cpu",
@@ -43,6 +46,24 @@ SWEEP = [
     "--set=profile.flops=false",
 ]
 PAIRED = ["--mode=inference,train", "--set=compare.axis=mode", "--set=compare.max_time=0.01"]
+
+
+@dataclass(frozen=True)
+class Kill:
+    number: int
+    after_cases: int
+    after_s: float
+    cold: bool = False
+
+    @classmethod
+    def draw(cls, chance: random.Random, index: int) -> "Kill":
+        number = chance.choice(SIGNALS)
+        if index % 20 == 19:
+            return cls(number, 0, chance.uniform(0, 5), cold=True)
+        return cls(number, 0 if index % 5 == 0 else chance.randint(1, 2), chance.uniform(0, 0.4))
+
+
+NEVER = Kill(signal.SIGKILL, sys.maxsize, 0)
 
 
 class ForkedTemplate:
@@ -75,32 +96,34 @@ def become_engine(arguments: list[str], output: int, *, cold: bool) -> NoReturn:
         if cold:
             os.execv(BENCHTUI[0], [*BENCHTUI, *arguments])
         vars(templates)["subprocess"] = SimpleNamespace(Popen=ForkedTemplate, DEVNULL=None)
+        # As late in a long run, when results go to the journal and rewrites are rare.
+        writer._FIRST_CREDIT_BYTES = 0
         os._exit(invoke(arguments))
     finally:
         os._exit(1)
 
 
-def run_until(
-    arguments: list[str], number: int, after_s: float, *, cold: bool
-) -> tuple[list[events.Event], bool]:
+def run_until(arguments: list[str], kill: Kill) -> tuple[list[events.Event], bool]:
     """The events that the run printed, and whether it lasted until the signal was due."""
     ours, theirs = os.pipe()
     if (pid := os.fork()) == 0:
-        become_engine(["run", "--events", *arguments], theirs, cold=cold)
+        become_engine(["run", "--events", *arguments], theirs, cold=kill.cold)
     os.close(theirs)
-    printed, deadline, was_killed = b"", time.monotonic() + after_s, False
+    printed, deadline, was_killed = b"", math.inf, False
     while True:
+        if deadline == math.inf and printed.count(b'"case_finished"') >= kill.after_cases:
+            deadline = time.monotonic() + kill.after_s
         if not was_killed and time.monotonic() >= deadline:
-            os.kill(pid, number)
+            os.kill(pid, kill.number)
             was_killed = True
-        wait_s = None if was_killed else max(0.0, deadline - time.monotonic())
+        wait_s = 1.0 if was_killed else min(1.0, max(0.0, deadline - time.monotonic()))
         if select.select([ours], [], [], wait_s)[0]:
             if not (data := os.read(ours, 2**20)):
                 break
             printed += data
     os.close(ours)
     code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-    if code not in (0, 130, -number):
+    if code not in (0, 130, -kill.number):
         sys.exit(f"The run ended with {code}: benchtui run {' '.join(arguments)}")
     return [*map(events.decode, printed.split(b"\n")[:-1])], was_killed
 
@@ -117,9 +140,9 @@ def orphans() -> int:
 
 
 def sweeps(folder: Path) -> Iterator[tuple[Path, list[str]]]:
-    """Each is long enough for its results to go through the journal."""
+    kinds = [("json", [], 40), ("toml", PAIRED, 8), ("json", PAIRED, 12), ("toml", [], 20)]
     for number in range(sys.maxsize):
-        suffix, flags, sizes = [("json", [], 80), ("toml", PAIRED, 40)][number % 2]
+        suffix, flags, sizes = kinds[number % len(kinds)]
         path = folder / f"{number}.{suffix}"
         batches = ",".join(map(str, range(1, sizes + 1)))
         yield path, [*SWEEP, *flags, f"--batch-size={batches}", f"--output={path}"]
@@ -158,8 +181,9 @@ def main() -> None:
     parser.add_argument("--kills", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    for module in ("torch", "scipy.special", "benchtui.cli.run", "benchtui.cli.headless"):
+    for module in ("scipy.special", "benchtui.cli.run", "benchtui.cli.headless"):
         importlib.import_module(module)
+    backends.load("torch").preload(Source(kind="builder"), "train")
     family.adopt_orphans()
     chance, counts = random.Random(options.seed), Counter[str]()
     with tempfile.TemporaryDirectory() as folder:
@@ -168,12 +192,10 @@ def main() -> None:
             known: dict[str, CaseResult] = {}
             is_over = False
             while not is_over:
-                cold = counts["kills"] % 10 == 9
-                after_s = chance.uniform(0, COLD_WINDOW_S if cold else WARM_WINDOW_S)
-                if counts["kills"] >= options.kills:
-                    after_s, cold = 3600, False
+                is_due = counts["kills"] < options.kills
+                kill = Kill.draw(chance, counts["kills"]) if is_due else NEVER
                 arguments = [f"--resume={path}"] if path.exists() else flags
-                seen, was_killed = run_until(arguments, chance.choice(SIGNALS), after_s, cold=cold)
+                seen, was_killed = run_until(arguments, kill)
                 counts["kills"] += was_killed
                 counts["orphans"] += orphans()
                 is_over = audit(path, known, seen, counts)
