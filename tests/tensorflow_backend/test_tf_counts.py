@@ -1,7 +1,16 @@
 """Parameters, FLOPs and memory by kind, against known figures and against PyTorch's."""
 
 import pytest
-from doubles.profiles import BERT_BASE, DEFORMER, QUICK, products, row, sound, transformer
+from doubles.profiles import (
+    BERT_BASE,
+    DEFORMER,
+    QUICK,
+    check_parts,
+    products,
+    row,
+    sound,
+    transformer,
+)
 from tf_cases import SMALL
 
 pytestmark = [pytest.mark.tensorflow, pytest.mark.usefixtures("cached_peaks")]
@@ -83,6 +92,24 @@ def test_the_groups_of_library_models(count, model, expected):
     options = SMALL[model] | ({"num_heads": 4} if model == "t5-small" else {})
     case = count(model=model, options=options, sequence_length=6, execution="eager")
     assert products(case) == expected
+
+
+@slow
+def test_the_groups_of_vit(count):
+    options = {key: value for key, value in SMALL["bert-tiny"].items() if key != "vocab_size"}
+    case = count(model="vit-base", options=options, image_size=32)
+    assert products(case) == transformer(5, 16, 32, blocks=1)
+    assert case.flops.groups["conv"] == 2 * 32 * 32 * 3 * 16
+
+
+@slow
+@pytest.mark.parametrize("cache", ["static", "none"])
+def test_every_token_is_in_the_layers_of_a_generation(count, cache):
+    keys = {"mode": "generate", "sequence_length": 6, "new_tokens": 5, "cache": cache}
+    profile = {"flops": True, "layers": True}
+    case = count(model="t5-small", options=SMALL["t5-small"], profile=profile, **keys)
+    check_parts(case)
+    assert case.flops.total - sum(products(case).values()) == 5 * 2 * 16 * 50
 
 
 def test_products_however_they_are_written(count_own):

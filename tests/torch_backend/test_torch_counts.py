@@ -5,7 +5,8 @@ from doubles.profiles import BERT_BASE, DEFORMER, QUICK, products, row, sound, t
 
 pytestmark = pytest.mark.usefixtures("cached_peaks")
 slow = pytest.mark.slow
-BERT = {"hidden_size": 24, "intermediate_size": 40, "num_hidden_layers": 2, "vocab_size": 50}
+ENCODER = {"hidden_size": 24, "intermediate_size": 40, "num_hidden_layers": 2}
+BERT = ENCODER | {"vocab_size": 50}
 GPT2 = {"n_embd": 24, "n_inner": 40, "vocab_size": 50}
 T5 = {"d_model": 24, "d_kv": 3, "d_ff": 40, "num_layers": 1, "vocab_size": 50}
 VIT = {"embed_dim": 24, "depth": 2, "mlp_ratio": 2}
@@ -68,16 +69,20 @@ def test_image_models(count, model, parameters, total):
     assert (case.parameters, case.flops.total, case.flops.uncounted) == (parameters, total, [])
 
 
-@pytest.mark.parametrize(
-    ("task", "segment", "bert", "ebert"),
-    [*(pytest.param(*figures, marks=slow) for figures in DEFORMER[:-1]), DEFORMER[-1]],
-)
+@slow
+@pytest.mark.parametrize(("task", "segment", "bert", "ebert"), DEFORMER)
 def test_deformer(count, task, segment, bert, ebert):
     cases = (
         count(model="bert-base", task=task),
         count(model="ebert", task=task, cache_segment=segment),
     )
     assert [round(row(case, "bert.encoder").flops / 1e9, 2) for case in cases] == [bert, ebert]
+
+
+def test_a_cached_segment_skips_the_lower_layers(count):
+    case = count(model="ebert", options=BERT | {"sep_layers": 1}, task="qqp", cache_segment=2)
+    lower, upper = (sum(transformer(n, 24, 40, blocks=1).values()) for n in (42, 100))
+    assert [row(case, f"bert.encoder.layer.{n}").flops for n in (0, 1)] == [lower, upper]
 
 
 @pytest.mark.parametrize(
@@ -150,13 +155,11 @@ def test_heavy_operations_without_a_formula_are_named(count_own):
         ("gpt2-tiny", GPT2, transformer(6, 24, 40, blocks=2)),
         ("llama-tiny", BERT, transformer(6, 24, 40, blocks=2, kv_width=12, gated=True)),
         ("t5-small", T5, transformer(6, 24, 40, blocks=2, attentions=3)),
-        ("vit-base", BERT | {"image_size": 32}, transformer(5, 24, 40, blocks=2)),
+        ("vit-base", ENCODER | {"image_size": 32}, transformer(5, 24, 40, blocks=2)),
         ("timm:vit_tiny_patch16_224", VIT, transformer(197, 24, 48, blocks=2)),
     ],
 )
 def test_the_groups_of_library_models(count, model, options, expected):
-    if model == "vit-base":
-        del options["vocab_size"]
     assert products(count(model=model, options=options, sequence_length=6)) == expected
 
 
