@@ -34,11 +34,10 @@ check-wheel: | $(UV)
 
 # Each of these may download several GB.
 check-installs: | $(UV)
-	$(CHECK_INSTALL) --git
 	$(CHECK_INSTALL) --pip --unpinned
 	$(CHECK_INSTALL) --pip --unpinned --git
 	$(CHECK_INSTALL) --unpinned --sweep --tensorflow
-	$(CHECK_INSTALL) --unpinned --sweep 'torch==2.13.*'
+	$(CHECK_INSTALL) --unpinned --sweep --git 'torch==2.13.*'
 
 reference: .venv/.installed
 	$(BIN)/python docs/make_reference.py

@@ -14,7 +14,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 
-_QUICK = ("--set", "measure.processes=1", "--set", "measure.iterations=3")
+_QUICK = ("--threads", "1", "--set", "measure.processes=1", "--set", "measure.iterations=3")
 # What another release of a framework is most likely to break.
 _TORCH_SWEEPS = (
     "--model bert-tiny,resnet18 --mode inference,train --precision fp32,amp-bf16 "
