@@ -75,6 +75,11 @@ def test_ranks_cannot_span_nodes_outside_a_job(monkeypatch):
         place_ranks(4, 2)
 
 
+def test_a_mistyped_number_of_ranks_starts_none():
+    with pytest.raises(CaseEnded, match="at most 192 ranks"):
+        place_ranks(2000, 1)
+
+
 class ThreeGpus(NamedDevice):
     kind = "cuda"
 

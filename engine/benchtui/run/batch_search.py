@@ -9,7 +9,7 @@ from benchtui.run import stopping
 from benchtui.run.context import RunContext
 from benchtui.run.control import CaseEnded
 from benchtui.run.evidence import Evidence
-from benchtui.run.ranks import host_peak_bytes
+from benchtui.run.rank_figures import host_peak_bytes
 from benchtui.run.trial import Trial
 
 _TIMED_S = 0.3

@@ -19,7 +19,7 @@ from benchtui.results.statistics import balanced_quantile, summarise
 from benchtui.results.warnings import Conditions, doubts
 from benchtui.run.control import CaseEnded
 from benchtui.run.output_tail import redact
-from benchtui.run.ranks import RankTimes, summarise_ranks
+from benchtui.run.rank_figures import RankTimes, summarise_ranks
 from benchtui.worker.protocol import Findings
 
 _TIMELINE_POINTS = 100

@@ -1,38 +1,32 @@
-"""The parent's side of a data-parallel case: where its ranks go, and what they add up to."""
+"""The parent's side of a data-parallel case: where its ranks go, and how they end."""
 
+import contextlib
 import os
 import signal
 import subprocess
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+import time
+from collections.abc import Iterator
 from functools import cache
-from statistics import median
 
 from benchtui.limits import oom_kills
-from benchtui.results.parallel import Parallel, Rank
 from benchtui.run.control import CaseEnded
-from benchtui.worker.protocol import Died, Findings, Host, ProbePart, RankFacts
+from benchtui.run.worker_process import WorkerProcess
+from benchtui.worker.protocol import Died, Failed, Host, Leave, Locate, Order, Report
 from benchtui.worker.ranks.group import LOOPBACK, name_ranks
 
 ONE_RANK = {"workers": 1}
+_MOST_ON_A_NODE = 192  # each has five descriptors, and select() takes those below 1024
+_LOCATE_WAIT_S = 5.0
 _SLURM_WAIT_S = 60
-
-
-@dataclass
-class RankTimes:
-    """One process's samples, as a tuple for each with a time for each rank."""
-
-    steps: list[tuple[float, ...]] = field(default_factory=list)
-    parts: dict[ProbePart, list[tuple[float, ...]]] = field(
-        default_factory=lambda: defaultdict(list)
-    )
 
 
 def place_ranks(workers: int, nodes: int) -> list[Host]:
     """In blocks, as evenly as they go. One rank needs no hosts."""
     if workers == 1:
         return []
+    if workers > _MOST_ON_A_NODE * nodes:
+        reason = f"One machine takes at most {_MOST_ON_A_NODE} ranks."
+        raise CaseEnded("unsupported", reason, "Lower workers, or raise slurm.nodes.")
     if (used := min(workers, nodes)) == 1:
         return [Host(name=None, address=LOOPBACK, ranks=workers)]
     known = _nodes_of_job(os.environ.get("SLURM_JOB_NODELIST", ""))
@@ -63,65 +57,31 @@ def death(died: Died, hosts: list[Host], oom_kills_before: int) -> CaseEnded:
     return CaseEnded("crashed", reason, "The case's log has the end of its output.")
 
 
-def host_peak_bytes(findings: Findings) -> int | None:
-    """On the fullest node. Its ranks are forks, so what they held before the model counts once."""
-    nodes: dict[str | None, list[dict[str, int]]] = defaultdict(list)
-    for rank in findings.ranks:
-        nodes[rank["node"]].append(rank["memory"])
-    totals = [_joint_peak(memories) for memories in nodes.values()]
-    return max(totals, default=findings.memory.get("host_peak_bytes")) or None
+def locate(launcher: WorkerProcess) -> str | None:
+    """Which ranks are the cause of a timeout."""
+    report = next(_last_words(launcher, Locate(), _LOCATE_WAIT_S), None)
+    return report.reason if isinstance(report, Failed) else None
 
 
-def summarise_ranks(found: Sequence[Findings], times: Sequence[RankTimes]) -> Parallel | None:
-    """Takes each process's findings and times."""
-    if not found[0].ranks:
-        return None
-    steps = [step for process in times for step in process.steps]
-    computing = [step for process in times for step in process.parts.get("compute", ())]
-    exchanges = [step for process in times for step in process.parts.get("exchange", ())]
-    # In training the exchange holds every rank until the last, and would hide a slow one.
-    own_work = computing if "exchange_bytes" in found[0].parallel else steps
-    return Parallel(
-        **found[0].parallel,
-        ranks=[
-            _rank(number, facts, steps, computing)
-            for number, facts in enumerate(zip(*(process.ranks for process in found), strict=True))
-        ],
-        skew_s=_median(max(step) - min(step) for step in own_work),
-        exchange_s=_median(map(max, exchanges)),
-    )
+def dismiss(launcher: WorkerProcess) -> None:
+    """Returns when the ranks on other nodes are gone."""
+    launcher.thaw()
+    for _ in _last_words(launcher, Leave(), _SLURM_WAIT_S):
+        pass
 
 
-def _rank(
-    number: int,
-    facts: Sequence[RankFacts],
-    steps: list[tuple[float, ...]],
-    computing: list[tuple[float, ...]],
-) -> Rank:
-    def peak(name: str) -> int | None:
-        return max(process["memory"].get(name, 0) for process in facts) or None
+def _last_words(launcher: WorkerProcess, order: Order, wait_s: float) -> Iterator[Report]:
+    """Its reports, until it ends or the time is up."""
+    deadline = time.monotonic() + wait_s
 
-    return Rank(
-        rank=number,
-        node=facts[0]["node"],
-        device_name=facts[0]["device_name"],
-        median_s=_median(step[number] for step in steps),
-        compute_s=_median(step[number] for step in computing),
-        host_peak_bytes=peak("host_peak_bytes"),
-        host_delta_bytes=peak("host_delta_bytes"),
-        device_allocated_bytes=peak("device_allocated_bytes"),
-    )
+    def check_deadline() -> None:
+        if time.monotonic() > deadline:
+            raise TimeoutError
 
-
-def _joint_peak(memories: list[dict[str, int]]) -> int:
-    added = [memory.get("host_delta_bytes", 0) for memory in memories]
-    before = (m.get("host_peak_bytes", 0) - delta for m, delta in zip(memories, added, strict=True))
-    return max(before) + sum(added)
-
-
-def _median(values: Iterable[float]) -> float | None:
-    known = list(values)
-    return median(known) if known else None
+    launcher.send(order)
+    with contextlib.suppress(TimeoutError, CaseEnded):
+        while True:
+            yield launcher.receive(check_deadline)
 
 
 @cache

@@ -16,6 +16,7 @@ from benchtui.run.control import CaseEnded
 from benchtui.run.events import DownloadProgress, Phase, PhaseChanged, Samples
 from benchtui.run.evidence import Evidence, ProcessRecord
 from benchtui.run.output_tail import redact
+from benchtui.run.rank_figures import host_peak_bytes
 from benchtui.run.telemetry import nvml
 from benchtui.run.telemetry.readings import AllocatorReading
 from benchtui.run.watch import Watch
@@ -24,7 +25,6 @@ from benchtui.worker import protocol
 
 _IMPORT_TIMEOUT_S = 120.0  # at least; a short timeout is meant for the model, not the libraries
 _CLOCK_TICK_S = 1e-9
-_LOCATE_WAIT_S = 5.0
 _PROBE_S = 0.2
 _PROBE_SAMPLES = (2, 20)  # at least, and at most
 
@@ -156,6 +156,8 @@ class Trial:
             self.watch.forward_log()
             self.evidence.log = self.worker.output.text() or self.evidence.log
             self._context.workers.remove(self.worker)
+            if len(self._hosts) > 1:
+                ranks.dismiss(self.worker)
             self.worker.close()
 
     def _probe(self) -> None:
@@ -210,23 +212,9 @@ class Trial:
         try:
             return self.worker.receive(self._tick)
         except CaseEnded as ending:
-            if ending.status == "timeout" and self._hosts and (who := self._locate()):
+            if ending.status == "timeout" and self._hosts and (who := ranks.locate(self.worker)):
                 raise CaseEnded("timeout", f"{ending.reason} {who}", ending.hint) from None
             raise
-
-    def _locate(self) -> str | None:
-        """Which ranks are the cause of a timeout."""
-        deadline = time.monotonic() + _LOCATE_WAIT_S
-
-        def check_deadline() -> None:
-            if time.monotonic() > deadline:
-                raise TimeoutError
-
-        self.worker.send(protocol.Locate())
-        with contextlib.suppress(TimeoutError, CaseEnded):
-            if isinstance(report := self.worker.receive(check_deadline), protocol.Failed):
-                return report.reason
-        return None
 
     def _take_findings(self, findings: protocol.Findings, has_failed: bool) -> None:
         self.record.findings = findings
@@ -236,7 +224,7 @@ class Trial:
             self.watch.card = nvml.card_by_uuid(findings.device_uuid)
         if not has_failed:
             self.watch.check_peak(findings.memory.get("host_build_peak_bytes"))
-            self.watch.check_peak(ranks.host_peak_bytes(findings))
+            self.watch.check_peak(host_peak_bytes(findings))
 
     def _show_download(self, report: protocol.Downloading) -> None:
         if self._phase == "download":

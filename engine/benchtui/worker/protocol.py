@@ -104,6 +104,11 @@ class Locate:
 
 
 @dataclass(frozen=True)
+class Leave:
+    """Asks the launcher to end the ranks on other nodes, which no kill of its own would reach."""
+
+
+@dataclass(frozen=True)
 class Meet:
     """From the launcher to a node, once all ranks are `Listening`: start yours."""
 
@@ -193,7 +198,7 @@ class Died:
     code: int  # negative for a signal
 
 
-Order = Build | Time | Finish | Explain | Probe | Locate | Meet
+Order = Build | Time | Finish | Explain | Probe | Locate | Leave | Meet
 WithFindings = Building | Built | Finished | Failed
 RankReport = Listening | Located | Died  # only `Died` reaches the parent
 Report = WithFindings | Downloading | Timed | Explained | RankReport

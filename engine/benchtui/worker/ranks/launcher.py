@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import select
 import sys
 import time
@@ -18,6 +19,7 @@ from ..protocol import (
     Downloading,
     Failed,
     Findings,
+    Leave,
     Locate,
     Located,
     Meet,
@@ -35,6 +37,10 @@ from .remote import RemoteRanks
 # A rank's death reaches the others as an error, which may reach us before the death does.
 _DEATH_WAIT_S = 0.3
 _ANSWER_WAIT_S = 1.0
+
+
+class _Dismissed(Exception):
+    pass
 
 
 class _Over(Exception):
@@ -55,6 +61,18 @@ class Launcher:
         self._findings = Findings()
 
     def run(self) -> None:
+        with contextlib.suppress(_Dismissed):
+            self._relay()
+            while True:
+                self._read_order()
+        remote = [node for node in self._nodes if isinstance(node, RemoteRanks)]
+        for node in remote:
+            node.end()
+        for node in remote:
+            node.wait()
+
+    def _relay(self) -> None:
+        """Returns when the case has gone wrong, and the parent has been told."""
         try:
             self._build()
             while True:
@@ -67,7 +85,8 @@ class Launcher:
 
     def _build(self) -> None:
         known_modules, hosts = set(sys.modules), self._order.hosts
-        self._nodes += [RemoteRanks(self._order, Share(hosts, i)) for i in range(1, len(hosts))]
+        for index in range(1, len(hosts)):
+            self._nodes.append(RemoteRanks(self._order, Share(hosts, index)))
         self._nodes.append(local := LocalRanks(self._order, Share(hosts, 0)))
         self._hear(local.listening())
         ports = zip(self._hosts, self._gather(), strict=True)
@@ -89,9 +108,10 @@ class Launcher:
         return order
 
     def _read_order(self) -> Order:
-        if not (line := self._orders.readline()):
-            sys.exit()
-        order: Order = decode(line)
+        line = self._orders.readline()
+        order: Order = decode(line) if line else Leave()
+        if isinstance(order, Leave):
+            raise _Dismissed
         return order
 
     def _send(self, order: Order) -> None:

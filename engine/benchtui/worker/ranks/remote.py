@@ -14,7 +14,7 @@ from .group import Share
 from .local import Lines, LocalRanks, write_line
 
 # The step shares its node with the job's own, and may use all that the job has there.
-_SRUN = ("srun", "--overlap", "--whole", "--nodes=1", "--ntasks=1", "--cpu-bind=none", "--mpi=none")
+_SRUN = ("srun", "--overlap", "--whole", "--nodes=1", "--ntasks=1", "--mpi=none")
 
 
 class RemoteRanks:
@@ -43,6 +43,13 @@ class RemoteRanks:
 
     def send(self, order: Order) -> None:
         write_line(self._orders, encode(order))
+
+    def end(self) -> None:
+        """srun then cancels its step, and exits when that is gone."""
+        self._srun.terminate()
+
+    def wait(self) -> None:
+        self._srun.wait()
 
     def read(self, pipe: int) -> list[tuple[int, Report]]:
         if (lines := self._reports.read()) is None:

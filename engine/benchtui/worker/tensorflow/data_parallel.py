@@ -73,11 +73,10 @@ class ParallelTraining(Training):
         self.optimizer.apply_gradients(zip(gradients, self._variables, strict=True))
 
     def _take_first_ranks_weights(self) -> None:
-        self._group.barrier()
-        for variable in self._variables:
-            own = tf.convert_to_tensor(variable)
-            given = tf.zeros_like(own) if self._group.rank else own
-            variable.assign(self._group.reduce("SUM", [given])[0])
+        own = map(tf.convert_to_tensor, self._variables)
+        given = list(map(tf.zeros_like, own) if self._group.rank else own)
+        for variable, weights in zip(self._variables, self._group.add_up(given), strict=True):
+            variable.assign(weights)
 
     def _graph(self, function: Callable[..., Any]) -> Any:
         return function if self.execution.is_eager else tf.function(function, autograph=False)

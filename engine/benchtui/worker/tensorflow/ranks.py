@@ -96,8 +96,14 @@ class TensorFlowGroup(Group):
     def gather(self, value: float) -> list[float]:
         """Each rank's value."""
         own = [value if rank == self.rank else 0.0 for rank in range(self.size)]
+        return list(self.add_up([tf.constant(own, tf.float64)])[0].numpy())
+
+    def add_up(self, values: list[Any]) -> list[Any]:
+        """Once, outside a step. Done eagerly, it would fill the log with warnings."""
         self._barriers += 1
-        return list(self.reduce("SUM", [tf.constant(own, tf.float64)])[0].numpy())
+        graph = tf.function(lambda given: self.reduce("SUM", given), autograph=False)
+        totals: list[Any] = graph(values)
+        return totals
 
 
 def group(order: Build) -> Group:
