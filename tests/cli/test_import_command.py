@@ -91,6 +91,12 @@ def test_timm_gives_a_mean_and_its_file_name_the_device(imported):
     assert "device" not in imported({"results.csv": files.TIMM}).cases[0].config
 
 
+def test_a_title_claims_no_device_for_cases_that_lack_one(cli, imported):
+    imported({files.TIMM_NAME: files.TIMM, "results.csv": files.TIMM})
+    _, title, _, header, *_ = cli("show", "s.json").out.splitlines()
+    assert ("cuda" in title, "device" in header) == (False, True)
+
+
 def european(text):
     return text.replace(",", ";").replace(".", ",")
 

@@ -4,8 +4,10 @@ import itertools
 
 import pytest
 from doubles.sessions import failed_case, imported_session, session_of, timed_case
+from msgspec.structs import replace
 
 from benchtui.results.matching import Difference, compare_sessions
+from benchtui.results.session import Environment, Node
 
 SLOW = (0.0130, 0.0131, 0.0129)
 
@@ -62,6 +64,14 @@ def test_a_gate_does_not_blame_the_code_for_other_hardware():
     sessions = session_of(timed_case()), session_of(timed_case("1", SLOW), cpu="Another")
     verdicts = [compare_sessions(*sessions, gated=g).comparisons[0].verdict for g in (False, True)]
     assert verdicts == ["slower", "unclear"]
+
+
+def test_a_gate_looks_at_the_node_on_which_a_case_ran():
+    base, new = (
+        replace(case, node=Node(name=cpu, environment=Environment(cpu=cpu)))
+        for case, cpu in ((timed_case(), "One"), (timed_case("1", SLOW), "Another"))
+    )
+    assert compare([base], [new], gated=True).comparisons[0].verdict == "unclear"
 
 
 def test_a_gate_shares_its_error_rate_between_the_cases():

@@ -65,7 +65,7 @@ def compare_sessions(
     alpha = error_rate(sum(a.status == b.status == "ok" for a, b in pairs), gated)
     matches = []
     for a, b in pairs:
-        same_machine = (base.environment.cpu, a.device_name) == (new.environment.cpu, b.device_name)
+        same_machine = _hardware(base, a) == _hardware(new, b)
         found = _judge(a, b, threshold, alpha, same_machine)
         if found and gated and not same_machine and not is_partial:
             note = "The hardware differs, so the change cannot be laid on the code."
@@ -143,6 +143,11 @@ def _advice(base: list[CaseResult], new: list[CaseResult], loose: tuple[str, ...
 def _rest(cases: list[CaseResult], pairs: list[Pair], side: int) -> list[CaseResult]:
     taken = {pair[side].id for pair in pairs}
     return [case for case in cases if case.id not in taken]
+
+
+def _hardware(session: Session, case: CaseResult) -> tuple[str | None, str | None]:
+    """On a cluster, the session's own environment is only that of the login node."""
+    return (case.node.environment if case.node else session.environment).cpu, case.device_name
 
 
 def _judge(

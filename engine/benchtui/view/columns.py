@@ -8,7 +8,7 @@ from typing import Any, get_args
 from benchtui.results.session import CaseResult, Statistic
 from benchtui.view import text
 from benchtui.view.labels import Labels, heading
-from benchtui.view.parts import flops
+from benchtui.view.parts import flops, percent
 
 STATUS_STYLES = {"ok": "green", "pending": "dim", "unsupported": "yellow", "cancelled": "yellow"}
 ESSENTIAL = 0
@@ -59,9 +59,9 @@ def fit(columns: list[Column], cases: Sequence[CaseResult], width: int) -> list[
 
 
 def uncertainty(case: CaseResult) -> str:
-    if (percent := _longer_arm(case)) is None:
+    if (arm := _longer_arm(case)) is None:
         return text.MISSING
-    return f"±{percent:.{1 if percent < 9.95 else 0}f}%" if percent < 999 else ">999%"
+    return f"±{arm:.{1 if arm < 9.95 else 0}f}%" if arm < 999 else ">999%"
 
 
 def _longer_arm(case: CaseResult) -> float | None:
@@ -80,6 +80,10 @@ def _time(statistic: Statistic, case: CaseResult) -> float | None:
 def _imported_peak(case: CaseResult) -> int | None:
     """Other tools know only the whole process's memory, where benchtui has "host mem"."""
     return case.memory.host_peak_bytes if case.imported and case.memory else None
+
+
+def _efficiency(case: CaseResult) -> float | None:
+    return case.parallel.scaling.efficiency if case.parallel and case.parallel.scaling else None
 
 
 def _max_batch(case: CaseResult) -> str:
@@ -114,6 +118,7 @@ _FIGURES = (
     _figure("per token", _field("generation", "per_token_s"), text.seconds, 3),
     _figure("samples/s", _field("throughput", "samples_per_s"), text.figure, 6),
     _figure("tokens/s", _field("throughput", "tokens_per_s"), text.figure, 7),
+    _figure("scaling", _efficiency, lambda share: percent(share) if share else text.MISSING, 3),
     _figure("GPU mem", _field("memory", "device_allocated_bytes"), text.size, 2),
     _figure("host mem", _field("memory", "host_delta_bytes"), text.size, 5),
     _figure("peak mem", _imported_peak, text.size, 2),

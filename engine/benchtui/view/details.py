@@ -70,6 +70,11 @@ def detail_lines(case: CaseResult) -> Iterator[tuple[str, str | None]]:
     if case.output_error is not None:
         yield "output", f"differs from the baseline's by {case.output_error:.1e} (relative)"
     yield "device", case.device_name
+    if node := case.node:
+        yield (
+            "node",
+            _known(("{}", node.name), ("job {}", node.job_id), ("{}", node.environment.cpu)),
+        )
     yield "versions", ", ".join(f"{name} {version}" for name, version in case.versions.items())
     for warning in case.warnings:
         yield "warning", warning.message

@@ -16,6 +16,8 @@ _HEADINGS = {
 }
 # Their values speak for themselves.
 _BARE = ("model", "framework", "device", "mode", "execution", "precision", "task", "options")
+# Only an imported case can lack these, and a title must not lend it another case's.
+_UNIVERSAL = ("framework", "device", "mode", "precision")
 # Worth a place in a title only when they are not the usual.
 _USUAL = {"weights": "random", "head": AUTO, "workers": 1, "cache_segment": 0}
 
@@ -32,7 +34,7 @@ class Labels:
             settled = [value for value in values if value != AUTO] or values
             if planned or axis == "head":
                 settled = values
-            is_optional = axis in AXES and AXES[axis].absent is not None
+            is_optional = axis in _UNIVERSAL or (axis in AXES and AXES[axis].absent is not None)
             if any(value != settled[0] for value in settled) or (
                 is_optional and 0 < len(values) < len(configs)
             ):
