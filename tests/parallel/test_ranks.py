@@ -10,6 +10,7 @@ import time
 import psutil
 import pytest
 import rank_models
+from doubles import compile_library
 from rank_models import START, listeners, notes
 
 from benchtui.run.events import PhaseChanged, Samples
@@ -266,3 +267,32 @@ def test_every_mode_and_precision_runs_or_says_why_not(run, framework):
         kind = (framework, case.config["mode"], case.config["precision"])
         is_refused = kind[1] == "load" or kind == ("tensorflow", "train", "bf16")
         assert case.status == ("unsupported" if is_refused else "ok"), (kind, case.reason)
+
+
+@pytest.mark.slow
+@both
+def test_ranks_are_spawned_once_cuda_has_started(measure, two_ranks, tmp_path, framework):
+    driver = compile_library("cuda.c", "libcuda.so.1", tmp_path)
+    wrapper = tmp_path / "python"
+    wrapper.write_text(
+        f'#!/bin/sh\nCUDA_DOUBLE_STARTED=1 LD_PRELOAD="{driver}" exec "{sys.executable}" "$@"\n'
+    )
+    wrapper.chmod(0o755)
+    case = measure(**two_ranks(framework=framework, optimizer="sgd", python="./python"))
+    assert case.status == "ok", case.log
+    assert_averaged(tmp_path, 2)
+
+
+@pytest.mark.slow
+def test_the_largest_batch_is_one_that_fits_on_all_ranks_at_once(run, write_builder):
+    model = write_builder("""
+        import torch
+
+        def build(batch_size, weights):
+            return torch.sum, torch.ones(batch_size, 2**23)
+    """)
+    keys = {"model": model, "weights": "pretrained", "workers": [1, 2]}
+    (lean, _) = run(**keys).cases
+    limit = f"{lean.memory.host_peak_bytes // 2**20 + 500}MiB"
+    one, two = run(**keys, memory_limit=limit, profile={"max_batch": True}).cases
+    assert two.max_batch.confirmed == pytest.approx(one.max_batch.confirmed / 2, abs=2)

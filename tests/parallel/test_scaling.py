@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from rich.console import Console
 
 from benchtui.results.parallel import Parallel, Rank
-from benchtui.results.scaling import add_scaling
+from benchtui.results.scaling import Scaling
 from benchtui.results.session import CaseResult, Environment, Node
 from benchtui.results.statistics import summarise
 from benchtui.run.control import CaseEnded
@@ -30,39 +30,38 @@ def case(number, step_s, workers=1, **axes):
 
 
 def scaling_of_first(*cases):
-    cases = list(cases)
-    add_scaling(cases)
-    return cases[0].parallel.scaling
+    found = Scaling(cases).of(cases[0]).parallel
+    return found.scaling_baseline, found.speedup, found.scaling_efficiency
 
 
 def test_the_twin_has_the_threads_of_one_rank_if_there_is_such_a_case():
     found = scaling_of_first(case(1, 1.25, 4), case(2, 0.5, threads=4), case(3, 1.0))
-    assert (found.baseline, found.speedup, found.efficiency) == ("3", 3.2, 0.8)
+    assert found == ("3", 3.2, 0.8)
 
 
 def test_on_a_cpu_ranks_that_share_the_twins_cores_are_not_expected_to_beat_it():
     found = scaling_of_first(case(1, 2.0, 4), case(2, 0.5, threads=4))
-    assert (found.speedup, found.ideal_speedup, found.efficiency) == (1.0, 1.0, 1.0)
+    assert found == ("2", 1.0, 1.0)
 
 
 def test_on_gpus_threads_do_not_count():
     cases = case(1, 2.0, 4, device="cuda:0"), case(2, 1.0, threads=4, device="cuda:0")
-    assert scaling_of_first(*cases).efficiency == 0.5
+    assert scaling_of_first(*cases) == ("2", 2.0, 0.5)
 
 
 def test_other_work_other_hardware_and_failures_are_no_twins():
     elsewhere = replace(case(3, 1.0), node=Node(name="n2", environment=Environment(cpu="other")))
     failed = replace(case(4, 1.0), status="failed", reason="No.", latency=None)
-    assert scaling_of_first(case(1, 1.0, 2), case(2, 1.0, batch_size=8), elsewhere, failed) is None
+    found = scaling_of_first(case(1, 1.0, 2), case(2, 1.0, batch_size=8), elsewhere, failed)
+    assert found == (None, None, None)
 
 
 def test_the_report_has_the_ranks():
     cases = [case(1, 1.25, 2), case(2, 1.0)]
     known = replace(cases[0].parallel, skew_s=0.125, exchange_s=0.25, exchange_bytes=2**20)
     cases[0] = replace(cases[0], parallel=known)
-    add_scaling(cases)
     console = Console(width=200, record=True)
-    console.print(case_report(cases[0]))
+    console.print(case_report(Scaling(cases).of(cases[0])))
     shown = console.export_text()
     assert "Scaling efficiency is 80%: 1.60x the throughput of #2, with 2x the threads" in shown
     assert "125 ms (10.0% of a step) after" in shown

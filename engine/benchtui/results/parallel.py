@@ -14,17 +14,12 @@ class Rank(Struct, frozen=True, kw_only=True):
     device_allocated_bytes: int | None = None
 
 
-class Scaling(Struct, frozen=True, kw_only=True):
-    baseline: str  # the id of the case with one worker
-    speedup: float  # in throughput
-    ideal_speedup: float  # how many times the GPUs, or on a CPU the threads
-    efficiency: float
-
-
 class Parallel(Struct, frozen=True, kw_only=True):
     backend: str
     ranks: list[Rank]
     skew_s: float | None = None  # between the slowest and the fastest rank's own work
     exchange_s: float | None = None  # of the gradients alone, with no work to hide behind
     exchange_bytes: int | None = None
-    scaling: Scaling | None = None
+    scaling_baseline: str | None = None  # the id of the case with one worker
+    speedup: float | None = None  # in throughput, over that case
+    scaling_efficiency: float | None = None  # speedup over the rise in GPUs, or in a CPU's threads

@@ -1,15 +1,15 @@
 """Sets each data-parallel case against the same case with one worker.
 
-It is worked out from a session's cases, so the two may come from any order, run or job.
+It is worked out from results alone, so the two may come from any order, run or job.
 """
 
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from benchtui.preset.cases import identity
-from benchtui.results.parallel import Scaling
 
 if TYPE_CHECKING:
     from benchtui.results.session import CaseResult
@@ -17,41 +17,49 @@ if TYPE_CHECKING:
 _RESOURCES = ("workers", "threads")
 
 
-def add_scaling(cases: list["CaseResult"]) -> None:
-    """In place."""
-    if not any(case.parallel for case in cases):
-        return
-    singles = defaultdict(list)
-    for case in cases:
-        if case.latency and case.config.get("workers") == 1:
-            singles[_kind(case)].append(case)
-    for index, case in enumerate(cases):
-        if case.parallel and case.latency:
-            scaling = _scaling(case, singles[_kind(case)])
-            if scaling != case.parallel.scaling:
-                cases[index] = replace(case, parallel=replace(case.parallel, scaling=scaling))
+class Scaling:
+    def __init__(self, cases: Iterable["CaseResult"]) -> None:
+        self._alike: dict[object, dict[str, CaseResult]] = defaultdict(dict)
+        for case in cases:
+            self._alike[_kind(case)][case.id] = case
+
+    def of(self, case: "CaseResult") -> "CaseResult":
+        """The case with its scaling. Without a twin it keeps what it has."""
+        if not (case.parallel and case.latency):
+            return case
+        alike = self._alike[_kind(case)].values()
+        singles = [c for c in alike if c.latency and c.config.get("workers") == 1]
+        if not singles:
+            return case
+        workers, threads = len(case.parallel.ranks), _threads(case)
+        # One rank's threads, or else the nearest to those of all, which `auto` gives.
+        twin = min(
+            singles, key=lambda c: (_threads(c) != threads, abs(_threads(c) - workers * threads))
+        )
+        assert twin.latency is not None
+        speedup = workers * twin.latency.median_s / case.latency.median_s
+        ideal = workers * (threads / _threads(twin) if case.config.get("device") == "cpu" else 1)
+        parallel = replace(
+            case.parallel,
+            scaling_baseline=twin.id,
+            speedup=speedup,
+            scaling_efficiency=speedup / ideal,
+        )
+        return case if parallel == case.parallel else replace(case, parallel=parallel)
+
+    def add(self, case: "CaseResult") -> list["CaseResult"]:
+        """The case with its scaling, and then the known cases whose scaling it changes."""
+        alike = self._alike[_kind(case)]
+        alike[case.id] = case = self.of(case)
+        changed = [scaled for known in alike.values() if (scaled := self.of(known)) is not known]
+        alike.update((scaled.id, scaled) for scaled in changed)
+        return [case, *changed]
 
 
-def _kind(case: "CaseResult") -> tuple[str | None, ...]:
+def _kind(case: "CaseResult") -> object:
     """The same work on the same hardware."""
     cpu = case.node.environment.cpu if case.node else None
     return identity(case.config, _RESOURCES), case.device_name, cpu
-
-
-def _scaling(case: "CaseResult", singles: list["CaseResult"]) -> Scaling | None:
-    if not singles:
-        return None
-    workers, threads = case.config["workers"], _threads(case)
-    # The threads of one rank, or else the nearest to those of all, as `auto` gives.
-    twin = min(
-        singles, key=lambda c: (_threads(c) != threads, abs(_threads(c) - workers * threads))
-    )
-    assert twin.latency and case.latency
-    speedup = workers * twin.latency.median_s / case.latency.median_s
-    ideal = workers * (threads / _threads(twin) if case.config.get("device") == "cpu" else 1.0)
-    return Scaling(
-        baseline=twin.id, speedup=speedup, ideal_speedup=ideal, efficiency=speedup / ideal
-    )
 
 
 def _threads(case: "CaseResult") -> int:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from benchtui.results.parallel import Parallel, Scaling
+from benchtui.results.parallel import Parallel
 from benchtui.results.session import CaseResult
 from benchtui.view.parts import parts_table, percent
 from benchtui.view.text import MISSING, plain, seconds, size
@@ -35,8 +35,14 @@ def _sentences(case: CaseResult, parallel: Parallel) -> Iterator[str]:
         f"{len(parallel.ranks)} ranks over {plain(parallel.backend)}. "
         "A step's time is the slowest rank's, and throughput counts them all."
     )
-    if parallel.scaling:
-        yield _scaling_sentence(parallel.scaling, case.config.get("device") == "cpu")
+    if (speedup := parallel.speedup) and (efficiency := parallel.scaling_efficiency):
+        ideal = f"{speedup / efficiency:.3g}"
+        yield (
+            f"Scaling efficiency is {efficiency:.0%}: {speedup:.2f}x the throughput of "
+            f"#{plain(parallel.scaling_baseline)}, with "
+            f"{'as many' if ideal == '1' else f'{ideal}x the'} "
+            f"{'threads' if case.config.get('device') == 'cpu' else 'GPUs'} in all."
+        )
     if parallel.skew_s is not None:
         yield f"The slowest rank's own work ends {of_step(parallel.skew_s)} after the fastest's."
     if parallel.exchange_s is not None:
@@ -44,12 +50,3 @@ def _sentences(case: CaseResult, parallel: Parallel) -> Iterator[str]:
             f"Exchanging {size(parallel.exchange_bytes)} of gradients takes "
             f"{of_step(parallel.exchange_s)} by itself. The backward pass may hide some of that."
         )
-
-
-def _scaling_sentence(scaling: Scaling, on_cpu: bool) -> str:
-    what = "threads" if on_cpu else "GPUs"
-    means = "as many" if scaling.ideal_speedup == 1 else f"{scaling.ideal_speedup:.3g}x the"
-    return (
-        f"Scaling efficiency is {scaling.efficiency:.0%}: {scaling.speedup:.2f}x the throughput "
-        f"of #{plain(scaling.baseline)}, with {means} {what} in all."
-    )
