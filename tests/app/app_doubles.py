@@ -4,12 +4,21 @@ import asyncio
 import contextlib
 import copy
 import time
+from pathlib import Path
+from statistics import median
+
+from textual.events import Key
+from textual.keys import _character_to_key
 
 from benchtui.preset.cases import planned_cases
-from benchtui.results.session import CaseResult, Environment, Latency, Session
+from benchtui.results import store
+from benchtui.results.session import CaseResult, Environment, Memory, Session, Throughput
+from benchtui.results.statistics import summarise
 from benchtui.run import events
 from benchtui.run.telemetry.readings import HostReading
 from benchtui_tui.app import Workbench
+from benchtui_tui.background import GROUP
+from benchtui_tui.draft import Draft
 
 GIB = 2**30
 SMALL, LARGE = (80, 24), (200, 50)
@@ -20,11 +29,12 @@ MARKUP_AS_SHOWN = r"[/data/m.pt] [bold]x[/] \x1b[2J"
 class ScriptedEngine:
     def __init__(self):
         self.commands = []
-        self.preset = self.path = self.session = None
+        self.request = self.preset = self.path = self.session = None
         self._script = asyncio.Queue()
 
-    async def start(self, preset, path):
-        self.preset, self.path, self.session = preset, path, pending_session(preset)
+    async def start(self, request):
+        self.request, self.preset, self.path = request, request.preset, request.path
+        self.session = pending_session(self.preset) if self.preset else store.load(self.path)
         return self
 
     async def events(self):
@@ -41,7 +51,7 @@ class ScriptedEngine:
             self._script.put_nowait(event)
 
     def begin(self):
-        self.send(events.RunStarted(copy.copy(self.session), str(self.path)))
+        self.send(events.RunStarted(copy.deepcopy(self.session), str(self.path)))
 
     def begin_timing(self, *case_ids):
         self.send(*map(events.CaseStarted, case_ids))
@@ -80,18 +90,36 @@ def pending_session(preset):
     )
 
 
-def measured(median_s):
-    samples_s = [0.9 * median_s, median_s, 1.1 * median_s]
-    latency = Latency(
-        median_s=median_s,
-        min_s=samples_s[0],
-        max_s=samples_s[-1],
-        mean_s=median_s,
-        outliers=0,
-        stop_reason="iterations",
-        samples_s=[samples_s],
-    )
-    return {"status": "ok", "latency": latency}
+def measured(median_s, batch_size=1, **more):
+    """Three processes, with a spread that is the same on any machine."""
+    spread = [1 + ((7 * step) % 23 - 11) * ((3 * step) % 5 + 1) / 1000 for step in range(23)]
+    shares = [[drift * share for share in spread] for drift in (1, 0.995, 1.005)]
+    middle = median(share for process in shares for share in process)
+    samples_s = [[median_s * share / middle for share in process] for process in shares]
+    return {
+        "status": "ok",
+        "latency": summarise(samples_s, "iterations"),
+        "throughput": Throughput(samples_per_s=batch_size / median_s),
+        "memory": Memory(host_delta_bytes=batch_size * 2**26),
+        **more,
+    }
+
+
+def finished_session(preset, /, *outcomes, **fields):
+    session = pending_session(preset)
+    session.cases[: len(outcomes)] = [
+        CaseResult(id=case.id, config=case.config, **outcome)
+        for case, outcome in zip(session.cases, outcomes, strict=False)
+    ]
+    for name, value in {"state": "complete", "started_at": "2030-01-02T03:04:05", **fields}.items():
+        setattr(session, name, value)
+    return session
+
+
+def saved(session, name="saved.json"):
+    path = store.claim(Path("benchtui-sessions", name), session.name)
+    store.save(session, path)
+    return path
 
 
 def reading(case_id, time_s, gpu=None, allocator=None, process_bytes=GIB // 2):
@@ -100,14 +128,33 @@ def reading(case_id, time_s, gpu=None, allocator=None, process_bytes=GIB // 2):
 
 
 @contextlib.asynccontextmanager
+async def workbench(draft=None, size=SMALL, engine=None):
+    """`draft` may be a preset."""
+    draft = draft if draft is None or isinstance(draft, Draft) else Draft(draft)
+    app = Workbench(draft, start_engine=(engine or ScriptedEngine()).start)
+    async with app.run_test(size=size, notifications=True) as pilot:
+        await see(pilot, "Plan: ")
+        yield pilot
+
+
+@contextlib.asynccontextmanager
 async def started_run(preset, size=SMALL):
     engine = ScriptedEngine()
-    async with Workbench(preset, start_engine=engine.start).run_test(size=size) as pilot:
-        await pilot.press("r")
+    async with workbench(preset, size, engine) as pilot:
+        await press(pilot, "r")
         await until(lambda: engine.session)
         engine.begin()
         await see(pilot, "pending")
         yield pilot, engine
+
+
+@contextlib.asynccontextmanager
+async def opened_session(session, size=SMALL, engine=None):
+    path = saved(session)
+    async with workbench(size=size, engine=engine) as pilot:
+        pilot.app.open_session(path)
+        await see(pilot, "Summary")
+        yield pilot
 
 
 def screen_text(pilot):
@@ -118,21 +165,54 @@ async def until(condition, patience_s=30, explain=str):
     deadline = time.monotonic() + patience_s
     while not condition():
         assert time.monotonic() < deadline, explain()
-        await asyncio.sleep(0.02)
+        await asyncio.sleep(0.03)
 
 
-async def see(pilot, *texts, patience_s=30):
+async def see(pilot, *texts, without=(), patience_s=30):
     """Waits until all the texts are on the screen, and gives all that is on it."""
-    await until(
-        lambda: all(text in screen_text(pilot) for text in texts),
-        patience_s,
-        lambda: f"{texts} not in\n{screen_text(pilot)}",
-    )
+
+    def is_there():
+        shown = screen_text(pilot)
+        return all(text in shown for text in texts) and not any(text in shown for text in without)
+
+    await until(is_there, patience_s, lambda: f"{texts}, not {without}:\n{screen_text(pilot)}")
     return screen_text(pilot)
+
+
+async def settled(pilot):
+    """The screen, once the work in the background is done and it has stopped changing."""
+    before = None
+    while True:
+        await until(lambda: not any(worker.group == GROUP for worker in pilot.app.workers))
+        await pilot.pause(0.05)
+        if (text := screen_text(pilot)) == before:
+            return text
+        before = text
+
+
+async def press(pilot, *keys):
+    """The pilot's own way waits up to a second for each key while any thread is busy."""
+    for key in keys:
+        character = key if len(key) == 1 else {"space": " "}.get(key)
+        name = _character_to_key(key) if len(key) == 1 and not key.isalnum() else key
+        pilot.app.post_message(Key(name, character))
+        await asyncio.sleep(0.01)
+        await pilot.pause(0)
 
 
 async def enter(pilot, text):
     """Pastes into the focused field, which is far quicker than a key for each letter."""
     pilot.app.focused.value = text
-    await pilot.pause()
-    await pilot.press("enter")
+    await pilot.pause(0)
+    await press(pilot, "enter")
+
+
+async def click(pilot, text):
+    lines = (await see(pilot, text)).splitlines()
+    y = next(y for y, line in enumerate(lines) if text in line)
+    await pilot.click(offset=(lines[y].index(text), y))
+
+
+def line_with(text, shown):
+    (line,) = (line for line in shown.splitlines() if text in line)
+    return line

@@ -1,8 +1,40 @@
+from types import SimpleNamespace
+
 import pytest
+from app_doubles import GIB
+
+from benchtui.results.session import Environment
+from benchtui.run import checkup
+from benchtui.run.checkup import Device, Finding, FrameworkReport
 
 
 @pytest.fixture(autouse=True)
 def own_folder(tmp_path, monkeypatch):
-    """The app saves sessions in the current folder, and lists the user's presets."""
+    """The app saves sessions in the current folder, and reads the user's presets and theme."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("TERM", "xterm-256color")
+    for name in ("XDG_CONFIG_HOME", "NO_COLOR", "TMUX", "COLORTERM"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(autouse=True)
+def machine(monkeypatch):
+    """A machine with one busy GPU that TensorFlow cannot see, whatever this one has."""
+    machine = SimpleNamespace(
+        devices=[
+            Device("cpu", "16 cores", 10 * GIB, 64 * GIB, 4),
+            Device("cuda:0", "NVIDIA L4", GIB, 24 * GIB, 71, 66, 58, other_processes=1),
+        ],
+        probe=lambda give_up: [
+            FrameworkReport("torch", devices={"cpu": "", "cuda:0": ""}),
+            FrameworkReport("tensorflow", devices={"cpu": ""}, problem=Finding("No GPU.", "Mend.")),
+        ],
+    )
+    noise = [Finding("The CPU is 4% busy."), Finding("cuda:0 is in use.", "Wait for it.")]
+    environment = Environment(cpu="A CPU", os="An OS", python="3.99", libraries={"torch": "9.9"})
+    monkeypatch.setattr(checkup, "read_devices", lambda: list(machine.devices))
+    monkeypatch.setattr(checkup, "probe_frameworks", lambda give_up: machine.probe(give_up))
+    monkeypatch.setattr(checkup, "noise_findings", lambda: noise)
+    monkeypatch.setattr("benchtui_tui.screens.system.describe_environment", lambda _: environment)
+    return machine

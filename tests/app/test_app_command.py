@@ -6,8 +6,13 @@ import pytest
 
 from benchtui.cli import headless
 from benchtui.cli.main import invoke
+from benchtui.preset.axes import AXES
 from benchtui.preset.files import read_preset
+from benchtui.preset.schema import Preset, keys_of
+from benchtui.preset.validation import TABLES
 from benchtui_tui.draft import Draft
+from benchtui_tui.fields import FIELDS
+from benchtui_tui.plan import Plan
 
 BUILDER = "def build(batch_size, width=8, label=''): ..."
 RICH_PRESET = """
@@ -61,23 +66,30 @@ def rich_preset(tmp_path):
 @pytest.mark.parametrize("source", ["my presets/rich.toml", None])
 @pytest.mark.parametrize(
     "changes",
-    [{}, {"mode": ["train"], "batch_size": [2, 8]}, {"model": ["bert-tiny", "timm:resnet50"]}],
+    [
+        {},
+        {"mode": ["train"], "batch_size": [2, 8]},
+        {"model": ["bert-tiny", "timm:resnet50"], "image_size": [32]},
+        {"compare.axis": "", "profile.verify": False},
+        {"compare.axis": "options", "compare.baseline": {"width": 16}, "name": "7 = 'x'"},
+        {"measure.seed": 3, "exclude": [], "include": [{"mode": "train"}]},
+    ],
 )
 def test_the_command_runs_the_same_preset(rich_preset, preset_run_by, source, changes):
-    plan = Draft(rich_preset, source, changes).plan()
+    plan = Plan(Draft(rich_preset, source, changes))
     assert preset_run_by(plan.command).to_table() == plan.preset.to_table()
 
 
 def test_a_path_with_a_comma_and_a_quote_survives(tmp_path, preset_run_by):
     (tmp_path / "it's a,b.py").write_text(BUILDER)
-    plan = Draft(changes={"model": ["it's a,b.py:build", "gpt2"]}).plan()
+    plan = Plan(Draft(changes={"model": ["it's a,b.py:build", "gpt2"]}))
     assert preset_run_by(plan.command) == plan.preset
 
 
 def test_adding_a_model_keeps_the_presets_own_builder(rich_preset):
     draft = Draft(rich_preset)
-    draft.change("model", [*draft.values("model"), "bert-tiny"])
-    assert draft.plan().cases[0].model.source["file"] == str(rich_preset.folder / "nets.py")
+    draft.change("model", [*draft.value("model"), "bert-tiny"])
+    assert Plan(draft).cases[0].model.source["file"] == str(rich_preset.folder / "nets.py")
 
 
 def test_the_plan_says_what_an_edit_drops(make_preset):
@@ -88,6 +100,41 @@ def test_the_plan_says_what_an_edit_drops(make_preset):
         exclude=[{"mode": "train", "batch_size": 8}],
         compare={"axis": "mode"},
     )
-    assert Draft(preset).plan().dropped == []
+    assert [amiss for amiss, _ in Plan(Draft(preset)).cautions] == ["1 case not compared"]
     edited = Draft(preset, changes={"mode": ["inference"]})
-    assert edited.plan().dropped == ["the comparison by mode", "1 exclude"]
+    assert [amiss for amiss, _ in Plan(edited).cautions] == [
+        "Nothing is compared",
+        "1 exclude left out",
+    ]
+
+
+def test_an_include_keeps_its_own_value_of_an_edited_axis(rich_preset):
+    plan = Plan(Draft(rich_preset, changes={"image_size": [32]}))
+    assert plan.cases[-1].config["image_size"] == 64
+
+
+def test_every_axis_and_key_has_a_field_that_reads_back_what_it_shows(rich_preset):
+    keys = [f"{name}.{key}" for name, table in TABLES.items() for key in keys_of(table)]
+    assert {*AXES, *keys, *keys_of(Preset), "include", "exclude"} <= set(FIELDS)
+    draft = Draft(rich_preset)
+    for field in FIELDS.values():
+        if field.is_typed:
+            assert field.read(field.text(draft.value(field.key))) == draft.value(field.key)
+
+
+@pytest.mark.parametrize(
+    ("key", "typed", "value"),
+    [
+        ("batch_size", "8 1,8,", [8, 1]),
+        ("sequence_length", "", ["auto"]),
+        ("options", "{a = 1}, {a = 2}", [{"a": 1}, {"a": 2}]),
+        ("measure.tolerance", "5%", 0.05),
+        (
+            "exclude",
+            "mode = train, batch_size=8; head=none",
+            [{"mode": "train", "batch_size": 8}, {"head": "none"}],
+        ),
+    ],
+)
+def test_fields_take_values_as_people_type_them(key, typed, value):
+    assert FIELDS[key].read(typed) == value

@@ -1,40 +1,60 @@
-import contextlib
-import fcntl
-import os
-import pty
-import select
+"""The real app and the real engine, in a pseudo-terminal."""
+
+import base64
+import re
+import runpy
 import signal
-import struct
-import subprocess
-import sys
 import termios
-import time
+import threading
 from pathlib import Path
 
 import psutil
 import pytest
-from app_doubles import SMALL, enter, see
 
+from benchtui.errors import BenchtuiError
 from benchtui.results import store
+from benchtui.run.checkup import probe_frameworks
+from benchtui.run.client import EngineProcess, Request
 from benchtui.view.text import seconds
-from benchtui_tui.app import Workbench
 
-PATIENCE_S = 180
+Terminal = runpy.run_path(Path(__file__).parents[2] / "benchmarks/workbench_terminal.py")[
+    "Terminal"
+]
 LEAVE_ALTERNATE_SCREEN, SHOW_CURSOR = b"\x1b[?1049l", b"\x1b[?25h"
 BUILDER = """
-import torch
+import os, time, torch
 
 def build(batch_size):
+    print("[/x] building")
+    if batch_size == 2 and not os.path.exists("mended"):
+        time.sleep(1000)
     return torch.nn.Linear(64, 64), torch.randn(batch_size, 64)
 """
-ENDLESS_PRESET = """
+PRESET = """
 [matrix]
 model = "nets.py:build"
 device = "cpu"
 threads = 1
+batch_size = [1, 2]
 [measure]
-iterations = 1_000_000_000
+processes = 1
+iterations = {iterations}
+[profile]
+flops = false
 """
+
+
+def open_terminal(iterations, **variables):
+    Path("nets.py").write_text(BUILDER)
+    Path("mine.toml").write_text(PRESET.format(iterations=iterations))
+    return Terminal("--preset", "mine.toml", **variables)
+
+
+def start_run(terminal, until_shown):
+    terminal.see("benchtui run")
+    terminal.press("r")
+    terminal.see(until_shown)
+    return psutil.Process(terminal.app.pid).children(recursive=True)
 
 
 def saved_session():
@@ -42,60 +62,9 @@ def saved_session():
     return store.load(path)
 
 
-async def test_a_typed_builder_is_measured_and_saved(make_preset):
-    Path("nets.py").write_text(BUILDER)
-    async with Workbench(make_preset(model="bert-tiny")).run_test(size=SMALL) as pilot:
-        await see(pilot, "■ bert-tiny")
-        await pilot.press("space", "slash")
-        await enter(pilot, "nets.py:build")
-        await pilot.press("r")
-        text = await see(pilot, "Saved to", patience_s=PATIENCE_S)
-    session = saved_session()
-    (case,) = session.cases
-    assert (session.state, case.status, case.parameters) == ("complete", "ok", 64 * 64 + 64)
-    assert seconds(case.latency.median_s) in text
-
-
-class Terminal:
-    def __init__(self, *arguments):
-        self.output = b""
-        self.near, self.far = pty.openpty()
-        fcntl.ioctl(self.far, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))
-        self.modes_before = termios.tcgetattr(self.far)
-        self.app = subprocess.Popen(
-            [sys.executable, "-m", "benchtui", *arguments],
-            stdin=self.far,
-            stdout=self.far,
-            stderr=self.far,
-            env={**os.environ, "TERM": "xterm-256color", "NO_COLOR": "1"},
-            start_new_session=True,
-        )
-
-    def read_until(self, condition):
-        deadline = time.monotonic() + PATIENCE_S
-        while not condition():
-            assert time.monotonic() < deadline, self.output[-3000:]
-            if select.select([self.near], [], [], 0.1)[0]:
-                self.output += os.read(self.near, 65536)
-
-    def start_run(self, until_shown):
-        self.read_until(lambda: b"benchtui run" in self.output)
-        os.write(self.near, b"r")
-        self.read_until(lambda: until_shown in self.output)
-        return psutil.Process(self.app.pid).children(recursive=True)
-
-
-@pytest.fixture
-def terminal():
-    Path("nets.py").write_text(BUILDER)
-    Path("endless.toml").write_text(ENDLESS_PRESET)
-    opened = Terminal("--preset", "endless.toml")
-    yield opened
-    opened.app.kill()
-    opened.app.wait()
-    for end in (opened.near, opened.far):
-        with contextlib.suppress(OSError):
-            os.close(end)
+def assert_restored(terminal):
+    assert LEAVE_ALTERNATE_SCREEN in terminal.output and SHOW_CURSOR in terminal.output
+    assert termios.tcgetattr(terminal.far) == terminal.modes_before
 
 
 def assert_stopped_cleanly(children):
@@ -105,24 +74,66 @@ def assert_stopped_cleanly(children):
     assert (session.state, session.cases[0].status) == ("interrupted", "cancelled")
 
 
-def test_sigterm_saves_the_session_and_restores_the_terminal(terminal):
-    children = terminal.start_run(until_shown=b"Step time, ")
-    assert termios.tcgetattr(terminal.far) != terminal.modes_before
-    terminal.output = b""
-    terminal.app.send_signal(signal.SIGTERM)
-    terminal.read_until(lambda: b"benchtui-sessions" in terminal.output)
+def test_a_whole_run_is_watched_skipped_resumed_and_copied():
+    with open_terminal(iterations=20) as terminal:
+        start_run(terminal, until_shown="1/2 done")
+        terminal.see("first step")
+        terminal.press("l")
+        terminal.see("[/x] building")
+        terminal.press("n")
+        terminal.see("1 ok, 1 cancelled")
+        first = saved_session().cases[0]
+        assert first.parameters == 64 * 64 + 64
+        terminal.see(seconds(first.latency.median_s))
 
-    assert terminal.app.wait(PATIENCE_S) == 130
-    assert LEAVE_ALTERNATE_SCREEN in terminal.output and SHOW_CURSOR in terminal.output
-    assert termios.tcgetattr(terminal.far) == terminal.modes_before
-    assert_stopped_cleanly(children)
+        Path("mended").touch()
+        terminal.press("4")
+        terminal.see("c continue")
+        terminal.press("c")
+        terminal.see("mine: 2 ok")
+        terminal.press("y")
+        terminal.see("clipboard")
+        copied = base64.b64decode(re.search(rb"\x1b]52;c;(.*?)\a", terminal.output)[1]).decode()
+        terminal.press("q")
+        terminal.read_until(lambda: terminal.app.poll() is not None)
+        terminal.settle(0.05)
+        assert terminal.app.returncode == 0
+        assert_restored(terminal)
+    session = saved_session()
+    assert (session.state, session.cases[0]) == ("complete", first)
+    assert seconds(session.cases[1].latency.median_s) in copied
 
 
-def test_a_dropped_link_saves_the_session_and_leaves_nothing_running(terminal):
-    children = terminal.start_run(until_shown=b"importing")
-    os.close(terminal.near)
-    terminal.near = -1
-    terminal.app.send_signal(signal.SIGHUP)
+def test_sigterm_saves_the_session_and_restores_the_terminal():
+    with open_terminal(iterations=10**9, NO_COLOR="1") as terminal:
+        children = start_run(terminal, until_shown="Step time, ")
+        assert termios.tcgetattr(terminal.far) != terminal.modes_before
+        terminal.app.send_signal(signal.SIGTERM)
+        terminal.see("The run was stopped.")
+        assert terminal.app.wait(60) == 130
+        assert_restored(terminal)
+        assert_stopped_cleanly(children)
 
-    terminal.app.wait(PATIENCE_S)
-    assert_stopped_cleanly(children)
+
+@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGKILL])
+def test_a_dropped_link_saves_the_session_and_leaves_nothing_running(number):
+    with open_terminal(iterations=10**9) as terminal:
+        children = start_run(terminal, until_shown="importing")
+        terminal.hang_up()
+        terminal.app.send_signal(number)
+        terminal.app.wait(60)
+        assert_stopped_cleanly(children)
+
+
+async def test_a_session_that_cannot_be_resumed_is_refused_in_plain_words():
+    Path("cut.json").write_text("{")
+    engine = await EngineProcess.start(Request(Path("cut.json")))
+    with pytest.raises(BenchtuiError, match=r"^cut\.json is cut short"):
+        await anext(engine.events())
+
+
+def test_giving_up_on_the_frameworks_leaves_no_process():
+    before, give_up = psutil.Process().children(), threading.Event()
+    threading.Timer(0.2, give_up.set).start()
+    assert not any(report.devices for report in probe_frameworks(give_up))
+    assert psutil.Process().children() == before

@@ -1,75 +1,136 @@
+import csv
+import re
 from pathlib import Path
 
 import pytest
-from app_doubles import LARGE, MARKUP, MARKUP_AS_SHOWN, SMALL, enter, measured, pending_session, see
+from app_doubles import (
+    LARGE,
+    ScriptedEngine,
+    click,
+    enter,
+    finished_session,
+    line_with,
+    measured,
+    opened_session,
+    press,
+    see,
+    settled,
+    until,
+)
 
-from benchtui.results import store
-from benchtui.results.session import CaseResult, Comparison, Notice
-from benchtui_tui.app import Workbench
+from benchtui.results.profile import Flops, Layer
+from benchtui.results.session import Imported, Memory, Notice
+
+FAILED = {"status": "out_of_memory", "reason": "It did not fit.", "log": "last words"}
 
 
-def save(session, name, *outcomes):
-    session.state = "complete"
-    session.cases = [
-        CaseResult(id=case.id, config=case.config, **outcome)
-        for case, outcome in zip(session.cases, outcomes, strict=False)
-    ]
-    store.save(session, store.claim(Path("benchtui-sessions", name), session.name))
-
-
-@pytest.mark.parametrize("size", [SMALL, LARGE])
-async def test_a_saved_session_shows_its_rows_details_and_comparisons(make_preset, size):
-    session = pending_session(
-        make_preset(
-            name="[/odd]",
-            model="gpt2",
-            precision=["fp32", "bf16", "fp16"],
-            compare={"axis": "precision"},
-        )
+@pytest.fixture
+def sweep(make_preset):
+    preset = make_preset(model="gpt2", mode=["inference", "train"], batch_size=[1, 4, 16])
+    noisy = measured(0.9, 4, warnings=[Notice("cpu_load", "Close other programs.")])
+    profiled = measured(
+        0.05,
+        flops=Flops(total=2 * 10**9, groups={"ffn_matmul": 2 * 10**9}),
+        layers=[Layer(name=name, depth=len(name), kind="Block", flops=10**9) for name in ("", "h")],
     )
-    session.comparisons = [
-        Comparison(
-            baseline="1",
-            candidate="2",
-            ratio=2,
-            ci_low=1.9,
-            ci_high=2.1,
-            verdict="slower",
-            paired=True,
-        )
-    ]
-    noisy = measured(0.05) | {"warnings": [Notice("noisy", "Close other programs.")]}
-    failed = {"status": "failed", "reason": MARKUP, "hint": "Read the log."}
-    save(session, "one.toml", noisy, measured(0.1), failed)
-    async with Workbench().run_test(size=size) as pilot:
-        await pilot.press("3", "o", "enter")
-        await see(
-            pilot,
-            *("[/odd]: 2 ok, 1 failed", "gpt2, torch, cpu", "50.0 ms", "100 ms"),
-            "bf16 is 2.00x slower than fp32 (1.90-2.10)",
-            "! Close other programs.",
-            "Saved to benchtui-sessions/one.toml",
-        )
-        await pilot.press("down", "down")
-        assert "Close other" not in await see(pilot, "#3 fp16", MARKUP_AS_SHOWN, "Read the log.")
+    return finished_session(
+        preset, profiled, noisy, measured(2.5, 16), measured(0.2), measured(11, 4), FAILED
+    )
 
 
-async def test_long_names_leave_room_for_the_median(make_preset):
-    models = [f"hf:someone/{'long-' * 14}{end}" for end in ("first", "second")]
-    session = pending_session(make_preset(model=models, mode=["inference", "train"]))
-    save(session, "long.json", *(measured(step_s) for step_s in (0.1, 0.2, 0.3, 0.456)))
-    async with Workbench().run_test(size=SMALL) as pilot:
-        await pilot.press("3", "o", "enter")
-        await see(pilot, "long-second", "456 ms")
+def listed(shown):
+    return re.findall(r"(?m)^│[▸ ] +(\d+)  (?:ok|out of)", shown)
 
 
-async def test_an_unreadable_session_is_a_message(make_preset):
-    save(pending_session(make_preset(model="gpt2")), "1-empty.json")
-    Path("benchtui-sessions/2-[cut].json").write_text('{"format": "benchtui-ses')
-    async with Workbench().run_test(size=SMALL) as pilot:
-        await pilot.press("3", "o", "enter")
-        await see(pilot, "2-[cut].json is cut short")
-        await enter(pilot, "nowhere.json")
-        await see(pilot, "Cannot read nowhere.json")
-        await enter(pilot, "empty")
-        await see(pilot, "no cases")
+async def test_rows_are_sorted_by_value_filtered_and_copied(sweep):
+    async with opened_session(sweep, (100, 30)) as pilot:
+        assert "It did not fit." in line_with("6  out of memory", await settled(pilot))
+        await press(pilot, "s")
+        await enter(pilot, "median")
+        assert listed(await see(pilot, "median▴")) == list("142356")
+        await click(pilot, "median▴")
+        assert listed(await see(pilot, "median▾")) == list("532416")
+        await press(pilot, "/")
+        await enter(pilot, "batch = 1")
+        assert listed(await see(pilot, "2 shown")) == ["4", "1"]
+        await press(pilot, "y")
+        assert [line[:5] for line in pilot.app.clipboard.splitlines()[2:]] == ["| 4 |", "| 1 |"]
+        await press(pilot, "/")
+        await enter(pilot, "nothing")
+        await see(pilot, "0 shown", without=["Summary"])
+        await press(pilot, "right", "p", "down", "escape")
+        assert len(listed(await see(pilot, "Summary"))) == 6
+
+
+async def test_every_part_of_a_case_is_a_tab_in_a_small_terminal(sweep):
+    async with opened_session(sweep) as pilot:
+        await press(pilot, "right")
+        await see(pilot, "69 samples", "median 50.0 ms")
+        await press(pilot, "right")
+        await see(pilot, "Step time, s, by batch", "● inference  + train")
+        await press(pilot, "m")
+        await see(pilot, "Samples a second by batch")
+        await press(pilot, "a")
+        await see(pilot, "Samples a second by mode", "inference      20.0 ▆", "train          5.00")
+        await click(pilot, "FLOPs  Layers")
+        await see(pilot, "feed-forward: matmul")
+        await press(pilot, "right")
+        await see(pilot, "Block")
+        await press(pilot, "down")
+        await see(pilot, "! Close other programs.")
+        await press(pilot, "end", "left", "enter")
+        await see(pilot, "last words", without=["median"])
+        await press(pilot, "escape")
+        await see(pilot, "median")
+
+
+async def test_a_session_is_exported_and_nothing_is_replaced_unasked(sweep):
+    Path("saved.csv").write_text("mine")
+    async with opened_session(sweep) as pilot:
+        await press(pilot, "e")
+        await enter(pilot, "csv")
+        await see(pilot, "saved.csv")
+        await press(pilot, "enter")
+        await see(pilot, "saved.csv already exists")
+        assert Path("saved.csv").read_text() == "mine"
+        await enter(pilot, "benchtui-sessions/saved.json")
+        await see(pilot, "is the session itself")
+        await enter(pilot, "out/rows.csv")
+        await see(pilot, "Wrote out/rows.csv")
+    assert len(list(csv.DictReader(Path("out/rows.csv").read_text().splitlines()))) == 6
+
+
+@pytest.mark.parametrize(("key", "batches"), [("r", [1, 4, 16] * 2), ("R", [4])])
+async def test_a_session_or_one_case_is_run_again(sweep, key, batches):
+    engine = ScriptedEngine()
+    async with opened_session(sweep, engine=engine) as pilot:
+        await press(pilot, "down", key)
+        await until(lambda: engine.session)
+    assert [case.config["batch_size"] for case in engine.session.cases] == batches
+    assert engine.path.name != "saved.json"
+
+
+async def test_long_names_and_many_axes_leave_room_for_the_median(make_preset):
+    preset = make_preset(
+        model=[f"hf:someone/{'long-' * 14}{end}" for end in ("first", "second")],
+        mode=["inference", "train"],
+        precision=["amp-bf16", "fp32"],
+        execution=["compile-reduce-overhead", "eager"],
+        weights=["pretrained", "random"],
+    )
+    async with opened_session(finished_session(preset, *[measured(0.456)] * 32)) as pilot:
+        await press(pilot, "end")
+        assert re.search(r"second .* 456 ms +±", line_with("▸ 32", await see(pilot, "▸ 32")))
+
+
+async def test_an_imported_case_with_only_memory_shows_and_cannot_be_repeated(make_preset):
+    only_memory = {
+        "status": "ok",
+        "imported": Imported(file="a.csv"),
+        "memory": Memory(host_delta_bytes=2**30),
+    }
+    preset = make_preset(model="gpt2", batch_size=[1, 2])
+    session = finished_session(preset, only_memory, only_memory, source="transformers", preset={})
+    async with opened_session(session, LARGE) as pilot:
+        await press(pilot, "p", "m", "a", "right")
+        await see(pilot, "1.00 GiB", "Host memory, MiB, by batch", without=["run again"])

@@ -9,17 +9,21 @@ from app_doubles import (
     SMALL,
     ScriptedEngine,
     measured,
+    pending_session,
+    press,
     reading,
     screen_text,
     see,
     started_run,
     until,
+    workbench,
 )
 
 from benchtui.errors import BenchtuiError
 from benchtui.results.session import Comparison
 from benchtui.run import events
 from benchtui.run.telemetry.readings import AllocatorReading, GpuReading
+from benchtui.view.live import LiveRun
 from benchtui_tui import active_run
 from benchtui_tui.app import Workbench
 
@@ -49,7 +53,7 @@ async def test_a_run_is_watched_to_its_results_without_colour(preset, monkeypatc
         engine.send(events.Samples("1", "timing", 1, [0.011, 0.012, 0.013]))
         await engine.pause()
         text = screen_text(pilot)
-        for expected in ("timing, median 12.0 ms", "50%", "1:23 left", "Host memory, MiB"):
+        for expected in ("process 1/1", "median 12.0 ms", "50%", "1:23 left", "Host memory, MiB"):
             assert expected in text
         assert "Step time, ms" in text and has_a_curve(text)
 
@@ -59,7 +63,7 @@ async def test_a_run_is_watched_to_its_results_without_colour(preset, monkeypatc
 
         engine.finish_case("2", status="out_of_memory", reason="It did not fit.")
         engine.finish()
-        await see(pilot, "1 ok, 1 out of memory", f"Saved to {engine.path}")
+        await see(pilot, "1 ok, 1 out of memory", str(engine.path))
 
 
 @pytest.mark.parametrize("size", [SMALL, LARGE])
@@ -92,9 +96,43 @@ async def test_a_gpu_comparison_shows_the_card_and_the_interval_so_far(make_pres
         await engine.pause()
         await see(
             pilot,
-            *("GPU memory, GiB of 24.0", "tensors #2", "98% busy", "402 W", "71 °C", "heat"),
+            *("98% busy", "402 W", "71 °C", "heat", "0.50 0.40-0.80"),
             *("200 ms vs 100 ms", "bf16 is 2.00x faster than fp32 (1.25-2.50)"),
         )
+        await press(pilot, "m")
+        await see(pilot, "GPU memory, GiB of 24.0", "tensors #1  ─ #2")
+
+
+async def test_on_a_cluster_the_picked_case_is_followed_and_only_pairs_are_compared(make_preset):
+    preset = make_preset(
+        model="gpt2", precision=["fp32", "bf16"], batch_size=[1, 8], compare={"axis": "precision"}
+    )
+    async with started_run(preset) as (pilot, engine):
+        engine.begin_timing("1", "2", "4")
+        for case_id, step_s in (("1", 0.011), ("2", 0.022), ("4", 0.044)):
+            engine.send(events.Samples(case_id, "timing", 1, [step_s]))
+        engine.send(events.RunWarning("The node has changed."))
+        await engine.pause()
+        await see(pilot, "─ fp32, batch 1 ─", "median 11.0 ms  so", "2 more running", "! The node")
+        await press(pilot, "down")
+        await see(pilot, "fp32, batch 8 vs bf16, batch 8", "22.0 ms vs 44.0 ms")
+        engine.finish_case("1", **measured(0.011))
+        await engine.pause()
+        await see(pilot, "22.0 ms vs 44.0 ms", without=["more running"])
+        await press(pilot, "up")
+        await see(pilot, "#1: Step time", "f follow")
+        await press(pilot, "f")
+        await see(pilot, "• #2  + #4")
+
+
+def test_labels_follow_what_auto_became(make_preset):
+    session = pending_session(make_preset(model="gpt2", device="auto", mode=["inference", "train"]))
+    live = LiveRun(events.RunStarted(session, None))
+    assert "cuda" not in live.labels.title()
+    live.apply(
+        events.PhaseChanged("1", "build", 1, {**session.cases[0].config, "device": "cuda:0"})
+    )
+    assert "cuda:0" in live.labels.title()
 
 
 async def test_while_steps_are_timed_it_paints_only_in_a_pause(preset, frames, monkeypatch):
@@ -120,41 +158,41 @@ async def test_while_steps_are_timed_it_paints_only_in_a_pause(preset, frames, m
 
 async def test_the_run_goes_on_behind_another_screen(preset):
     async with started_run(preset) as (pilot, engine):
-        await pilot.press("1", "r")
+        await press(pilot, "1", "r")
         engine.begin_timing("1")
         engine.send(events.Samples("1", "timing", 1, [0.077]))
         await engine.pause()
-        await pilot.press("2")
+        await press(pilot, "2")
         await see(pilot, "median 77.0 ms")
-        await pilot.press("1")
+        await press(pilot, "1")
         engine.finish_case("1", **measured(0.077))
-        await see(pilot, "running, 1/2 done")
+        await see(pilot, "running 1/2")
         engine.finish("interrupted")
         await see(pilot, "r run")
         assert pilot.app.current_mode == "setup"
-        assert list(engine.path.parent.iterdir()) == [engine.path]
-        await pilot.press("3")
+        assert list(engine.path.parent.glob("*.json")) == [engine.path]
+        await press(pilot, "3")
         await see(pilot, "77.0 ms", "(interrupted)")
 
 
 async def test_log_skip_and_stop(preset):
     async with started_run(preset) as (pilot, engine):
         engine.send(events.CaseStarted("1"), events.Log("1", "old\n" * 50 + MARKUP))
-        await pilot.press("l")
+        await press(pilot, "l")
         await see(pilot, MARKUP_AS_SHOWN)
-        await pilot.press("n", "x")
+        await press(pilot, "n", "x")
         await see(pilot, "stopping")
         assert engine.commands == ["skip", "stop"]
 
 
 async def test_quitting_asks_and_then_waits_for_the_session_to_be_saved(preset):
     async with started_run(preset) as (pilot, engine):
-        await pilot.press("q")
+        await press(pilot, "q")
         await see(pilot, "Stop the run and quit?")
         await engine.pause()
-        await pilot.press("n")
+        await press(pilot, "n")
         assert engine.commands == ["painted"]
-        await pilot.press("q", "y")
+        await press(pilot, "q", "y")
         await until(lambda: "stop" in engine.commands)
         assert pilot.app.return_code is None
         engine.finish("interrupted")
@@ -163,13 +201,13 @@ async def test_quitting_asks_and_then_waits_for_the_session_to_be_saved(preset):
 
 async def test_an_engine_that_dies_is_a_message_and_the_next_run_works(preset):
     engine = ScriptedEngine()
-    async with Workbench(preset, start_engine=engine.start).run_test(size=SMALL) as pilot:
+    async with workbench(preset, engine=engine) as pilot:
         engine.send(BenchtuiError(MARKUP))
-        await pilot.press("r")
+        await press(pilot, "r")
         await see(pilot, MARKUP_AS_SHOWN)
         assert not engine.path.exists()
-        await pilot.press("r")
+        await press(pilot, "r")
         engine.begin()
         await see(pilot, "pending")
         engine.finish("interrupted", error="The disk is full.")
-        assert "Saved to" not in await see(pilot, "(interrupted)", "The disk is full.")
+        await see(pilot, "(interrupted)", "The disk is full.", without=["benchtui-sessions"])

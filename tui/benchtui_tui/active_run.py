@@ -4,13 +4,11 @@ import asyncio
 import contextlib
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from pathlib import Path
 from typing import Protocol
 
 from benchtui.errors import BenchtuiError
-from benchtui.preset.schema import Preset
 from benchtui.run import events
-from benchtui.run.client import EngineProcess
+from benchtui.run.client import EngineProcess, Request
 from benchtui.view.live import LiveRun
 
 GATHER_EVENTS_S = 0.2
@@ -24,19 +22,19 @@ class Engine(Protocol):
     def painted(self) -> None: ...
 
 
-EngineStarter = Callable[[Preset, Path], Awaitable[Engine]]
+EngineStarter = Callable[[Request], Awaitable[Engine]]
 # Shows the run, and calls its argument once that has reached the terminal.
 Painter = Callable[[Callable[[], None]], None]
 
 
 class ActiveRun:
-    def __init__(self, preset: Preset, path: Path, paint: Painter) -> None:
-        self.preset = preset
-        self.path = path
+    def __init__(self, request: Request, paint: Painter) -> None:
+        self.path = request.path
         self.live: LiveRun | None = None  # until the engine has started
         self.error: str | None = None
         self.is_stopping = False
         self.ended = asyncio.Event()
+        self._request = request
         self._engine: Engine | None = None
         self._painter = paint
         self._painted_at = time.monotonic()
@@ -54,11 +52,11 @@ class ActiveRun:
             return "stopping"
         if self.live is None:
             return "starting"
-        return f"running, {self.live.finished}/{len(self.live.session.cases)} done"
+        return f"running {self.live.finished}/{len(self.live.session.cases)}"
 
     async def follow(self, start_engine: EngineStarter | None) -> None:
         try:
-            self._engine = await (start_engine or EngineProcess.start)(self.preset, self.path)
+            self._engine = await (start_engine or EngineProcess.start)(self._request)
             if self.is_stopping:
                 self._engine.stop()
             async for event in self._engine.events():

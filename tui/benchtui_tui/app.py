@@ -2,118 +2,166 @@
 
 import asyncio
 import contextlib
+import importlib
 import signal
 from collections.abc import Callable
-from typing import TYPE_CHECKING, ClassVar
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar, cast
 
+from rich.terminal_theme import TerminalTheme
 from rich.text import Text
 from textual.app import App
 from textual.binding import Binding, BindingType
 from textual.notifications import SeverityLevel
 
-from benchtui.errors import InputError
+from benchtui.errors import BenchtuiError, InputError
 from benchtui.preset.schema import Preset
 from benchtui.results import store
 from benchtui.view.sentences import tally
 from benchtui.view.text import plain
+from benchtui_tui import theme
+from benchtui_tui.background import Latest
+from benchtui_tui.dialogs.confirm import ConfirmDialog
+from benchtui_tui.dialogs.help import HelpDialog
+from benchtui_tui.dialogs.palette import command_palette, theme_picker
 from benchtui_tui.draft import Draft
+from benchtui_tui.screens import page
 from benchtui_tui.screens.page import Page
 from benchtui_tui.screens.setup import SetupScreen
 from benchtui_tui.shown_session import ShownSession
-from benchtui_tui.theme import THEME
 
 if TYPE_CHECKING:
     from benchtui_tui.active_run import ActiveRun, EngineStarter
 
 INTERRUPTED = 130
 _LONGEST_STOP_S = 15  # after that, the engine is left to finish stopping alone
+_PAGES = ("setup", "run", "results", "sessions", "system")
 
 
-# These two bring in the plots and NumPy, which the first paint should not wait for.
-def _run_screen() -> Page:
-    from benchtui_tui.screens.run import RunScreen
+def _page_class(mode: str) -> type[Page]:
+    """Imported when needed, so that the first paint waits for only one."""
+    module = importlib.import_module(f"benchtui_tui.screens.{mode}")
+    return cast("type[Page]", getattr(module, f"{mode.title()}Screen"))
 
-    return RunScreen()
 
-
-def _results_screen() -> Page:
-    from benchtui_tui.screens.results import ResultsScreen
-
-    return ResultsScreen()
+def _new_page(mode: str) -> Page:
+    return _page_class(mode)()
 
 
 class Workbench(App[None]):
     TITLE = "benchtui"
     CSS_PATH = "workbench.tcss"
-    ENABLE_COMMAND_PALETTE = False
-    MODES = {"setup": SetupScreen, "run": _run_screen, "results": _results_screen}  # noqa: RUF012
+    ENABLE_COMMAND_PALETTE = False  # Textual's own shows no keys, and animates while it searches
+    MODES = {mode: partial(_new_page, mode) for mode in _PAGES}  # noqa: RUF012
     DEFAULT_MODE = "setup"
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]  # noqa: RUF012
-    VERTICAL_BREAKPOINTS = [(0, "-short"), (38, "-tall")]  # noqa: RUF012
+    HORIZONTAL_BREAKPOINTS = [  # noqa: RUF012
+        (0, "-narrow"),
+        (page.MEDIUM_FROM_WIDTH, "-medium"),
+        (page.WIDE_FROM_WIDTH, "-wide"),
+    ]
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (page.TALL_FROM_HEIGHT, "-tall")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("r", "run", "run", tooltip="Run the plan that Setup shows"),
+        Binding("x", "stop", "stop", tooltip="Stop the run. Finished cases stay saved"),
         *(
-            Binding(str(digit), f"switch_mode('{mode}')", mode, show=False)
-            for digit, mode in enumerate(MODES, 1)
+            Binding(str(n), f"switch_mode('{mode}')", show=False, tooltip=f"Go to {mode.title()}")
+            for n, mode in enumerate(_PAGES, 1)
         ),
-        Binding("r", "run", "run"),
-        Binding("x", "stop", "stop"),
-        Binding("question_mark", "help", "help"),
-        Binding("q", "quit", "quit"),
+        Binding("t", "choose_theme", show=False, tooltip="Choose a theme"),
+        Binding("question_mark", "help", "help", tooltip="Explain this screen and its keys"),
+        Binding("colon,ctrl+p", "palette", "commands"),
+        Binding("q", "quit", "quit", tooltip="Quit"),
+        Binding("ctrl+c", "quit", show=False),
     ]
 
     def __init__(
-        self,
-        preset: Preset | None = None,
-        source: str | None = None,
-        *,
-        start_engine: "EngineStarter | None" = None,
+        self, draft: Draft | None = None, *, start_engine: "EngineStarter | None" = None
     ) -> None:
-        """`source` is the name or path that `preset` was read from, for the headless command."""
         super().__init__()
         self.animation_level = "none"
-        self.register_theme(THEME)
-        self.theme = THEME.name
-        self.draft = Draft(preset, source) if preset else Draft.for_newcomer()
+        self.register_theme(theme.DARK)
+        self.register_theme(theme.LIGHT)
+        remembered = theme.remembered_theme()
+        self.theme = remembered if remembered in self.available_themes else theme.DARK.name
+        self.draft = draft or Draft.for_newcomer()
         self.active_run: ActiveRun | None = None  # kept after it ends, for the Run screen
         self.shown_session: ShownSession | None = None
         self._start_engine = start_engine
+        self._opening = Latest(self)
         self._is_leaving = False
 
     @property
     def is_measuring(self) -> bool:
         return self.active_run is not None and self.active_run.is_going
 
+    @property
+    def ansi_theme(self) -> TerminalTheme:
+        current = self.current_theme
+        if current.ansi:
+            return super().ansi_theme
+        return theme.terminal_colours(current)
+
     def on_mount(self) -> None:
-        if self.is_headless:
-            return
-        for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
-            asyncio.get_running_loop().add_signal_handler(number, self._on_signal)
+        if not self.is_headless:
+            for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
+                asyncio.get_running_loop().add_signal_handler(number, self._on_signal)
+
+    def on_ready(self) -> None:
+        Latest(self).ask(lambda: [_page_class(mode) for mode in _PAGES], lambda _: None)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return {"run": not self.is_measuring, "stop": self.is_measuring}.get(action, True)
 
     def tell(self, message: object, severity: SeverityLevel = "information") -> None:
-        self.notify(plain(message, lines=True), severity=severity, markup=False)
+        self.clear_notifications()
+        timeout_s = 4 if severity == "information" else 10
+        self.notify(plain(message, lines=True), severity=severity, timeout=timeout_s, markup=False)
 
-    async def action_run(self) -> None:
-        from benchtui_tui.active_run import ActiveRun
+    def copy(self, text: str, what: str) -> None:
+        self.copy_to_clipboard(text)
+        self.tell(f"{what} was sent to the terminal's clipboard.")
 
-        setup = self.get_screen_stack("setup")[0]
-        assert isinstance(setup, SetupScreen)
-        if (plan := setup.replan()) is None or len(plan.obstacles) == len(plan.cases):
-            await self.switch_mode("setup")
-            self.tell("Nothing can run yet. The plan says why.", "warning")
-            return
+    def open_session(self, path: Path) -> None:
+        asked_from = self.screen
+
+        def show(opened: ShownSession | BenchtuiError) -> None:
+            if isinstance(opened, BenchtuiError):
+                self.tell(opened, "error")
+            elif self.screen is asked_from:
+                self.shown_session = opened
+                self._go_to("results")
+
+        self._opening.ask(partial(ShownSession.load, path), show)
+
+    def edit(self, session_path: Path) -> None:
+        """Puts a session's preset in Setup."""
         try:
-            path = store.claim(None, plan.preset.name)
+            self.draft = Draft.open(str(session_path))
         except InputError as error:
             self.tell(error, "error")
-            return
-        self.clear_notifications()  # or one would be repainted away in a timed step
-        self.active_run = ActiveRun(plan.preset, path, self._paint_run)
-        self.run_worker(self._follow(self.active_run))
-        await self.switch_mode("run")
-        self._update_page()
+        else:
+            self._go_to("setup")
+
+    def run_preset(self, find: Callable[[], Preset]) -> None:
+        """`find` may raise `InputError`, which is shown."""
+        try:
+            preset = find()
+            self._start(store.claim(None, preset.name), preset)
+        except InputError as error:
+            self.tell(error, "error")
+
+    def resume(self, path: Path, *, retry: bool) -> None:
+        self._start(path, None, retry=retry)
+
+    def action_run(self) -> None:
+        setup = self.get_screen_stack("setup")[0]
+        assert isinstance(setup, SetupScreen)
+        if (plan := setup.current_plan()) and plan.can_run:
+            self.run_preset(lambda: plan.preset)
+        else:
+            self._go_to("setup")
+            self.tell("Nothing can run yet. The plan says why.", "warning")
 
     def action_stop(self) -> None:
         if self.active_run:
@@ -121,37 +169,60 @@ class Workbench(App[None]):
             self._update_page()
 
     def action_help(self) -> None:
-        from benchtui_tui.screens.help import HelpScreen
+        if isinstance(self.screen, Page):
+            self.push_screen(HelpDialog(self.screen))
 
-        self.push_screen(HelpScreen())
+    def action_palette(self) -> None:
+        if isinstance(self.screen, Page):
+            self.push_screen(*command_palette(self.screen))
+
+    def action_choose_theme(self) -> None:
+        self.push_screen(*theme_picker(self))
 
     async def action_quit(self) -> None:
-        from benchtui_tui.screens.confirm import ConfirmScreen
-
-        def leave_if(confirmed: bool | None) -> None:
-            if confirmed:
-                self.run_worker(self._leave(0))
-
         if not self.is_measuring:
             self.exit()
-        elif not isinstance(self.screen, ConfirmScreen):
-            question = "Stop the run and quit?"
-            self.push_screen(ConfirmScreen(question, "Finished cases stay saved."), leave_if)
+        elif not isinstance(self.screen, ConfirmDialog):
+            question = ConfirmDialog("Stop the run and quit?", "Finished cases stay saved.")
+            self.push_screen(question, lambda yes: self._leave_soon(0) if yes else None)
+
+    def _start(self, path: Path, preset: Preset | None, *, retry: bool = False) -> None:
+        from benchtui.run.client import Request
+        from benchtui_tui.active_run import ActiveRun
+
+        self.clear_notifications()  # or one would be repainted away in a timed step
+        self.active_run = ActiveRun(Request(path, preset, retry), self._paint_run)
+        for opened in self._pages():
+            opened.make_way()
+        self.run_worker(self._follow(self.active_run))
+        self._go_to("run")
 
     async def _follow(self, run: "ActiveRun") -> None:
         await run.follow(self._start_engine)
         if self._is_leaving:
             return
-        if run.live:
-            self.shown_session = ShownSession(run.live.session, run.path, run.error)
         is_watching = self.current_mode == "run" and isinstance(self.screen, Page)
+        # Someone who is reading another session keeps it.
+        is_reading = self.current_mode == "results" and self.shown_session is not None
+        if run.live and not is_reading:
+            self.shown_session = ShownSession(run.live.session, run.path, run.error)
         if run.live and is_watching:
-            await self.switch_mode("results")
+            self.switch_mode("results")
         elif run.live and not run.error:
-            self.tell(f"The run has ended: {tally(run.live.session.cases)}. 3 shows the results.")
+            where = "4 lists it" if is_reading else "3 shows the results"
+            self.tell(f"The run has ended: {tally(run.live.session.cases)}. {where}.")
         elif not is_watching:
             self.tell(run.error, "error")
         self._update_page()
+
+    def _pages(self) -> list[Page]:
+        return [s for stack in self._screen_stacks.values() for s in stack if isinstance(s, Page)]
+
+    def _go_to(self, mode: str) -> None:
+        if mode == self.current_mode:
+            self._update_page()
+        else:
+            self.switch_mode(mode)
 
     def _paint_run(self, then: Callable[[], None]) -> None:
         if isinstance(self.screen, Page) and not self._is_leaving:
@@ -164,7 +235,10 @@ class Workbench(App[None]):
             self.screen.catch_up()
 
     def _on_signal(self) -> None:
-        self.call_later(self.run_worker, self._leave(INTERRUPTED))
+        self.call_later(self._leave_soon, INTERRUPTED)
+
+    def _leave_soon(self, return_code: int) -> None:
+        self.run_worker(self._leave(return_code))
 
     async def _leave(self, return_code: int) -> None:
         """Lets the engine save its session and end its workers first."""
@@ -176,5 +250,5 @@ class Workbench(App[None]):
             with self.batch_update(), contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(run.ended.wait(), _LONGEST_STOP_S)
             outcome = "is still stopping" if run.is_going else "was stopped"
-            message = run.error or f"The run {outcome}. Its session is {run.path}"
-        self.exit(return_code=return_code, message=message and Text(plain(message)))
+            message = run.error or f"The run {outcome}. Its session is\n{run.path}"
+        self.exit(return_code=return_code, message=message and Text(plain(message, lines=True)))

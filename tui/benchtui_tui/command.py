@@ -1,6 +1,7 @@
 """The `benchtui run` line that does what the Setup screen would."""
 
 import json
+import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields
@@ -11,44 +12,65 @@ from benchtui.preset.axes import AXES
 from benchtui.preset.cases import expand
 from benchtui.preset.overrides import flag_values
 from benchtui.preset.schema import Preset
+from benchtui.preset.validation import TABLES
 from benchtui.preset.values import toml_value
 
 
-def command_for(source: str | None, axes: Mapping[str, Sequence[Any]]) -> str:
+def command_for(
+    source: str | None, axes: Mapping[str, Sequence[Any]], settings: Mapping[str, Any]
+) -> str:
     named = [f"./{source}" if source.startswith("-") else source] if source else []
-    return shlex.join(["benchtui", "run", *named, *_flags(axes)])
+    sets = (word for setting in as_settings(settings) for word in ("--set", setting))
+    return shlex.join(["benchtui", "run", *named, *_flags(axes), *sets])
 
 
 def spelled_out_command(preset: Preset) -> str:
     """For a preset with no file to name."""
     axes = {name: got for name, got in preset.matrix.items() if got != [AXES[name].default]}
     rows = {"include": preset.include, "exclude": preset.exclude}
-    settings = changed_settings(preset) | {key: found for key, found in rows.items() if found}
+    settings = dict(_changed_keys(preset)) | {key: found for key, found in rows.items() if found}
     settings.pop("description", None)
-    words = ["benchtui", "run", *_flags(axes)]
-    for key, value in settings.items():
-        is_bare = key == "name" or (isinstance(value, str) and toml_value(value) == value)
-        words += ["--set", f"{key}={value if is_bare else _toml(value)}"]
+    command = command_for(None, axes, settings)
     if preset.folder != Path.cwd() and _has_paths(preset):
-        return f"(cd {shlex.quote(str(preset.folder))} && {shlex.join(words)})"
-    return shlex.join(words)
+        return f"(cd {shlex.quote(str(preset.folder))} && {command})"
+    return command
 
 
-def changed_settings(preset: Preset) -> dict[str, Any]:
-    """The keys outside the matrix that are not at their defaults, as `--set` names them."""
-    tables: dict[str, Any] = {
-        "": preset,
-        "measure.": preset.measure,
-        "compare.": preset.compare,
-        "profile.": preset.profile,
-    }
-    return {
-        prefix + key.name: getattr(table, key.name)
-        for prefix, table in tables.items()
-        if table is not None
-        for key in fields(table)
-        if key.metadata and getattr(table, key.name) != key.default
-    }
+def as_settings(settings: Mapping[str, Any]) -> list[str]:
+    """As `--set` takes them."""
+
+    def spelled(key: str, value: Any) -> str:
+        is_bare = isinstance(value, str) and toml_value(value) == value
+        return str(value) if is_bare or key in ("name", "description") else inline_toml(value)
+
+    return [f"{key}={spelled(key, value)}" for key, value in settings.items()]
+
+
+def inline_toml(value: Any) -> str:
+    if isinstance(value, Mapping):
+        keys = (
+            key if re.fullmatch(r"[\w-]+", key, re.ASCII) else inline_toml(key) for key in value
+        )
+        pairs = zip(keys, map(inline_toml, value.values()), strict=True)
+        return "{" + ", ".join(f"{key} = {item}" for key, item in pairs) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(inline_toml, value)) + "]"
+    return json.dumps(value, ensure_ascii=False, default=str)
+
+
+def _changed_keys(preset: Preset) -> Iterator[tuple[str, Any]]:
+    yield from _off_default(preset).items()
+    for name in TABLES:
+        if (table := getattr(preset, name)) is not None:
+            changed = _off_default(table)
+            yield from ((f"{name}.{key}", value) for key, value in changed.items())
+            if not changed and getattr(Preset, name) is None:
+                yield name, {}
+
+
+def _off_default(table: Any) -> dict[str, Any]:
+    values = ((key, getattr(table, key.name)) for key in fields(table) if key.metadata)
+    return {key.name: value for key, value in values if value != key.default}
 
 
 def _flags(axes: Mapping[str, Sequence[Any]]) -> Iterator[str]:
@@ -56,15 +78,7 @@ def _flags(axes: Mapping[str, Sequence[Any]]) -> Iterator[str]:
         listed = ",".join(map(str, values))
         reads_back = axis != "options" and flag_values(axis, listed) == list(map(str, values))
         yield f"--{axis.replace('_', '-')}"
-        yield listed if reads_back and listed.isprintable() else _toml(values)
-
-
-def _toml(value: Any) -> str:
-    if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{_toml(key)} = {_toml(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, list | tuple):
-        return "[" + ", ".join(map(_toml, value)) + "]"
-    return json.dumps(value, ensure_ascii=False)
+        yield listed if reads_back and listed.isprintable() else inline_toml(values)
 
 
 def _has_paths(preset: Preset) -> bool:

@@ -1,104 +1,134 @@
-"""What the Setup screen edits: a preset, and the axes that the form has changed in it."""
+"""What the Setup screen edits: a preset, and the fields that the form has changed in it."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+import math
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from benchtui.preset.axes import AXES
-from benchtui.preset.cases import Case, planned_cases
+from benchtui.preset.cases import interpreter
+from benchtui.preset.files import find_preset
 from benchtui.preset.models import rebased
 from benchtui.preset.overrides import override
 from benchtui.preset.schema import Preset
-from benchtui.preset.support import known_obstacle
-from benchtui.view.text import axis_value, plural
-from benchtui.worker.refusal import Unsupported
-from benchtui_tui.command import changed_settings, command_for, spelled_out_command
+from benchtui.preset.values import AUTO
+from benchtui.results import store
+from benchtui.results.sources import open_preset
+from benchtui_tui.command import as_settings, command_for, spelled_out_command
+from benchtui_tui.fields import BASELINE, COMPARED, FIELDS, OPTIONAL_TABLES, as_rows
 
-CHOICE_AXES = ("framework", "device", "mode", "precision")
-TYPED_AXES = ("batch_size", "sequence_length")
-FORM_AXES = ("model", *CHOICE_AXES, *TYPED_AXES)
 FIRST_MODEL = "bert-tiny"  # quick on any machine, and needs no network
-
-
-@dataclass(frozen=True)
-class Plan:
-    preset: Preset
-    cases: list[Case]
-    obstacles: dict[str, Unsupported]  # by case id
-    command: str
-    kept: list[str]  # what the preset says and the form does not show
-    dropped: list[str]  # such things that the form's changes have made void
 
 
 @dataclass
 class Draft:
     base: Preset | None = None
     source: str | None = None  # what `benchtui run` takes to find `base`
-    changes: dict[str, list[Any]] = field(default_factory=dict)
+    changes: dict[str, Any] = field(default_factory=dict)  # by the key of a field
+    file: Path | None = None  # the preset file, whose comments a save keeps
 
     @classmethod
     def for_newcomer(cls) -> "Draft":
         return cls(changes={"model": [FIRST_MODEL]})
 
-    def values(self, axis: str) -> list[Any]:
-        return self.changes.get(axis, self._original(axis))
+    @classmethod
+    def open(cls, name_or_path: str, *, check_paths: bool = True) -> "Draft":
+        """A preset, or the one in a session. Raises `InputError`."""
+        path = find_preset(name_or_path)
+        file = path if path.is_file() and not store.is_session(path) else None
+        # A pipe cannot be read again.
+        source = name_or_path if path.is_file() else None
+        return cls(open_preset(name_or_path, check_paths=check_paths), source, file=file)
 
-    def change(self, axis: str, values: list[Any]) -> None:
+    def copy(self) -> "Draft":
+        return replace(self, changes=dict(self.changes))
+
+    def value(self, key: str) -> Any:
+        return self.changes[key] if key in self.changes else self._original(key)
+
+    def change(self, key: str, value: Any) -> None:
+        original, edited = self._original(key), FIELDS[key]
         # Ticking a value off and on again moves it, which is no edit. Typed order is meant.
-        original = self._original(axis)
-        if values == original or (axis not in TYPED_AXES and set(values) == set(original)):
-            self.changes.pop(axis, None)
+        is_ticked = key == "model" or (edited.is_axis and not edited.is_typed)
+        is_same = set(value) == set(original) if is_ticked else value == original
+        if is_same and not (key == BASELINE and COMPARED in self.changes):
+            self.changes.pop(key, None)
         else:
-            self.changes[axis] = values
+            self.changes[key] = value
+        is_compared = key == self.value(COMPARED)
+        if key == COMPARED or (is_compared and self.changes.get(BASELINE) not in value):
+            self.changes.pop(BASELINE, None)
 
-    def plan(self) -> Plan:
-        """Raises `InputError` if the draft cannot run."""
-        changes = {axis: self.changes[axis] for axis in AXES if axis in self.changes}
-        preset = override(self.base, changes) if changes or not self.base else self.base
-        cases = planned_cases(preset)
-        is_nameable = self.base is None or self.source is not None
-        return Plan(
-            preset,
-            cases,
-            obstacles={case.id: found for case in cases if (found := known_obstacle(case))},
-            command=command_for(self.source, changes)
-            if is_nameable
-            else spelled_out_command(preset),
-            kept=list(_beyond_the_form(preset)),
-            dropped=list(_dropped(self.base, preset)) if self.base else [],
-        )
+    def shows(self, key: str) -> bool:
+        """The keys of a table that the preset is without have no field."""
+        table, dot, _ = key.partition(".")
+        return not dot or key == COMPARED or self._has(table)
 
-    def _original(self, axis: str) -> list[Any]:
-        if self.base is None:
-            return [] if axis == "model" else [AXES[axis].default]
-        values = list(self.base.matrix.get(axis, ()))
-        if axis == "model":  # the form's paths, like a flag's, start at the current folder
-            return [rebased(name, self.base.folder, Path.cwd()) for name in values]
-        return values
+    def comparable_axes(self) -> list[str]:
+        rows = self.value("include")
+        return [
+            axis
+            for axis in AXES
+            if len(values := self.value(axis)) > 1
+            or any(row[axis] not in values for row in rows if axis in row)
+        ]
+
+    def most_cases(self) -> int:
+        return math.prod(len(self.value(axis)) for axis in AXES) + len(self.value("include"))
+
+    def preset(self) -> Preset:
+        """Raises `InputError` if the draft is not a valid preset."""
+        base, axes, settings = self._as_arguments()
+        if base is not None and base is self.base and not (axes or settings):
+            return base
+        return override(base, axes, as_settings(settings))
+
+    def command(self, preset: Preset) -> str:
+        """The `benchtui run` line for what `preset()` gave."""
+        base, axes, settings = self._as_arguments()
+        if base is None or (base is self.base and self.source is not None):
+            return command_for(self.source, axes, settings)
+        return spelled_out_command(preset)
+
+    def _has(self, table: str) -> bool:
+        if table not in OPTIONAL_TABLES:
+            return True
+        return bool(self.value(COMPARED if table == "compare" else table))
+
+    def _as_arguments(self) -> tuple[Preset | None, dict[str, Any], dict[str, Any]]:
+        """A flag cannot remove a table, so that is done in the base itself."""
+        base = self.base
+        axes = {axis: self.changes[axis] for axis in AXES if axis in self.changes}
+        settings = {}
+        for key in (key for key in FIELDS if key in self.changes and key not in AXES):
+            table = key.partition(".")[0]
+            if not self._has(table):
+                if base and getattr(base, table):
+                    without: dict[str, Any] = {table: None}
+                    base = replace(base, **without)
+            else:
+                settings[key] = {} if key in OPTIONAL_TABLES else self.changes[key]
+        # An axis's flag would take that axis out of the includes, which the form still shows.
+        if any(axis in row for axis in axes for row in self.value("include")):
+            settings["include"] = self.value("include")
+        return base, axes, settings
+
+    def _original(self, key: str) -> Any:
+        if (base := self.base) is None:
+            return FIELDS[key].default
+        if key in AXES:
+            return [_from_here(key, value, base.folder) for value in base.matrix.get(key, ())]
+        if key in ("include", "exclude"):
+            return as_rows(getattr(base, key))
+        if key in OPTIONAL_TABLES:
+            return getattr(base, key) is not None
+        table, _, name = key.rpartition(".")
+        return getattr(getattr(base, table) if table else base, name, FIELDS[key].default)
 
 
-def _beyond_the_form(preset: Preset) -> Iterator[str]:
-    for name, values in preset.matrix.items():
-        if name not in FORM_AXES and values != [AXES[name].default]:
-            yield f"{name} = {', '.join(map(axis_value, values))}"
-    for name, rows in (("include", preset.include), ("exclude", preset.exclude)):
-        if rows:
-            yield plural(len(rows), name)
-    for key, value in changed_settings(preset).items():
-        if key not in ("name", "description"):
-            yield f"{key} = {str(value).lower() if isinstance(value, bool) else axis_value(value)}"
-
-
-def _dropped(base: Preset, edited: Preset) -> Iterator[str]:
-    if base.compare and not edited.compare:
-        yield f"the comparison by {base.compare.axis}"
-    if lost := len(base.exclude) - len(edited.exclude):
-        yield plural(lost, "exclude")
-    if lost := len(base.include) - len(edited.include):
-        yield plural(lost, "include")
-    overridden = {axis for row in base.include for axis in row} - {
-        axis for row in edited.include for axis in row
-    }
-    if overridden and edited.include:
-        yield f"the includes' own {' and '.join(sorted(overridden))}"
+def _from_here(axis: str, value: Any, folder: Path) -> Any:
+    """The form's paths, like a flag's, start at the current folder."""
+    if axis == "model":
+        return rebased(value, folder, Path.cwd())
+    is_moved = axis == "python" and value != AUTO and folder != Path.cwd()
+    return interpreter(value, folder) if is_moved else value

@@ -1,9 +1,15 @@
-"""The session that the Results screen has open."""
+"""A saved session, and what may be done with it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from benchtui.errors import InputError
+from benchtui.preset.axes import AXES
+from benchtui.preset.cases import expand
+from benchtui.preset.schema import Preset
+from benchtui.results import store
 from benchtui.results.session import Session
+from benchtui.results.sources import preset_of
 
 
 @dataclass(frozen=True)
@@ -11,3 +17,30 @@ class ShownSession:
     session: Session
     path: Path
     error: str | None = None  # why its run ended early, if not by request
+
+    @classmethod
+    def load(cls, path: Path) -> "ShownSession":
+        return cls(store.load(path), path)
+
+    @property
+    def can_repeat(self) -> bool:
+        return self.session.source is None
+
+    def preset(self) -> Preset:
+        """What would repeat its run. Raises `InputError`."""
+        return preset_of(self.session, self.path)
+
+    def preset_for(self, case_id: str) -> Preset:
+        """What would measure one of its cases again, alone."""
+        whole = self.preset()
+        config = next((case.config for case in expand(whole) if case.id == case_id), None)
+        if config is None:
+            raise InputError(f"The session's preset no longer makes a case {case_id}.")
+        return replace(
+            whole,
+            matrix={name: [config.get(name, axis.default)] for name, axis in AXES.items()},
+            include=(),
+            exclude=(),
+            compare=None,
+            profile=replace(whole.profile, verify=False),
+        )

@@ -1,9 +1,11 @@
 """`benchtui models`"""
 
 import click
+from rich.columns import Columns
 
 from benchtui.cli.consoles import messages_console, results_console
 from benchtui.preset.catalogue import catalogue
+from benchtui.preset.search import library_models
 from benchtui.view.tables import bare_table
 from benchtui.view.text import count, plain
 
@@ -18,7 +20,7 @@ Other models:
 @click.command("models")
 @click.argument("text", default="")
 def command(text: str) -> None:
-    """List the built-in models, or those whose row holds TEXT."""
+    """List the built-in models, or search them, timm and Keras Applications for TEXT."""
     table = bare_table("model", "kind", "params", "runs on", "what it is")
     table.columns[0].no_wrap = table.columns[1].no_wrap = True
     table.columns[2].justify = "right"
@@ -30,4 +32,7 @@ def command(text: str) -> None:
         results_console().print(table)
     else:
         messages_console().print(f"No built-in model matches {plain(text)}.")
+    found = [name for name in library_models() if text.lower() in name.lower()] if text else []
+    if found:
+        results_console().print("", Columns(found, padding=(0, 2)), sep="\n")
     messages_console().print(f"\n{_OTHER_FORMS}")

@@ -3,16 +3,18 @@
 import sys
 
 from benchtui.errors import InputError
-from benchtui.results.sources import open_preset
+from benchtui_tui.draft import Draft
 
 
 def open_workbench(preset: str | None) -> int:
-    loaded = None if preset is None else open_preset(preset)
+    draft = None if preset is None else Draft.open(preset)
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise InputError("The workbench needs a terminal. Without one, use `benchtui run PRESET`.")
 
     from benchtui_tui.app import Workbench
 
-    app = Workbench(loaded, preset)
+    # A key takes many turns of the event loop, and each would wait this long for a busy thread.
+    sys.setswitchinterval(0.0005)
+    app = Workbench(draft)
     app.run()
     return app.return_code or 0

@@ -1,12 +1,17 @@
 """What can run on this machine, and what would make its timings noisy."""
 
+import contextlib
 import json
 import os
 import subprocess
 import sys
+import tempfile
+import threading
+import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -21,6 +26,7 @@ from benchtui.worker.backends import INSTALL_HINTS
 
 _PROBE_TIMEOUT_S = 180
 _LOAD_WINDOW_S = 0.5
+_GLANCE_S = 0.2
 _BUSY_PERCENT = 10
 _CPU0 = Path("/sys/devices/system/cpu/cpu0")
 _GPU_REMEDIES = {
@@ -44,10 +50,35 @@ class FrameworkReport:
     problem: Finding | None = None
 
 
-def probe_frameworks() -> list[FrameworkReport]:
-    """Asks each framework what it sees, in a process of its own."""
+@dataclass(frozen=True)
+class Device:
+    id: str  # its value of the `device` axis
+    name: str | None = None
+    used_bytes: int | None = None
+    total_bytes: int | None = None
+    busy_percent: float | None = None
+    temperature_c: int | None = None
+    power_w: float | None = None
+    other_processes: int | None = None
+
+
+def read_devices() -> list[Device]:
+    """The CPU and each NVIDIA card as they are now. The first call may wait for the driver."""
+    total = psutil.virtual_memory().total
+    busy = psutil.cpu_percent(_GLANCE_S)
+    cores = f"{usable_cores()} core{'s' * (usable_cores() != 1)}"
+    devices = [Device("cpu", cores, total - available_memory_bytes(), total, busy)]
+    for index, card in enumerate(nvml.visible_cards()):
+        now = card.read()
+        load = now.utilization_percent, now.temperature_c, now.power_w, now.other_processes
+        devices.append(Device(f"cuda:{index}", card.name, now.used_bytes, now.total_bytes, *load))
+    return devices
+
+
+def probe_frameworks(give_up: threading.Event | None = None) -> list[FrameworkReport]:
+    """Asks each framework what it sees, in a process of its own. `give_up` kills those."""
     with ThreadPoolExecutor() as pool:
-        return list(pool.map(_probe, EXECUTIONS))
+        return list(pool.map(partial(_probe, give_up=give_up or threading.Event()), EXECUTIONS))
 
 
 def framework_findings(reports: list[FrameworkReport]) -> Iterator[Finding]:
@@ -63,32 +94,33 @@ def noise_findings() -> list[Finding]:
     return [*_load(), *_memory(), *_power(), *_gpus(), *_variables()]
 
 
-def _probe(name: str) -> FrameworkReport:
+def _probe(name: str, give_up: threading.Event) -> FrameworkReport:
     if not is_installed(name):
         return FrameworkReport(
             name, problem=Finding(f"{name} is not installed.", INSTALL_HINTS[name])
         )
-    answer, theirs = os.pipe()
-    with os.fdopen(answer) as pipe:
-        try:
-            done = subprocess.run(
-                [sys.executable, START_SCRIPT, "probe", name, str(theirs)],
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                pass_fds=[theirs],
-                env=worker_environment(),
-                timeout=_PROBE_TIMEOUT_S,
-            )
-        except subprocess.TimeoutExpired:
-            hung = Finding(
-                f"{name} hung while looking for devices.", "Check the driver: nvidia-smi"
-            )
-            return FrameworkReport(name, problem=hung)
-        finally:
-            os.close(theirs)
-        if done.returncode == 0:
-            return FrameworkReport(name, **json.load(pipe))
-    last_words = redact(done.stderr.decode(errors="replace")).strip().rpartition("\n")[2]
+    with tempfile.TemporaryFile() as answer, tempfile.TemporaryFile() as errors:
+        probe = subprocess.Popen(
+            [sys.executable, START_SCRIPT, "probe", name, str(answer.fileno())],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=errors,
+            pass_fds=[answer.fileno()],
+            env=worker_environment(),
+        )
+        deadline = time.monotonic() + _PROBE_TIMEOUT_S
+        while probe.poll() is None:
+            if give_up.wait(0.1) or time.monotonic() > deadline:
+                probe.kill()
+                with contextlib.suppress(subprocess.TimeoutExpired):  # stuck in the driver
+                    probe.wait(1)
+                hung = f"{name} hung while looking for devices."
+                return FrameworkReport(name, problem=Finding(hung, "Check the driver: nvidia-smi"))
+        answer.seek(0)
+        errors.seek(0)
+        if probe.returncode == 0:
+            return FrameworkReport(name, **json.load(answer))
+        last_words = redact(errors.read().decode(errors="replace")).strip().rpartition("\n")[2]
     return FrameworkReport(name, problem=Finding(f"{name} fails: {last_words}", "Reinstall it."))
 
 

@@ -4,12 +4,26 @@ import asyncio
 import json
 import sys
 from collections.abc import AsyncIterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from benchtui.errors import BenchtuiError
 from benchtui.preset.schema import Preset
 from benchtui.results.store import MAX_BYTES
 from benchtui.run.events import Event, RunFinished, decode
+
+REFUSED = 2  # the engine's exit code when it has printed why it cannot run
+
+
+@dataclass(frozen=True)
+class Request:
+    path: Path  # from `store.claim`, or else the session to resume
+    preset: Preset | None = None  # None resumes
+    retry: bool = False
+
+    def to_json(self) -> str:
+        new = self.preset and {"preset": self.preset.to_table(), "folder": str(self.preset.folder)}
+        return json.dumps({"path": str(self.path), "retry": self.retry, **(new or {})})
 
 
 class EngineProcess:
@@ -19,8 +33,7 @@ class EngineProcess:
         self._process = process
 
     @classmethod
-    async def start(cls, preset: Preset, output: Path) -> "EngineProcess":
-        """`output` comes from `store.claim`."""
+    async def start(cls, request: Request) -> "EngineProcess":
         process = await asyncio.create_subprocess_exec(
             # -P keeps the user's files from shadowing the package.
             *(sys.executable, "-P", "-m", "benchtui.run.service"),
@@ -31,8 +44,7 @@ class EngineProcess:
             start_new_session=True,
         )
         engine = cls(process)
-        request = {"preset": preset.to_table(), "folder": str(preset.folder), "output": str(output)}
-        engine._send(json.dumps(request))
+        engine._send(request.to_json())
         return engine
 
     async def events(self) -> AsyncIterator[Event]:
@@ -44,9 +56,12 @@ class EngineProcess:
             if line.endswith(b"\n"):  # a killed engine may leave half a line
                 event = decode(line)
                 yield event
-        last_words = (await errors).decode(errors="replace").strip().rpartition("\n")[2]
+        said = (await errors).decode(errors="replace").strip()
         code = await self._process.wait()
+        if code == REFUSED:
+            raise BenchtuiError(said)
         if code != 0 or not isinstance(event, RunFinished):
+            last_words = said.rpartition("\n")[2]
             raise BenchtuiError(
                 f"The engine ended unexpectedly (code {code}). {last_words}".strip()
             )
@@ -60,9 +75,6 @@ class EngineProcess:
     def painted(self) -> None:
         """Answers `Paused`."""
         self._send("painted")
-
-    async def wait(self) -> None:
-        await self._process.wait()
 
     def _send(self, line: str) -> None:
         pipe = self._process.stdin

@@ -11,12 +11,15 @@ import sys
 import threading
 import time
 from pathlib import Path
+from typing import Any
 
+from benchtui.errors import BenchtuiError
 from benchtui.preset.problems import Problems
 from benchtui.preset.validation import validate
+from benchtui.run.client import REFUSED
 from benchtui.run.control import Control
-from benchtui.run.events import Event, Paused, Progress, encode
-from benchtui.run.runner import run_preset
+from benchtui.run.events import Event, Paused, Progress, Samples, encode
+from benchtui.run.runner import resume_session, run_preset
 
 _PAINT_EVERY_S = 0.5
 _LONGEST_PAINT_S = 0.5
@@ -27,6 +30,10 @@ class _Service:
         self.control = Control()
         self._painted = threading.Event()
         self._paused_at = 0.0
+        self._unsent: list[bytes] = []
+        # Whatever a library prints must stay out of the stream.
+        self._stream = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+        os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
 
     def read_commands(self) -> None:
         actions = {"stop": self.control.stop, "skip": self.control.skip}
@@ -45,11 +52,24 @@ class _Service:
             self._paused_at = time.monotonic()
 
     def _write(self, event: Event) -> None:
+        self._unsent.append(encode(event))
+        # These come after every block of steps, and would wake the app as the next one starts.
+        if isinstance(event, Samples | Progress):
+            return
+        lines, self._unsent = self._unsent, []
         try:
-            sys.stdout.buffer.write(encode(event))
-            sys.stdout.buffer.flush()
+            self._stream.write(b"".join(lines))
+            self._stream.flush()
         except OSError:
             self.control.stop()
+
+    def run(self, request: dict[str, Any]) -> None:
+        path = Path(request["path"])
+        if "preset" not in request:
+            resume_session(path, self.emit, self.control, retry=request["retry"])
+            return
+        preset = validate(request["preset"], Path(request["folder"]), Problems(), check_paths=False)
+        run_preset(preset, path, self.emit, self.control)
 
 
 def main() -> None:
@@ -58,8 +78,11 @@ def main() -> None:
         signal.signal(number, lambda *_: service.control.stop())
     request = json.loads(sys.stdin.readline())
     threading.Thread(target=service.read_commands, daemon=True).start()
-    preset = validate(request["preset"], Path(request["folder"]), Problems(), check_paths=False)
-    run_preset(preset, Path(request["output"]), service.emit, service.control)
+    try:
+        service.run(request)
+    except BenchtuiError as error:
+        print(error, file=sys.stderr, flush=True)
+        os._exit(REFUSED)
     os._exit(0)  # the reading thread holds stdin, which a normal exit would wait for
 
 

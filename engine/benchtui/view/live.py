@@ -1,9 +1,20 @@
 """The state of a run in progress, folded from its events."""
 
+import json
 from collections import defaultdict, deque
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
 from statistics import median
 
+from msgspec.structs import replace
+
+from benchtui.preset.axes import Config
+from benchtui.preset.cases import expand
+from benchtui.preset.pairs import find_pairs
+from benchtui.preset.validation import without_unknown_settings
 from benchtui.results.session import CaseResult, Comparison, Session
+from benchtui.results.sources import preset_of
 from benchtui.run import events
 from benchtui.run.events import Event, Phase
 from benchtui.view import text
@@ -25,87 +36,161 @@ _PHASES = {
 }
 
 
+@dataclass
+class Track:
+    """What is known of a case while it runs."""
+
+    phase: Phase | None = None
+    process: int = 0
+    share: float = 0.0
+    download: events.DownloadProgress | None = None
+    samples_s: deque[float] = field(default_factory=lambda: deque(maxlen=_KEPT_SAMPLES))
+    readings: deque[events.Telemetry] = field(default_factory=lambda: deque(maxlen=_KEPT_READINGS))
+
+
 class LiveRun:
+    """On a cluster, unrelated cases run at once. The descriptions are of the `watched` ones."""
+
     def __init__(self, started: events.RunStarted) -> None:
         self.session: Session = started.session
         self.path = started.path
-        self.labels = Labels([case.config for case in self.session.cases])
-        self.running: list[str] = []  # one case id, or the two of a comparison
-        self.phase: Phase | None = None
-        self.process = 0
+        self.tracks: dict[str, Track] = {}  # of the running cases, oldest first
+        self.followed: str | None = None  # the case to watch, for as long as it runs
         self.progress: events.Progress | None = None
-        self.download: events.DownloadProgress | None = None
-        self.comparison: Comparison | None = None
-        self.samples_s: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=_KEPT_SAMPLES))
-        self.readings: deque[events.Telemetry] = deque(maxlen=_KEPT_READINGS)
         self.log: deque[str] = deque(maxlen=_KEPT_LOG_LINES)
+        self.warnings: list[str] = []
         self.error: str | None = None
+        self._configs = {case.id: case.config for case in self.session.cases}
+        self._resolutions: set[str] = set()
+        self._labels: Labels | None = None
+        self._twins: dict[str, str] = {}
+        self._rounds: dict[tuple[str, ...], list[Comparison]] = defaultdict(list)
+        self._last_to_change: str | None = None
 
     def apply(self, event: Event) -> None:
         events.apply(self.session, event)
         match event:
             case events.CaseStarted(case_id):
-                if not self.running:
-                    self.samples_s.clear()
-                    self.readings.clear()
-                self.running.append(case_id)
-                self.phase = self.comparison = None
-            case events.PhaseChanged(_, phase, process):
-                self.phase, self.process = phase, process
-            case events.DownloadProgress():
-                self.download = event
+                self.tracks[case_id] = Track()
+            case events.PhaseChanged(case_id, phase, process, config):
+                track = self._track(case_id)
+                track.phase, track.process, self._last_to_change = phase, process, case_id
+                self._resolve(case_id, config)
+            case events.DownloadProgress(case_id):
+                self._track(case_id).download = event
             case events.Samples(case_id, "timing", _, samples_s):
-                self.samples_s[case_id].extend(samples_s)
-            case events.Progress():
-                self.progress = event
-            case events.Telemetry():
-                self.readings.append(event)
-            case events.Log(_, lines):
-                self.log.extend(text.plain(lines, lines=True).splitlines())
-            case events.ComparisonUpdated(comparison):
-                self.comparison = comparison
+                self._track(case_id).samples_s.extend(samples_s)
+            case events.Progress(case_id, share):
+                self.progress, self._track(case_id).share = event, share
+            case events.Telemetry(case_id):
+                self._track(case_id).readings.append(event)
+            case events.Log(case_id, lines):
+                shown = text.plain(lines, lines=True).splitlines()
+                self.log.extend(f"#{text.plain(case_id)} {line}" for line in shown)
+            case events.ComparisonUpdated(found):
+                self._rounds[found.baseline, found.candidate].append(found)
+            case events.CasesMerged(case_ids, into):
+                for case_id in case_ids:
+                    self._twins[case_id] = into
+                    self.tracks.pop(case_id, None)
+                self._labels = None
             case events.CaseFinished(result):
-                self.running = [case_id for case_id in self.running if case_id != result.id]
+                self.tracks.pop(result.id, None)
+                self._resolve(result.id, result.config)
+            case events.RunWarning(message):
+                self.warnings.append(message)
             case events.RunFinished(_, _, error):
-                self.running, self.phase, self.error = [], None, error
+                self.tracks, self.error, self._labels = {}, error, None
+
+    @property
+    def labels(self) -> Labels:
+        if self._labels is None:
+            self._labels = Labels([self._configs[case.id] for case in self.session.cases])
+        return self._labels
+
+    @property
+    def running(self) -> list[str]:
+        return list(self.tracks)
+
+    @property
+    def watched(self) -> list[str]:
+        """The followed case, or else the newest. In a comparison, the baseline and candidate."""
+        if not self.tracks:
+            return []
+        case_id = self.followed if self.followed in self.tracks else self.running[-1]
+        for other in reversed(self.tracks):
+            for pair in ((other, case_id), (case_id, other)):
+                if other != case_id and self._is_compared(*pair):
+                    return list(pair)
+        return [case_id]
+
+    @property
+    def leading(self) -> Track:
+        """The watched case that moved last. The two sides of a comparison take turns."""
+        watched = self.watched
+        if self._last_to_change in watched:
+            return self.tracks[self._last_to_change]
+        return self.tracks[watched[0]] if watched else Track()
+
+    @property
+    def rounds(self) -> list[Comparison]:
+        """The watched comparison, as it stood after each round."""
+        return self._rounds.get(tuple(self.watched), [])
+
+    @property
+    def comparison(self) -> Comparison | None:
+        return self.rounds[-1] if self.rounds else None
 
     @property
     def is_timing(self) -> bool:
         """While it is, paint only on `Progress` or `Paused`, or the model loses a core to it."""
-        return bool(self.running) and self.phase in ("first_step", "warmup", "timing")
+        is_here = "slurm" not in self.session.preset
+        return is_here and self.leading.phase in ("first_step", "warmup", "timing")
 
     @property
     def case_share(self) -> float:
-        is_current = self.progress is not None and self.progress.case_id in self.running
-        return self.progress.case_share if self.progress and is_current else 0.0
+        return max((self.tracks[case_id].share for case_id in self.watched), default=0.0)
 
     @property
     def finished(self) -> int:
         return sum(case.status != "pending" for case in self.session.cases)
 
+    @property
+    def reading(self) -> events.Telemetry | None:
+        tracks = (self.leading, *(self.tracks[case_id] for case_id in self.watched))
+        return next((track.readings[-1] for track in tracks if track.readings), None)
+
     def case(self, case_id: str) -> CaseResult:
         return next(case for case in self.session.cases if case.id == case_id)
 
+    def name(self, case_id: str) -> str:
+        return self.labels.name(self._configs[case_id])
+
     def title(self) -> str:
-        return " vs ".join(self.labels.name(self.case(i).config) for i in self.running)
+        return " vs ".join(map(self.name, self.watched))
 
     def activity(self) -> str:
-        if self.phase is None:
+        track = self.leading
+        if track.phase is None:
             return "starting"
-        if self.phase == "download" and (file := self.download):
+        if track.phase == "download" and (file := track.download):
             total = f" of {text.size(file.total_bytes)}" if file.total_bytes else ""
             return f"downloading {text.plain(file.file)}, {text.size(file.done_bytes)}{total}"
-        if self.phase in ("import", "verify", "profile", "max_batch"):
-            return _PHASES[self.phase]
-        if len(self.running) > 1:
-            return f"round {self.process}: {_PHASES[self.phase]}"
-        processes = self.session.preset["measure"]["processes"]
-        return f"process {self.process}/{processes}: {_PHASES[self.phase]}"
+        doing = _PHASES.get(track.phase, track.phase)
+        if track.phase not in ("download", "build", "first_step", "warmup", "timing"):
+            return doing
+        return f"{self.turn()}: {doing}"
+
+    def turn(self) -> str:
+        if len(self.watched) > 1:
+            return f"round {len(self.rounds) + 1}"
+        process = self.leading.process
+        return f"process {process}/{max(process, self.session.preset['measure']['processes'])}"
 
     def medians(self) -> str:
-        """The running cases' medians so far, or nothing before the first timed step."""
-        known = [self.samples_s[i] for i in self.running if self.samples_s[i]]
-        return " vs ".join(text.seconds(median(samples)) for samples in known)
+        """The watched cases' medians so far, or nothing until each has a timed step."""
+        samples = [self.tracks[case_id].samples_s for case_id in self.watched]
+        return " vs ".join(text.seconds(median(one)) for one in samples) if all(samples) else ""
 
     def time_left(self) -> str:
         left = self.progress and self.progress.remaining_s
@@ -113,9 +198,8 @@ class LiveRun:
 
     def machine(self) -> str:
         """The latest reading in one line, with what is unknown left out."""
-        if not self.readings:
+        if (last := self.reading) is None:
             return ""
-        last = self.readings[-1]
         if (gpu := last.gpu) is None:
             cpu = last.host.cpu_percent
             parts: list[object] = [
@@ -135,3 +219,33 @@ class LiveRun:
         if last.allocator and last.allocator.allocated_bytes:
             parts.insert(1, f"tensors {text.size(last.allocator.allocated_bytes)}")
         return ", ".join(str(part) for part in parts if part)
+
+    def _track(self, case_id: str) -> Track:
+        return self.tracks.get(case_id) or Track()  # a late event revives no finished case
+
+    def _resolve(self, case_id: str, config: Config) -> None:
+        before = self._configs.get(case_id)
+        if before is None or not config or config == before:
+            return
+        self._configs[case_id] = dict(config)
+        # Labels read every case, and most cases resolve as an earlier one did.
+        news = json.dumps({a: config.get(a) for a in before if config.get(a) != before[a]})
+        if news not in self._resolutions:
+            self._resolutions.add(news)
+            self._labels = None
+
+    def _is_compared(self, baseline: str, candidate: str) -> bool:
+        if (baseline, candidate) in self._pairs:
+            return True
+        twin = self._twins.get
+        return bool(self._twins) and any(
+            (twin(a, a), twin(b, b)) == (baseline, candidate) for a, b in self._pairs
+        )
+
+    @cached_property
+    def _pairs(self) -> set[tuple[str, str]]:
+        if "compare" not in self.session.preset:
+            return set()
+        known = replace(self.session, preset=without_unknown_settings(self.session.preset)[0])
+        preset = preset_of(known, Path(self.path or "."), check_paths=False)
+        return {(p.baseline.id, p.candidate.id) for p in find_pairs(preset, expand(preset))}

@@ -1,1 +1,1 @@
-"""The numbered screens, and the dialogs that open over them."""
+"""The numbered screens."""

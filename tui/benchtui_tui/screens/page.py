@@ -1,32 +1,70 @@
-"""What the numbered screens share: the tab bar, the footer and the way to the app's state."""
+"""What the numbered screens share: the two bars, and the way to the app's state."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, cast
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar, cast
 
 from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.dom import DOMNode
 from textual.screen import Screen
-from textual.widgets import Footer
 
+from benchtui_tui.widgets.key_bar import KeyBar
 from benchtui_tui.widgets.tab_bar import TabBar
 
 if TYPE_CHECKING:
     from benchtui_tui.app import Workbench
 
+MEDIUM_FROM_WIDTH, WIDE_FROM_WIDTH, TALL_FROM_HEIGHT = 110, 170, 34
+
+
+@dataclass(frozen=True)
+class Command:
+    key: str
+    meaning: str
+    action: str
+    owner: DOMNode
+
+    @property
+    def applies(self) -> bool:
+        return bool(self.owner.check_action(self.action.partition("(")[0], ()))
+
 
 class Page(Screen[None]):
-    MODE: str
+    """A binding's tooltip is its line in the help and in the palette."""
+
+    MODE: ClassVar[str]
+    ABOUT: ClassVar[str]
+    HINTS: ClassVar[dict[str, str]] = {}  # the keys of its panels
+    WORDS: ClassVar[dict[str, str]] = {}
 
     @property
     def workbench(self) -> "Workbench":
         return cast("Workbench", self.app)
 
+    @property
+    def is_narrow(self) -> bool:
+        return self.app.size.width < MEDIUM_FROM_WIDTH
+
+    @property
+    def is_tall(self) -> bool:
+        return self.app.size.height >= TALL_FROM_HEIGHT
+
     def compose(self) -> ComposeResult:
         yield TabBar(list(self.app.MODES), self.MODE)
         yield from self.compose_panels()
-        yield Footer()
+        yield KeyBar()
 
     def compose_panels(self) -> ComposeResult:
         yield from ()
+
+    def commands(self) -> list[Command]:
+        return [
+            Command(self.app.get_key_display(binding), binding.tooltip, binding.action, owner)
+            for owner in (self, self.app)
+            for binding in owner.BINDINGS
+            if isinstance(binding, Binding) and binding.tooltip
+        ]
 
     def subject(self) -> str:
         """What the screen is about, for the corner of the tab bar."""
@@ -35,22 +73,24 @@ class Page(Screen[None]):
     def update_panels(self) -> None:
         """Brings the panels up to date with the app's state."""
 
+    def make_way(self) -> None:
+        """A run is starting, and must have the machine to itself."""
+
     def on_screen_resume(self) -> None:
         self.catch_up()
 
     def catch_up(self) -> None:
         if self.is_mounted:
             self.update_panels()
-            self.update_tab_bar()
-            self.refresh_bindings()
+            self.update_bars()
 
     def paint_run(self, then: Callable[[], None]) -> None:
         """The run has moved on. `then` tells the engine that painting is over."""
-        run = self.workbench.active_run
-        if self.is_mounted and not (run and run.live and run.live.is_timing):
-            self.update_tab_bar()
+        if self.is_mounted:
+            self.update_bars()
         then()
 
-    def update_tab_bar(self) -> None:
+    def update_bars(self) -> None:
         run = self.workbench.active_run
         self.query_one(TabBar).show(self.subject(), run.status if run else "")
+        self.query_one(KeyBar).update_keys()

@@ -1,123 +1,234 @@
 """Screen 3: read a session."""
 
+from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from typing import ClassVar
 
-from msgspec.structs import replace
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Horizontal, Vertical, VerticalScroll
+from textual.containers import Vertical, VerticalGroup, VerticalScroll
 from textual.content import Content
-from textual.widgets import Static
+from textual.widgets import Input, Static
 
-from benchtui.preset.files import user_path
-from benchtui.results import store
-from benchtui.results.session import Session
-from benchtui.view.details import case_details
+from benchtui.results.session import CaseResult, Session
+from benchtui.view.formats import markdown_table
 from benchtui.view.labels import Labels
 from benchtui.view.sentences import comparison_sentence, tally
 from benchtui.view.text import plain, plural
-from benchtui_tui.screens.open_file import Offer, OpenScreen
+from benchtui_tui.case_rows import CaseRows
+from benchtui_tui.dialogs.export import export
+from benchtui_tui.dialogs.pick import Offer, PickDialog
 from benchtui_tui.screens.page import Page
 from benchtui_tui.shown_session import ShownSession
 from benchtui_tui.widgets.case_table import CaseTable
+from benchtui_tui.widgets.case_view import CaseView
+from benchtui_tui.widgets.filter_field import FilterField
 from benchtui_tui.widgets.line import Line
-from benchtui_tui.widgets.step_chart import StepChart
+from benchtui_tui.widgets.row_table import RowTable
+from benchtui_tui.widgets.titles import set_titles
 
 _VERDICT_COLOURS = {"faster": "$success", "slower": "$error", "unclear": "$warning"}
 
 
 class ResultsScreen(Page):
     MODE = "results"
+    ABOUT = (
+        "Each case is a row, failures included. The axes that all cases share stand above the "
+        "table, and everything about the highlighted case is below it."
+    )
+    HINTS: ClassVar[dict[str, str]] = {"← →": "Turn the case's pages. A click on a tab does too"}
+    WORDS: ClassVar[dict[str, str]] = {
+        "median": "The time of one step",
+        "95% CI": "How far off the median may be, judged by the spread between processes",
+        "mem": "GPU: the peak of the tensors. Host: the peak over the level before the build",
+        "!": "There is a reason to doubt the number. Summary says what to do",
+    }
+    AUTO_FOCUS = "CaseTable"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("tab", "app.focus_next", "next panel"),
-        Binding("o", "open_session", "open session"),
+        Binding("r", "repeat", "run again", tooltip="Run this session's preset again"),
+        Binding("R", "repeat_case", show=False, tooltip="Run the highlighted case again, alone"),
+        Binding("escape", "back", "back"),
+        Binding("left", "turn(-1)", show=False, priority=True),
+        Binding("right", "turn(1)", "tabs", key_display="←→", priority=True),
+        Binding("s", "sort", "sort", tooltip="Sort by a column, or reverse the order"),
+        Binding("slash", "filter", "filter", priority=True, tooltip="Filter the cases"),
+        Binding("e", "export", "export", tooltip="Export the session"),
+        Binding("y", "copy", "copy", tooltip="Copy the table, as Markdown"),
+        Binding("enter", "enlarge", "enlarge", key_display="enter", tooltip="Enlarge the case"),
+        Binding("p", "next_plot", "plots", tooltip="Show the next plot"),
+        Binding("a", "next_axis", show=False, tooltip="Plot against the next swept axis"),
+        Binding("m", "next_metric", show=False, tooltip="Plot the next figure of the sweep"),
+        Binding("u", "edit", "use preset", tooltip="Use this session's preset in Setup"),
     ]
 
     def __init__(self) -> None:
         super().__init__()
         self._shown: ShownSession | None = None
-        self._labels = Labels([])
+        self._rows = CaseRows([])
+        self._listed: list[CaseResult] = []
+        self._sort = ("#", False)
+        self._table = CaseTable()
+        self._filter = FilterField("words that a row must have, such as train batch=8", self._table)
+        self._view = CaseView()
 
     def compose_panels(self) -> ComposeResult:
-        yield Static("No results yet. r runs the plan, and o opens a saved session.", id="nothing")
+        yield Static("No results yet. r runs the plan, and 4 lists saved sessions.", id="nothing")
         with Vertical(id="panels"):
-            with Vertical(id="cases", classes="panel"):
+            with VerticalGroup(id="cases", classes="panel"):
+                yield Line(id="run-error", classes="problem")
                 yield Line(id="shared-axes")
-                yield CaseTable()
-            with VerticalScroll(id="verdicts", classes="panel") as verdicts:
-                verdicts.border_title = "Comparisons"
+                yield self._filter
+                yield self._table
+            with VerticalScroll(id="verdicts", classes="panel"):
                 yield Line()
-            with Horizontal(id="case"):
-                with VerticalScroll(id="details", classes="panel"):
-                    yield Line(id="warnings")
-                    yield Static(id="facts")
-                yield StepChart("This case has no timed steps.")
-            yield Line(id="saved")
+            yield self._view
 
     def subject(self) -> str:
         started = self._shown.session.started_at if self._shown else None
-        return f"run on {started[:16].replace('T', ' at ')}" if started else ""
+        return started[:16].replace("T", " ") if started else ""
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action in ("focus_next", "focus_previous"):
+            return True
+        if self._shown is None or isinstance(self.focused, Input):
+            return False
+        can_run = self._shown.can_repeat and not self.workbench.is_measuring
+        allowed = {
+            "repeat": can_run,
+            "repeat_case": can_run and bool(self._listed),
+            "edit": self._shown.can_repeat,
+            "back": self.has_class("-enlarged") or bool(self._filter.value),
+            "next_axis": self._view.has_sweep,
+            "next_metric": self._view.has_sweep,
+        }
+        return allowed.get(action, True)
 
     def update_panels(self) -> None:
         shown = self.workbench.shown_session
         self.set_class(shown is None, "-empty")
-        if shown is None or shown is self._shown:
+        if shown is self._shown:
             return
-        self._shown, session = shown, shown.session
-        self._labels = Labels([case.config for case in session.cases])
-        state = f" ({session.state})" * (session.state != "complete")
-        title = f"{plain(session.name)}: {tally(session.cases) or 'no cases'}{state}"
-        self.query_one("#cases").border_title = Content(title)
-        self.query_one("#shared-axes", Line).show(self._labels.title())
-        self.query_one("#verdicts").display = bool(session.comparisons)
-        self.query_one("#verdicts Line", Line).show(Content("\n").join(self._verdicts(session)))
-        self.query_one("#saved", Line).show(
-            Content.styled(plain(shown.error), "$error")
-            if shown.error
-            else Content.assemble(("Saved to ", "dim"), plain(shown.path))
-        )
-        table = self.query_one(CaseTable)
-        table.show(session.cases)
-        table.move_cursor(row=0)
-        table.focus()
+        self._shown = shown
+        self._rows, self._sort = CaseRows(shown.session.cases if shown else []), ("#", False)
+        self.remove_class("-enlarged")
+        with self._filter.prevent(Input.Changed):
+            self._filter.action_drop()
+        self.query_one("#run-error", Line).show((shown and shown.error) or "")
+        self.query_one("#shared-axes", Line).show(self._rows.labels.title())
+        self._arrange()
+
+    def on_resize(self) -> None:
         self._show_case()
 
-    def on_data_table_row_highlighted(self) -> None:
+    def on_input_changed(self) -> None:
+        self._arrange()
+
+    def on_row_table_moved(self) -> None:
         self._show_case()
 
-    def action_open_session(self) -> None:
-        # Their names start with the time, so this puts the newest first.
-        paths = sorted(store.DEFAULT_FOLDER.glob("[!.]*"), reverse=True)
-        offers = [Offer(str(path), path.name) for path in paths if path.suffix in store.SUFFIXES]
-        self.app.push_screen(OpenScreen("session", offers, _read_session), self._open)
+    def on_row_table_double_clicked(self) -> None:
+        self.action_enlarge()
 
-    def _open(self, shown: ShownSession | None) -> None:
-        if shown is not None:
-            self.workbench.shown_session = shown
-            self.catch_up()
+    def on_row_table_heading_clicked(self, event: RowTable.HeadingClicked) -> None:
+        if event.index < len(self._table.kept):
+            self._sort_by(self._rows.headings[self._table.kept[event.index]])
 
-    def _verdicts(self, session: Session) -> Iterator[Content]:
-        for comparison in session.comparisons:
-            sentence = comparison_sentence(session, comparison, self._labels)
-            yield Content.styled(sentence, f"bold {_VERDICT_COLOURS.get(comparison.verdict, '')}")
+    def action_repeat(self) -> None:
+        if self._shown:
+            self.workbench.run_preset(self._shown.preset)
+
+    def action_repeat_case(self) -> None:
+        if self._shown and (case := self._table.highlighted):
+            self.workbench.run_preset(partial(self._shown.preset_for, case.id))
+
+    def action_edit(self) -> None:
+        if self._shown:
+            self.workbench.edit(self._shown.path)
+
+    def action_export(self) -> None:
+        if self._shown:
+            export(self.workbench, self._shown)
+
+    def action_copy(self) -> None:
+        rows = (self._rows.cells[place] for place in self._table.order)
+        table = markdown_table(self._rows.headings, rows, (c.is_number for c in self._rows.columns))
+        self.workbench.copy("\n".join([*table, ""]), "The table")
+
+    def action_sort(self) -> None:
+        by = self._sort[0]
+        offers = [Offer(name, "again reverses it" * (name == by)) for name in self._rows.sortable]
+        self.app.push_screen(PickDialog("Sort by", offers, str, current=by), self._sort_by)
+
+    def action_filter(self) -> None:
+        self.remove_class("-enlarged")
+        self._filter.start()
+
+    def action_back(self) -> None:
+        if self.has_class("-enlarged"):
+            self.action_enlarge()
+        else:
+            self._filter.action_drop()
+
+    def action_enlarge(self) -> None:
+        self.toggle_class("-enlarged")
+        self.set_focus(self.query_one("#page") if self.has_class("-enlarged") else self._table)
+
+    def action_turn(self, step: int) -> None:
+        self._view.turn(step)
+
+    def action_next_plot(self) -> None:
+        self._view.next_plot()
+
+    def action_next_axis(self) -> None:
+        self._view.next_axis()
+
+    def action_next_metric(self) -> None:
+        self._view.next_metric()
+
+    def _sort_by(self, heading: str | None) -> None:
+        if heading in self._rows.sortable:
+            self._sort = (heading, self._sort == (heading, False))
+            self._arrange()
+
+    def _arrange(self) -> None:
+        rows, (by, descending) = self._rows, self._sort
+        order = rows.arranged(self._filter.value, by, descending=descending)
+        self._listed = [rows.cases[place] for place in order]
+        self._table.show(rows, order, sort=self._sort)
+        self._table.move_to(0)
+        if shown := self._shown:
+            session = shown.session
+            state = f" ({session.state})" * (session.state != "complete")
+            some = f"; {len(order):,} shown" * (len(order) < len(rows.cases))
+            title = f"{session.name}: {tally(session.cases) or 'no cases'}{state}{some}"
+            set_titles(self.query_one("#cases"), title, "" if shown.error else str(shown.path))
+        self._show_case()
 
     def _show_case(self) -> None:
-        table, details = self.query_one(CaseTable), self.query_one("#details")
-        self.query_one("#case").visible = bool(table.cases)
-        if not table.cases:
-            return
-        case = table.cases[table.cursor_row]
-        details.border_title = Content(f"#{plain(case.id)} {self._labels.name(case.config)}")
-        # Warnings go first, as a small terminal shows only the top of the details.
-        self.query_one("#warnings", Line).show("\n".join(f"! {w.message}" for w in case.warnings))
-        self.query_one("#facts", Static).update(case_details(replace(case, warnings=[])))
-        details.scroll_home(animate=False)
-        processes = case.latency.samples_s if case.latency else []
-        samples_s = [sample_s for process in processes for sample_s in process]
-        self.query_one(StepChart).show({plural(len(samples_s), "sample"): samples_s})
+        case, panel = self._table.highlighted, self.query_one("#verdicts")
+        self._view.show(case, self._rows, self._listed)
+        panel.display = bool(self._shown and self._shown.session.comparisons)
+        if self._shown and panel.display:
+            session = self._shown.session
+            counts = Counter(comparison.verdict for comparison in session.comparisons)
+            verdicts = ", ".join(f"{number} {verdict}" for verdict, number in counts.most_common())
+            set_titles(panel, f"{plural(len(session.comparisons), 'comparison')}: {verdicts}")
+            most = 6 if self.is_tall else 1
+            lines = _verdicts(session, self._rows.labels, case, most)
+            panel.query_one(Line).show(Content("\n").join(lines))
 
 
-def _read_session(typed: str) -> ShownSession:
-    path = user_path(typed)
-    return ShownSession(store.load(path), path)
+def _verdicts(
+    session: Session, labels: Labels, case: CaseResult | None, most: int
+) -> Iterator[Content]:
+    """All of them if they are few, and else those of the highlighted case."""
+    shown = session.comparisons
+    if len(shown) > most:
+        shown = [found for found in shown if case and case.id in (found.baseline, found.candidate)]
+    for found in shown:
+        sentence = comparison_sentence(session, found, labels)
+        lead = f"#{plain(found.candidate)} vs #{plain(found.baseline)}  ", "dim"
+        yield Content.assemble(lead, (sentence, f"bold {_VERDICT_COLOURS.get(found.verdict, '')}"))
+    if not shown:
+        yield Content.styled("The highlighted case is in none of them.", "dim")

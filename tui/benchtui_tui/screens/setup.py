@@ -1,107 +1,218 @@
 """Screen 1: choose what to measure."""
 
+import re
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
 from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Horizontal
+from textual.containers import Container, Horizontal
 from textual.widgets import Input
 
-from benchtui.errors import InputError
-from benchtui.preset.files import find_preset, list_presets, read_preset
-from benchtui.results import store
-from benchtui_tui.draft import Draft, Plan
-from benchtui_tui.screens.open_file import Offer, OpenScreen
+from benchtui.errors import BenchtuiError, InputError
+from benchtui.preset.files import builtin_folder, list_presets, read_preset
+from benchtui.preset.schema import Preset
+from benchtui.view.text import size
+from benchtui_tui.background import Latest
+from benchtui_tui.dialogs.path import PathDialog, WouldReplace
+from benchtui_tui.dialogs.pick import Offer, PickDialog
+from benchtui_tui.draft import Draft
+from benchtui_tui.fields import FIELDS
+from benchtui_tui.plan import Plan, problems_by_field
 from benchtui_tui.screens.page import Page
 from benchtui_tui.widgets.model_picker import ModelPicker
 from benchtui_tui.widgets.plan_panel import PlanPanel
-from benchtui_tui.widgets.settings_form import AxisField, SettingsForm
+from benchtui_tui.widgets.settings_form import SettingsForm
+
+_PLANNED_AT_ONCE = 64  # cases; more are planned in the background
+_UNFOLDED_FROM_HEIGHT = 46
 
 
 class SetupScreen(Page):
     MODE = "setup"
+    ABOUT = (
+        "Pick models and settings. Each combination of the picked values is a case, and the plan "
+        "follows every edit. Nothing of yours runs until you press r."
+    )
+    HINTS: ClassVar[dict[str, str]] = {
+        "space": "Pick or drop a value, or unfold a section. So does a click",
+        "enter": "Type a value. A list such as 1, 8, 32 sweeps an axis",
+        "del": "Put a setting back to its default",
+    }
     AUTO_FOCUS = "ModelPicker OptionList"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("escape", "leave_field", "leave the field"),
         Binding("tab", "app.focus_next", "next"),
         # Priority, so that letters typed right behind it reach the field and are not taken as keys.
-        Binding("slash", "find_model", "find", priority=True),
-        Binding("o", "open_preset", "preset"),
-        Binding("y", "copy_command", "copy"),
+        Binding(
+            "slash",
+            "find_model",
+            "search",
+            priority=True,
+            tooltip="Search the catalogue, timm and Keras, or type any model",
+        ),
+        Binding("o", "open_preset", "open", tooltip="Open a preset"),
+        Binding("s", "save_preset", "save", tooltip="Save the preset, keeping its comments"),
+        Binding(
+            "y", "copy_command", "copy", tooltip="Copy the command that runs the plan headless"
+        ),
+        Binding("n", "start_afresh", "new", tooltip="Start a new preset"),
     ]
 
+    def __init__(self) -> None:
+        super().__init__()
+        self._loaded: Draft | None = None
+        self._planned: tuple[Draft, Plan | None] | None = None
+        self._planning = Latest(self)
+        self._reading_devices = Latest(self)
+
     def compose_panels(self) -> ComposeResult:
-        with Horizontal(id="form"):
-            yield ModelPicker()
-            yield SettingsForm()
-        yield PlanPanel()
+        with Container(id="panels"):
+            with Horizontal(id="form"):
+                yield ModelPicker()
+                yield SettingsForm(self.workbench.draft)
+            yield PlanPanel()
 
     def on_mount(self) -> None:
+        if self.app.size.height >= _UNFOLDED_FROM_HEIGHT:
+            self.query_one(SettingsForm).unfold("[measure]", "[profile]", "[compare]")
         self._load(self.workbench.draft)
+        self.call_after_refresh(self.query_one(ModelPicker).look_for_more)
 
     def subject(self) -> str:
         draft = self.workbench.draft
-        return f"preset {draft.base.name}{' (edited)' * bool(draft.changes)}" if draft.base else ""
+        return f"{draft.base.name}{' (edited)' * bool(draft.changes)}" if draft.base else ""
+
+    def update_panels(self) -> None:
+        if self.workbench.draft is not self._loaded:
+            self._load(self.workbench.draft)
+        if not self.workbench.is_measuring:
+            self.call_after_refresh(self._reading_devices.ask, _device_notes, self._offer_devices)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        is_typing = isinstance(self.focused, Input)
-        return {"leave_field": is_typing, "find_model": not is_typing}.get(action, True)
+        return action != "find_model" or not isinstance(self.focused, Input)
 
-    def replan(self) -> Plan | None:
-        """Shows the plan for the form as it stands, or what keeps it from having one."""
-        draft, panel = self.workbench.draft, self.query_one(PlanPanel)
-        self.update_tab_bar()
-        problems = self.query_one(SettingsForm).problems()
-        if not draft.values("model") and (draft.base is None or "model" in draft.changes):
-            problems.insert(0, "Pick a model with space, or type one after /.")
-        if not problems:
-            try:
-                plan = draft.plan()
-            except InputError as error:
-                problems = [str(error)]
-            else:
-                panel.show(plan)
-                return plan
-        panel.show_problems(problems)
-        return None
+    def current_plan(self) -> Plan | None:
+        """None while the form has a problem, which it shows."""
+        if self.workbench.draft is not self._loaded:
+            self._load(self.workbench.draft)
+        if not self._planned or self._planned[0] != self.workbench.draft:
+            self._replan(at_once=True)
+        return self._planned[1] if self._planned else None
 
     def on_model_picker_changed(self, event: ModelPicker.Changed) -> None:
         self.workbench.draft.change("model", event.models)
-        self.replan()
+        self._replan()
 
-    def on_axis_field_changed(self, event: AxisField.Changed) -> None:
-        if event.values is not None:
-            self.workbench.draft.change(event.axis, event.values)
-        self.replan()
-
-    def on_input_submitted(self) -> None:
-        self.action_leave_field()
-
-    def action_leave_field(self) -> None:
-        self.query_one(ModelPicker).action_focus_list()
+    def on_settings_form_changed(self) -> None:
+        self._replan()
 
     def action_find_model(self) -> None:
         self.query_one(ModelPicker).focus_field()
 
     def action_copy_command(self) -> None:
-        if plan := self.replan():
-            self.app.copy_to_clipboard(plan.command)
-            self.workbench.tell("The command was sent to the terminal's clipboard.")
+        if plan := self.current_plan():
+            self.workbench.copy(plan.command, "The command")
+
+    def action_start_afresh(self) -> None:
+        self._load(Draft.for_newcomer())
 
     def action_open_preset(self) -> None:
-        offers = [Offer(found.name, found.name, found.origin) for found in list_presets()]
-        self.app.push_screen(OpenScreen("preset", offers, _read_draft), self._load)
+        dialog = PickDialog("Open a preset", list(_offers()), Draft.open, takes_paths=True)
+        self.app.push_screen(dialog, self._load)
+
+    def action_save_preset(self) -> None:
+        if (plan := self.current_plan()) is None:
+            self.workbench.tell("The preset has a problem. The plan says what it is.", "warning")
+            return
+        file = self.workbench.draft.file
+        advice = "A preset in ./presets is found by its name alone."
+        act = partial(_save, plan.preset, file)
+        dialog = PathDialog("Save the preset", advice, _suggested_path(plan.preset, file), act)
+        self.app.push_screen(dialog, self._take_saved)
+
+    def _take_saved(self, path: Path | None) -> None:
+        if path is not None:
+            try:
+                self._load(Draft.open(str(path)))
+                self.workbench.tell(f"Saved to {path}")
+            except InputError as error:
+                self.workbench.tell(error, "error")
 
     def _load(self, draft: Draft | None) -> None:
         if draft is not None:
-            self.workbench.draft = draft
-            self.query_one(ModelPicker).load(draft.values("model"))
+            self.workbench.draft = self._loaded = draft
+            self.query_one(ModelPicker).load(draft.value("model"))
             self.query_one(SettingsForm).load(draft)
-            self.replan()
+            self._replan()
+
+    def _offer_devices(self, notes: dict[str, str] | BenchtuiError) -> None:
+        if not isinstance(notes, BenchtuiError):
+            self.query_one(SettingsForm).offer_devices(notes)
+
+    def _replan(self, *, at_once: bool = False) -> None:
+        draft = self.workbench.draft.copy()
+        self.update_bars()
+        if not at_once and draft.most_cases() > _PLANNED_AT_ONCE:
+            self.query_one(PlanPanel).show_waiting(draft.most_cases())
+            self._planning.ask(partial(Plan, draft), partial(self._show_plan, draft))
+            return
+        self._planning.cancel()
+        try:
+            self._show_plan(draft, Plan(draft))
+        except InputError as error:
+            self._show_plan(draft, error)
+
+    def _show_plan(self, draft: Draft, plan: Plan | BenchtuiError) -> None:
+        form, panel = self.query_one(SettingsForm), self.query_one(PlanPanel)
+        if isinstance(plan, Plan):
+            self._planned = draft, plan
+            form.show_verdict(plan.preset, {})
+            panel.show(plan)
+        else:
+            self._planned, problems = (draft, None), problems_by_field(plan)
+            form.show_verdict(None, {key: message for key, message in problems if key})
+            panel.show_problems([f"{FIELDS[k].label}: {m}" if k else m for k, m in problems])
 
 
-def _read_draft(name_or_path: str) -> Draft:
-    path = find_preset(name_or_path)
-    if store.is_session(path):
-        raise InputError(f"{path} is a session. Open it from the Results screen.")
-    return Draft(read_preset(path), name_or_path)
+def _device_notes() -> dict[str, str]:
+    from benchtui.run import checkup
+
+    notes = {}
+    for device in checkup.read_devices():
+        used, total = device.used_bytes, device.total_bytes
+        facts = [
+            f"{size(total - used)} free" if total and used is not None else "",
+            "in use" * bool(device.other_processes),
+            (device.name or "").removeprefix("NVIDIA ").removeprefix("GeForce "),
+        ]
+        notes[device.id] = ", ".join(filter(None, facts)) or "GPU"
+    return notes
+
+
+def _offers() -> Iterator[Offer]:
+    for found in list_presets():
+        try:
+            about = read_preset(found.path, check_paths=False).description
+        except InputError:
+            about = "has a mistake; enter says what"
+        yield Offer(found.name, about or found.origin)
+
+
+def _suggested_path(preset: Preset, file: Path | None) -> str:
+    if file is not None and file.resolve().parent != builtin_folder():
+        return str(file).removeprefix(f"{Path.cwd()}/")
+    return (
+        f"presets/{'my-' * (file is not None)}{re.sub(r'[^A-Za-z0-9_-]+', '-', preset.name)}.toml"
+    )
+
+
+def _save(preset: Preset, file: Path | None, path: Path, may_replace: bool) -> Path:
+    from benchtui.preset.saving import save_preset
+
+    path = path if path.suffix else path.with_suffix(".toml")
+    if path.exists() and not may_replace and not (file and file.exists() and path.samefile(file)):
+        raise WouldReplace(f"{path} already exists.")
+    save_preset(preset, path, file)
+    return path

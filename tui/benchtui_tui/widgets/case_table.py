@@ -1,88 +1,115 @@
 """Cases as rows, with as many of their figures as the width allows."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from rich.text import Text
-from textual.coordinate import Coordinate
-from textual.widgets import DataTable
-
 from benchtui.results.session import CaseResult
-from benchtui.view.columns import Column, columns_for, fit, status_style
-from benchtui.view.labels import Labels
+from benchtui.view.columns import status_style
+from benchtui.view.meters import bar
+from benchtui_tui.case_rows import CaseRows, note, value_of
+from benchtui_tui.widgets.row_table import GAP, Cell, Heading, RowTable, fitted, span, widest
 
-_EDGES = 4  # the outer cells' padding, the scroll bar, and "running" beside "status"
-_SHORTEST_NAME = 14
+_SHORTEST_NAME = 12
+_BAR_WIDTHS = range(8, 31)
+_NOTE_WIDTH = 24
 
 
-class CaseTable(DataTable[Text]):
-    def __init__(self) -> None:
-        super().__init__(cursor_type="row", cursor_foreground_priority="renderable")
-        self.cases: list[CaseResult] = []
-        self.running_ids: list[str] = []
-        self._headings: list[str] = []
-        self._cells: list[list[Text]] = []
+class CaseTable(RowTable):
+    def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
+        super().__init__(id=id, classes=classes)
+        self.rows = CaseRows([])
+        self.order: Sequence[int] = ()  # places in `rows`
+        self.kept: list[int] = []  # the columns that fit
+        self._running_ids: Collection[str] = ()
+        self._sort = ("#", False)
+        self._widths: list[int] = []
+        self._bars: dict[int, float] = {}  # each row's share of the longest, by place
+        self._bar_width = 0
 
-    def show(self, cases: Sequence[CaseResult], running: Sequence[str] = ()) -> None:
-        if list(cases) != self.cases or list(running) != self.running_ids:
-            self.cases, self.running_ids = list(cases), list(running)
-            self._fill()
+    @property
+    def highlighted(self) -> CaseResult | None:
+        return self.rows.cases[self.order[self.cursor]] if self.order else None
+
+    def show(
+        self,
+        rows: CaseRows,
+        order: Sequence[int],
+        *,
+        running: Collection[str] = (),
+        sort: tuple[str, bool] = ("#", False),
+    ) -> None:
+        if (rows, order, running, sort) == (self.rows, self.order, self._running_ids, self._sort):
+            return
+        if rows is not self.rows:
+            texts = zip(rows.headings, *rows.cells, strict=True)
+            self._widths = [widest(title, cells) for title, *cells in texts]
+        self.rows, self.order, self._running_ids, self._sort = rows, order, running, sort
+        self._fit()
+
+    def move_to_case(self, case_id: str) -> None:
+        ids = (self.rows.cases[place].id for place in self.order)
+        self.move_to(next((row for row, found in enumerate(ids) if found == case_id), 0))
 
     def on_resize(self) -> None:
-        self._fill()
+        self._fit()
 
-    def _fill(self) -> None:
-        columns = self._fitting_columns() if self.cases else []
-        headings = [column.heading for column in columns]
-        cells = [[self._cell(column, case) for column in columns] for case in self.cases]
-        if headings == self._headings and len(cells) == len(self._cells):
-            for row, (new, old) in enumerate(zip(cells, self._cells, strict=True)):
-                for index, cell in enumerate(new if new != old else ()):
-                    is_wider = cell.cell_len > self.ordered_columns[index].content_width
-                    self.update_cell_at(Coordinate(row, index), cell, update_width=is_wider)
+    def _fit(self) -> None:
+        if not self.rows.cases:
+            self.show_rows([], 0, self._cells)
+            return
+        rows, by = self.rows, self._sort[0]
+        headings = self._with_room_for_the_median(self._all_headings())
+        shown = fitted(headings, self.room)
+        self.kept = [index for index, heading in enumerate(headings) if heading in shown]
+
+        spare = self.room - span(shown)
+        has_notes = any(case.warnings and not case.reason for case in rows.cases)
+        note_width = _NOTE_WIDTH * (has_notes and spare >= _NOTE_WIDTH + GAP)
+        barred = rows.figures.get(by) or next(iter(rows.figures.values()))
+        values = {place: value_of(barred, rows.cases[place]) or 0 for place in self.order}
+        longest = max(values.values(), default=0)
+        self._bars = {place: value / longest for place, value in values.items()} if longest else {}
+        self._bar_width = min(spare - note_width - 2 * GAP, _BAR_WIDTHS[-1])
+        if self._bar_width in _BAR_WIDTHS and self._bars and len(rows.cases) > 1:
+            shown.append(Heading(barred.heading, self._bar_width))
         else:
-            cursor = self.cursor_row
-            self.clear(columns=True)
-            self.add_columns(*(_aligned(column, column.heading) for column in columns))
-            self.add_rows(cells)
-            self.move_cursor(row=cursor)
-        self._headings, self._cells = headings, cells
+            self._bar_width = 0
+        shown.append(Heading("warnings" * bool(note_width), note_width))
+        self.show_rows(shown, len(self.order), self._cells)
 
-    def _fitting_columns(self) -> list[Column]:
-        width = (self.size.width or self.app.size.width) - _EDGES
-        labels = Labels([case.config for case in self.cases])
-        labels.varying = labels.varying or ["model"]
-        # The status comes first, since many axes would push it out of sight.
-        number, *middle, status = columns_for(self.cases, labels)
-        columns = [number, status, *middle]
-        # The longest name gives way, so that the median and its interval stay in sight.
-        needed = {column: self._width(column) for column in columns if column.priority <= 1}
-        longest = max(middle[: len(labels.varying)], key=self._width)
-        spare = width - sum(used + 2 for used in needed.values()) + 2
-        room = max(_SHORTEST_NAME, needed[longest] + min(0, spare))
-        columns[columns.index(longest)] = _shortened(longest, room)
-        return fit(columns, self.cases, width)
+    def _all_headings(self) -> list[Heading]:
+        by, descending = self._sort
+        headings = []
+        for column, width in zip(self.rows.columns, self._widths, strict=True):
+            title, priority = column.heading, column.priority
+            if title == by and self._sort != ("#", False):
+                title, priority = title + "▴▾"[descending], 0
+            least = len("running") if column.heading == "status" else len(title)
+            headings.append(Heading(title, max(width, least), column.is_number, priority))
+        return headings
 
-    def _width(self, column: Column) -> int:
-        return max(len(column.heading), *(len(column.cell(case)) for case in self.cases))
+    def _with_room_for_the_median(self, headings: list[Heading]) -> list[Heading]:
+        """The longest names give way, and then the last axes, which the details still name."""
+        axes = list(range(2, 2 + len(self.rows.axes)))
+        while axes and (excess := span([h for h in headings if h.priority <= 1]) - self.room) > 0:
+            longest = max(axes, key=lambda index: headings[index].width)
+            if (width := headings[longest].width) > _SHORTEST_NAME:
+                narrower = max(_SHORTEST_NAME, width - excess)
+                headings[longest] = replace(headings[longest], width=narrower)
+            else:
+                last = axes.pop()
+                headings[last] = replace(headings[last], priority=2)
+        return headings
 
-    def _cell(self, column: Column, case: CaseResult) -> Text:
-        if column.heading != "status":
-            return _aligned(column, column.cell(case))
-        if case.id in self.running_ids:
-            return Text("running", "bold cyan")
-        return Text(column.cell(case), status_style(case))
-
-
-def _aligned(column: Column, text: str) -> Text:
-    return Text(text, justify="right" if column.is_number else "left")
-
-
-def _shortened(column: Column, room: int) -> Column:
-    """Keeps the end of a long name, which is where paths and hub ids differ."""
-
-    def cell(case: CaseResult) -> str:
-        whole = column.cell(case)
-        return whole if len(whole) <= room else f"…{whole[1 - room :]}"
-
-    return replace(column, cell=cell)
+    def _cells(self, row: int) -> list[Cell]:
+        case, texts = self.rows.cases[self.order[row]], self.rows.cells[self.order[row]]
+        is_running = case.id in self._running_ids
+        status = ("running", "bold blue") if is_running else (texts[1], status_style(case))
+        cells, first_figure = [(texts[0], "dim"), status], 2 + len(self.rows.axes)
+        for index in self.kept[2:]:
+            if index >= first_figure and case.status != "ok":
+                return [*cells, (note(case), "dim")]
+            cells.append((texts[index], "bold" * (index == first_figure)))
+        if self._bar_width:
+            cells.append((bar(self._bars[self.order[row]], self._bar_width), "blue"))
+        return [*cells, (note(case) if self._headings[-1].width else "", "yellow")]

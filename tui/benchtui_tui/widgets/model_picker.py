@@ -1,4 +1,4 @@
-"""The catalogue as a list to tick, with a field that filters it or names any other model."""
+"""Models as a list to tick, with a field that searches them or names any other."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,16 +13,23 @@ from textual.message import Message
 from textual.widgets import Input, OptionList
 from textual.widgets.option_list import Option
 
+from benchtui.errors import BenchtuiError
 from benchtui.preset.axes import AXES
 from benchtui.preset.catalogue import catalogue
 from benchtui.preset.models import locate_model, missing_path
+from benchtui.preset.search import builders_in, library_models
 from benchtui.preset.values import BadValue
 from benchtui.view.text import count, plain
-from benchtui_tui.widgets.choice_row import tick
+from benchtui_tui.background import Latest
 from benchtui_tui.widgets.line import Line
+from benchtui_tui.widgets.row_table import shortened
 from benchtui_tui.widgets.text_field import TextField
+from benchtui_tui.widgets.ticks import tick
 
-_SUMMARY_FROM_WIDTH = 50
+_FRAMEWORKS_FROM_WIDTH = 34
+_SUMMARY_FROM_WIDTH = 80
+_MOST_IN_A_GROUP = 30
+_OTHER_FORMS = ("hf:google-t5/t5-small", "hf:./folder", "nets.py:build")
 
 
 class _ModelList(OptionList):
@@ -30,7 +37,10 @@ class _ModelList(OptionList):
 
 
 class ModelPicker(Vertical):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("down", "focus_list", show=False)]
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("down", "focus_list"),
+        Binding("escape", "clear", "leave the search"),
+    ]
 
     @dataclass
     class Changed(Message):
@@ -40,14 +50,16 @@ class ModelPicker(Vertical):
         super().__init__(classes="panel")
         self._picked: list[str] = []
         self._own: list[str] = []  # outside the catalogue; they stay listed when unticked
-        self._field = TextField("/ filter, or type a model")
+        self._builders: list[str] = []
+        self._libraries: tuple[str, ...] = ()
+        self._field = TextField("/ search, or type one")
+        self._field.can_focus = False  # so that tab goes from panel to panel
         self._problem = Line(classes="problem")
         self._list = _ModelList(compact=True)
+        self._about = Line(id="model-help")
 
     def compose(self) -> ComposeResult:
-        yield self._field
-        yield self._problem
-        yield self._list
+        yield from (self._field, self._problem, self._list, self._about)
 
     def load(self, models: list[str]) -> None:
         self._picked = list(models)
@@ -55,34 +67,63 @@ class ModelPicker(Vertical):
         self._field.clear()
         self._fill(models[0] if models else None)
 
+    def look_for_more(self) -> None:
+        def take(found: tuple[list[str], tuple[str, ...]] | BenchtuiError) -> None:
+            if not isinstance(found, BenchtuiError):
+                self._builders, self._libraries = found
+                if self._builders or self._field.value:
+                    self._fill(self._highlighted())
+
+        Latest(self).ask(lambda: (builders_in(Path.cwd()), library_models()), take)
+
     def focus_field(self) -> None:
+        self._field.can_focus = True
         self.screen.set_focus(self._field)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "clear" or self.screen.focused is self._field or bool(self._field.value)
 
     def action_focus_list(self) -> None:
         self.screen.set_focus(self._list)
 
+    def action_clear(self) -> None:
+        self._field.clear()
+        self.action_focus_list()
+
+    def on_click(self) -> None:
+        if self._field.region.contains_point(self.app.mouse_position):
+            self.focus_field()
+
     def on_resize(self) -> None:
         self._fill(self._highlighted())
+
+    def on_input_blurred(self) -> None:
+        self._field.can_focus = not self.app.app_focus
 
     def on_input_changed(self, event: Input.Changed) -> None:
         event.stop()
         self._problem.show("")
         self._fill(None if event.value else self._highlighted())
+        self.refresh_bindings()
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         event.stop()
         if event.value.strip():
-            try:
-                name = _existing_model(event.value)
-            except BadValue as error:
-                if (match := self._highlighted()) is None:
+            if (name := self._highlighted()) is None:
+                try:
+                    name = _existing_model(event.value)
+                except BadValue as error:
                     self._problem.show(str(error))
                     return
-                name = match
             with self._field.prevent(Input.Changed):
                 self._field.clear()
             self._set(name, is_picked=True)
         self.action_focus_list()
+
+    def on_option_list_option_highlighted(self) -> None:
+        entry = catalogue().get(self._highlighted() or "")
+        is_said = entry is None or self.size.width >= _SUMMARY_FROM_WIDTH
+        self._about.show("" if entry is None or is_said else f"{entry.summary}.")
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         event.stop()
@@ -91,7 +132,7 @@ class ModelPicker(Vertical):
 
     def _set(self, name: str, *, is_picked: bool) -> None:
         self._picked = [other for other in self._picked if other != name] + [name] * is_picked
-        if name not in catalogue() and name not in self._own:
+        if name not in (*catalogue(), *self._own, *self._builders):
             self._own.append(name)
         self._fill(name)
         self.post_message(self.Changed(list(self._picked)))
@@ -101,44 +142,67 @@ class ModelPicker(Vertical):
         return option.id if option else None
 
     def _fill(self, highlight: str | None) -> None:
-        options = list(self._options())
+        groups, exact = self._groups()
+        options = list(self._options(groups))
         names = [option.id for option in options]
-        scrolled = self._list.scroll_y
+        scrolled = 0 if highlight is None else self._list.scroll_y
         self._list.set_options(options)
         self._list.scroll_to(y=scrolled, animate=False, immediate=True)
-        if (
-            wanted := highlight
-            if highlight and highlight in names
-            else next(filter(None, names), "")
-        ):
+        if wanted := next((n for n in (highlight, exact, *names) if n and n in names), None):
             self._list.highlighted = names.index(wanted)
         self.border_title = f"Models: {len(self._picked) or 'none'} picked"
 
-    def _options(self) -> Iterator[Option]:
-        typed = self._field.value.strip()
-        words = typed.lower().split()
-        groups = {"yours": [name for name in self._own if typed.lower() in name.lower()]}
+    def _groups(self) -> tuple[dict[str, list[str]], str | None]:
+        """The models that match, by heading, and the one that the typed text names in full."""
+        words = self._field.value.lower().split()
+
+        def matches(text: str) -> bool:
+            return all(word in text for word in words)
+
+        own = dict.fromkeys([*self._own, *self._builders])
+        groups = {"yours": [name for name in own if matches(name.lower())]}
         for name, entry in catalogue().items():
-            if all(word in f"{name} {entry.family} {entry.summary}".lower() for word in words):
+            if matches(f"{name} {entry.family} {entry.summary}".lower()):
                 groups.setdefault(entry.family, []).append(name)
-        for title, names in groups.items():
-            if names:
+        for name in self._libraries if words else ():
+            if matches(name.lower()):
+                groups.setdefault(name.partition(":")[0], []).append(name)
+        try:
+            exact = _existing_model(self._field.value)
+        except BadValue:
+            return groups, None
+        found = [name for names in groups.values() for name in names]
+        # Half of a library's name is a search, and not a model of its own.
+        is_prefix = exact.startswith(("timm:", "keras:")) and found
+        return (
+            {"as typed": [exact]} if exact not in found and not is_prefix else {}
+        ) | groups, exact
+
+    def _options(self, groups: dict[str, list[str]]) -> Iterator[Option]:
+        listed: set[str] = set()
+        for title, found in groups.items():
+            if names := [name for name in found if name not in listed]:
+                listed.update(names)
                 yield Option(Content(title.upper()), disabled=True)
-                yield from (Option(self._row(name), id=name) for name in names)
-        if not any(groups.values()):
-            advice = ("Enter adds it. Such as:", "hf:google-t5/t5-small", "hf:./folder")
-            for line in (*advice, "timm:resnet50", "keras:MobileNetV2", "nets.py:build"):
+                most = len(names) if title == "yours" else _MOST_IN_A_GROUP
+                yield from (Option(self._row(name), id=name) for name in names[:most])
+                if more := len(names[most:]):
+                    yield Option(Content(f"  and {more:,} more"), disabled=True)
+        if not listed:
+            for line in ("Nothing matches. Others:", *_OTHER_FORMS):
                 yield Option(Content(line), disabled=True)
 
     def _row(self, name: str) -> Content:
+        width = self.size.width
         if (entry := catalogue().get(name)) is None:
-            shown, room = plain(name), max(self.size.width - 3, 20)
-            return tick(
-                shown if len(shown) <= room else f"…{shown[1 - room :]}", name in self._picked
-            )
-        summary = f"  {entry.summary}" * (self.size.width >= _SUMMARY_FROM_WIDTH)
-        facts = f"{count(entry.parameters):>8}{summary}"
-        return Content.assemble(tick(f"{name:14}", name in self._picked), (facts, "dim"))
+            return tick(shortened(plain(name), max(width - 3, 20)), name in self._picked)
+        facts = f"{count(entry.parameters):>7}"
+        if width >= _FRAMEWORKS_FROM_WIDTH:
+            facts += f"  {' '.join(entry.frameworks).replace('tensorflow', 'tf'):8}"
+        if width >= _SUMMARY_FROM_WIDTH:
+            facts += f"  {entry.summary}"
+        longest = max(map(len, catalogue()))
+        return Content.assemble(tick(name.ljust(longest), name in self._picked), (facts, "dim"))
 
 
 def _existing_model(typed: str) -> str:

@@ -1,73 +1,80 @@
 """What `r` would run, what of it cannot, and the command that does the same without the app."""
 
-from collections import Counter
 from collections.abc import Iterator
 
-from rich.table import Table
-from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Vertical, VerticalScroll
 from textual.content import Content
-from textual.widgets import Static
 
-from benchtui.view.labels import Labels, heading
+from benchtui.view.labels import heading
+from benchtui.view.tables import id_ranges
 from benchtui.view.text import axis_value, plain, plural
-from benchtui_tui.draft import Plan
+from benchtui_tui.plan import Plan
 from benchtui_tui.widgets.line import Line
+from benchtui_tui.widgets.row_table import Cell, Heading, RowTable, widest
+from benchtui_tui.widgets.titles import set_titles
 
-_LISTED_CASES = 100
+_LONGEST_VALUE = 30
 
 
 class PlanPanel(Vertical):
     def __init__(self) -> None:
         super().__init__(classes="panel")
         self._notes = Line()
-        self._cases = Static(id="planned-cases")
+        self._cases = RowTable()
         self._command = Line()
 
     def compose(self) -> ComposeResult:
-        with VerticalScroll():
-            yield self._notes
-            yield self._cases
-        with VerticalScroll(id="command", can_focus=False):
-            yield self._command
+        yield VerticalScroll(self._notes, id="plan-notes", can_focus=False)
+        yield self._cases
+        yield VerticalScroll(self._command, id="command", can_focus=False)
 
     def show(self, plan: Plan) -> None:
-        labels = Labels([case.config for case in plan.cases])
         blocked = f", {len(plan.obstacles):,} cannot run" * bool(plan.obstacles)
-        self.border_title = f"Plan: {plural(len(plan.cases), 'case')}{blocked}"
-        self.border_subtitle = "r runs it" * (len(plan.obstacles) < len(plan.cases))
-        self._notes.show(Content("\n").join(_notes(plan, labels)))
-        self._cases.update(_case_table(plan, labels) if labels.varying else "")
+        title = f"Plan: {plural(len(plan.cases), 'case')}{blocked}"
+        set_titles(self, title, "r runs it, y copies the command" * plan.can_run)
+        self._notes.show(Content("\n").join(_notes(plan)))
         self._command.show(Content.assemble(("$ ", "dim"), plain(plan.command)))
+        self._show_cases(plan)
+        self.remove_class("-unready")
+
+    def show_waiting(self, most_cases: int) -> None:
+        set_titles(self, f"Plan: working out up to {most_cases:,} cases")
 
     def show_problems(self, problems: list[str]) -> None:
-        self.border_title, self.border_subtitle = "Plan: not ready", ""
+        set_titles(self, "Plan: not ready")
         self._notes.show(Content.styled(plain("\n".join(problems), lines=True), "$error"))
-        self._cases.update("")
-        self._command.show("")
+        self.add_class("-unready")
+
+    def _show_cases(self, plan: Plan) -> None:
+        axes = plan.labels.varying or ["model"]
+        headings = [Heading("#", len(plan.cases[-1].id), is_number=True)]
+        for axis in axes:
+            values = _values(plan, axis)
+            width = min(_LONGEST_VALUE, widest(heading(axis), values))
+            headings.append(Heading(heading(axis), width, all(map(str.isdigit, values))))
+
+        def cells(row: int) -> list[Cell]:
+            case = plan.cases[row]
+            fate = ("", "")
+            if case.id in plan.obstacles:
+                fate = ("cannot run", "yellow")
+            elif case.id in plan.baselines:
+                fate = (f"against #{id_ranges(plan.baselines[case.id])}", "dim")
+            return [(case.id, "dim"), *((axis_value(case.config.get(a)), "") for a in axes), fate]
+
+        self._cases.show_rows([*headings, Heading("", 0)], len(plan.cases), cells)
 
 
-def _notes(plan: Plan, labels: Labels) -> Iterator[Content]:
-    reasons = Counter(f"{found.reason} {found.hint}" for found in plan.obstacles.values())
-    for reason, number in reasons.items():
-        yield Content.assemble(
-            (f"{plural(number, 'case')} cannot run: ", "$warning"), plain(reason)
-        )
-    if plan.dropped:
-        yield Content.assemble(("Your edits drop: ", "$warning"), "; ".join(plan.dropped))
-    if plan.kept:
-        yield Content.assemble(("Kept from the preset: ", "dim"), "; ".join(plan.kept))
-    yield Content.assemble(("Shared: " * (len(plan.cases) > 1), "dim"), labels.title())
+def _values(plan: Plan, axis: str) -> list[str]:
+    found = {str(value := case.config.get(axis)): value for case in plan.cases}
+    return [axis_value(value) for value in found.values() if value is not None]
 
 
-def _case_table(plan: Plan, labels: Labels) -> Table:
-    table = Table(box=None, pad_edge=False, header_style="bold")
-    for title in ("#", *map(heading, labels.varying), ""):
-        table.add_column(title, overflow="fold")
-    for case in plan.cases[:_LISTED_CASES]:
-        values = (Text(axis_value(case.config.get(axis))) for axis in labels.varying)
-        table.add_row(case.id, *values, Text("cannot run" * (case.id in plan.obstacles), "yellow"))
-    if len(plan.cases) > _LISTED_CASES:
-        table.add_row("…", f"{len(plan.cases) - _LISTED_CASES:,} more")
-    return table
+def _notes(plan: Plan) -> Iterator[Content]:
+    for amiss, why in plan.cautions:
+        yield Content.assemble((f"! {amiss}: ", "$warning"), plain(why))
+    if varying := plan.labels.varying:
+        counts = (f"{heading(axis)} ({len(_values(plan, axis))})" for axis in varying)
+        yield Content.assemble(("Varies  ", "dim"), ", ".join(counts))
+    yield Content.assemble(("Shared  " * bool(varying), "dim"), plan.labels.title())

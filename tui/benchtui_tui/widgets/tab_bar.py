@@ -1,36 +1,44 @@
 """The top line: the numbered screens, what this one is about, and whether a run is going."""
 
-from textual.app import ComposeResult
-from textual.containers import Horizontal
+from textual import events
 from textual.content import Content
-from textual.widgets import Static
+from textual.style import Style
+from textual.widget import Widget
 
 from benchtui.view.text import plain
-from benchtui_tui.widgets.line import Line
+
+_SHORTEST_SUBJECT = 8
 
 
-class _Tab(Static):
-    def __init__(self, digit: int, mode: str, is_current: bool) -> None:
-        super().__init__(f"{digit} {mode.title()}", classes="tab" + " -current" * is_current)
-        self._mode = mode
+class TabBar(Widget):
+    ALLOW_SELECT = False
 
-    def on_click(self) -> None:
-        self.app.switch_mode(self._mode)
-
-
-class TabBar(Horizontal):
     def __init__(self, modes: list[str], current: str) -> None:
         super().__init__()
+        self.auto_links = False
         self._modes = modes
         self._current = current
-
-    def compose(self) -> ComposeResult:
-        yield Static("benchtui", id="brand")
-        for digit, mode in enumerate(self._modes, 1):
-            yield _Tab(digit, mode, mode == self._current)
-        yield Line(id="subject")
-        yield Line(id="run-status")
+        self._said = ("", "")
 
     def show(self, subject: str, run_status: str) -> None:
-        self.query_one("#subject", Line).show(Content(plain(subject)))
-        self.query_one("#run-status", Line).show(run_status)
+        if (subject, run_status) != self._said:
+            self._said = subject, run_status
+            self.refresh()
+
+    def on_click(self, event: events.Click) -> None:
+        if mode := event.style.meta.get("mode"):
+            self.app.switch_mode(mode)
+
+    def render(self) -> Content:
+        tabs = Content.styled(" benchtui ", "bold $primary")
+        for digit, mode in enumerate(self._modes, 1):
+            tab = Content.assemble((f" {digit}", "dim"), f" {mode.title()} ")
+            if mode == self._current:
+                tab = Content.styled(tab.plain, "bold reverse $primary")
+            tabs += tab.stylize(Style.from_meta({"mode": mode}))
+        subject, run_status = self._said
+        status = Content.styled(f" {run_status} " if run_status else "", "bold $accent")
+        room = self.size.width - tabs.cell_length - status.cell_length - 2
+        about = Content.styled(plain(subject) if room >= _SHORTEST_SUBJECT else "", "dim")
+        right = about.truncate(max(room, 1), ellipsis=True) + " " + status
+        return tabs + " " * (self.size.width - tabs.cell_length - right.cell_length) + right

@@ -9,8 +9,10 @@ from textual.content import Content
 from textual.screen import ModalScreen
 from textual.widgets import Button, Static
 
+from benchtui.view.text import plain
 
-class ConfirmScreen(ModalScreen[bool]):
+
+class ConfirmDialog(ModalScreen[bool]):
     AUTO_FOCUS = "#no"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("y", "dismiss(True)"),
@@ -20,7 +22,7 @@ class ConfirmScreen(ModalScreen[bool]):
 
     def __init__(self, question: str, consequence: str) -> None:
         super().__init__()
-        self._text = Content.assemble((question, "bold"), "\n", consequence)
+        self._text = Content.assemble((plain(question), "bold"), "\n", plain(consequence))
 
     def compose(self) -> ComposeResult:
         with VerticalGroup(classes="dialog"):

@@ -1,0 +1,159 @@
+"""How quick the app is in a real terminal of 200x50: its start, its idling, its keys, its list."""
+
+import contextlib
+import itertools
+import os
+import tempfile
+from pathlib import Path
+from statistics import median
+
+import psutil
+from harness import FOLDER, Scorecard, run
+from msgspec.structs import replace
+from workbench_terminal import Terminal
+
+from benchtui.results import store
+from benchtui.results.session import Session
+from benchtui.run.templates import Templates
+
+SIZE = (200, 50)
+UP, DOWN, RIGHT, LEFT, END, HOME, ENTER = (*(f"\x1b[{c}" for c in "ABCDFH"), "\r")
+BACKSPACE = "\x7f"
+IDLE_S = 10
+BUSY_PRESET = f"""
+[matrix]
+model = "{FOLDER}/builders/torch_stack.py:build"
+device = "cpu"
+options = {{ layers = 20, rows = 64, width = 512 }}
+[measure]
+iterations = 1_000_000
+"""
+SESSION_KEYS = {
+    "next case": [DOWN] * 6,
+    "last and first case": [END, HOME] * 2,
+    "next tab": [RIGHT] * 4 + [LEFT] * 4,
+    "next plot": ["p"] * 8,
+    "sweep by another axis": ["a"] * 4,
+    "sort": ["s", DOWN, DOWN, DOWN, ENTER] * 2,
+    "filter": ["/", "1", "6", BACKSPACE, BACKSPACE, ENTER],
+    "switch screens": ["1", "3"] * 3,
+}
+# With the text that shows each has been answered, as the run paints too.
+RUN_KEYS = {
+    "log": [("l", "printed nothing"), ("l", "Queue")],
+    "switch screens": [("1", "Settings"), ("2", "Queue")],
+    "help": [("?", "Help: Run"), ("?", "Queue")],
+}
+
+
+def first_paint_s() -> float:
+    with Terminal(size=SIZE) as terminal:
+        return terminal.see("$ benchtui run") - terminal.started_at
+
+
+def idle_share(terminal: Terminal) -> float:
+    app = psutil.Process(terminal.app.pid)
+    before = sum(app.cpu_times()[:2])
+    terminal.read_for(IDLE_S)
+    return (sum(app.cpu_times()[:2]) - before) / IDLE_S
+
+
+def started(*arguments: str) -> Terminal:
+    terminal = Terminal(*arguments, size=SIZE)
+    terminal.see("$ benchtui run")
+    terminal.read_for(2)
+    return terminal
+
+
+def settled_after_s(terminal: Terminal, key: str) -> float:
+    """To the end of the last frame that the key causes."""
+    pressed_at = terminal.press(key)
+    terminal.read_until(lambda: terminal.output)
+    return terminal.settle() - pressed_at
+
+
+def keys_in_a_run() -> dict[str, list[float]]:
+    Path("busy.toml").write_text(BUSY_PRESET)
+    times: dict[str, list[float]] = {name: [] for name in RUN_KEYS}
+    with started("--preset", "busy.toml") as terminal:
+        terminal.press("r")
+        terminal.see("so far")
+        for name, presses in RUN_KEYS.items():
+            for key, answer in presses * 4:
+                terminal.read_for(0.37)
+                pressed_at = terminal.press(key)
+                times[name].append(terminal.see(answer) - pressed_at)
+        terminal.press("x")
+        terminal.see("cancelled")
+    return times
+
+
+def with_a_thousand_cases(session: Session) -> Session:
+    """Copies of real results, as measuring a thousand would take an hour."""
+    shapes = itertools.product(("inference", "train"), range(1, 26), range(16, 336, 16))
+    cases = [
+        replace(
+            case,
+            id=str(number),
+            config={**case.config, "mode": mode, "batch_size": batch, "sequence_length": length},
+        )
+        for number, (case, (mode, batch, length)) in enumerate(
+            zip(itertools.cycle(session.cases), shapes), 1
+        )
+    ]
+    return replace(session, cases=cases)
+
+
+def record_keys(card: Scorecard, situation: str, times: dict[str, list[float]]) -> None:
+    for name, taken in times.items():
+        print(f"       {name}: median {1e3 * median(taken):.0f} ms, most {1e3 * max(taken):.0f} ms")
+    slowest_s = max(map(median, times.values()))
+    figure = f"{1e3 * slowest_s:.0f} ms for the slowest kind"
+    card.record(f"Key to repaint, {situation}", figure, "100 ms", met=slowest_s <= 0.1)
+
+
+def main() -> None:
+    card = Scorecard()
+    with Templates() as templates:
+        session = run(templates, {"model": "bert-tiny", "batch_size": [1, 2, 4, 8]})
+
+    took_s = median(first_paint_s() for _ in range(7))
+    card.record("First paint", f"{took_s:.2f} s", "1 s", met=took_s <= 1)
+    record_keys(card, "while a case times on every core", keys_in_a_run())
+
+    text = store.to_json(session)
+    for old in store.DEFAULT_FOLDER.iterdir():
+        old.unlink()
+    for number in range(999):
+        (store.DEFAULT_FOLDER / f"{number}.json").write_text(text)
+    store.save(with_a_thousand_cases(session), store.DEFAULT_FOLDER / "large.json")
+    with started() as terminal:
+        shares = {"Setup": idle_share(terminal)}
+        pressed_at = terminal.press("4")
+        took_s = terminal.see("Sessions: 1,000") - pressed_at
+        listing = f"Listing 1,000 sessions of {len(text) // 1000} kB"
+        card.record(listing, f"{took_s:.2f} s", "1 s", met=took_s <= 1)
+
+        terminal.settle()
+        pressed_at = terminal.press(ENTER)
+        print(f"       Opening 1,000 cases takes {terminal.see('Summary') - pressed_at:.2f} s")
+        terminal.settle()
+        times = {
+            name: [settled_after_s(terminal, key) for key in keys]
+            for name, keys in SESSION_KEYS.items()
+        }
+        record_keys(card, "with 1,000 cases open", times)
+        shares["Results"] = idle_share(terminal)
+        terminal.press("5")
+        terminal.see("yes")
+        terminal.settle()
+        shares["System"] = idle_share(terminal)
+    figure = ", ".join(f"{share:.1%} on {screen}" for screen, share in shares.items())
+    card.record("CPU when idle", figure, "1% of a core", met=max(shares.values()) <= 0.01)
+    card.exit()
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        os.environ["XDG_CONFIG_HOME"] = scratch
+        main()

@@ -1,0 +1,161 @@
+"""The form's fields, made from the declarations of a preset's axes and keys."""
+
+import dataclasses
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from benchtui.preset.axes import AXES, Axis
+from benchtui.preset.overrides import flag_values
+from benchtui.preset.schema import Preset
+from benchtui.preset.validation import TABLES
+from benchtui.preset.values import AUTO, BadValue, Choice, Count, Kind, OrAuto, Size, Switch, Table
+from benchtui.preset.values import toml_value as read_toml
+from benchtui.view.labels import heading
+from benchtui_tui.command import inline_toml
+
+COMPARED, BASELINE = "compare.axis", "compare.baseline"
+# A preset may be without these.
+OPTIONAL_TABLES = tuple(name for name in TABLES if getattr(Preset, name) is None)
+_SPELLINGS = {"flops": "FLOPs", "warmup": "Warm-up", "gres": "GRES"}
+_COMMON_AXES = ("framework", "device", "mode", "precision", "batch_size", "sequence_length")
+
+
+@dataclass(frozen=True)
+class Field:
+    key: str  # as `--set` names it
+    label: str
+    help: str
+    kind: Kind | None
+    default: Any
+
+    @property
+    def is_axis(self) -> bool:
+        return self.key in AXES
+
+    @property
+    def is_switch(self) -> bool:
+        return isinstance(self.kind, Switch)
+
+    @property
+    def is_typed(self) -> bool:
+        return not (self.kind is None or self.is_switch or self.choices)
+
+    @property
+    def choices(self) -> tuple[str, ...]:
+        kind = self._plain_kind
+        autos = (AUTO,) * isinstance(self.kind, OrAuto)
+        return (*autos, *kind.values) if isinstance(kind, Choice) else ()
+
+    def read(self, text: str) -> Any:
+        """What was typed, as a value. Nothing means the default. Raises `BadValue`."""
+        assert self.kind is not None
+        if not text.strip():
+            return self.default
+        if not self.is_axis:
+            return self.kind.parse(text)
+        is_numbers = isinstance(self._plain_kind, Count)
+        typed = re.findall(r"[^\s,\[\]]+", text) if is_numbers else flag_values(self.key, text)
+        values = [self.kind.parse(value) for value in typed if str(value).strip()]
+        return [v for index, v in enumerate(values) if v not in values[:index]] or self.default
+
+    def text(self, value: Any) -> str:
+        """The value as it would be typed."""
+        if isinstance(self.kind, Rows | Table):
+            return "" if value == self.default else ", ".join(map(inline_toml, value))
+        if self.is_axis:
+            has_comma = any("," in str(item) for item in value)
+            return inline_toml(value) if has_comma else ", ".join(map(str, value))
+        if isinstance(self._plain_kind, Size) and isinstance(value, int):
+            units = (("GiB", 2**30), ("MiB", 2**20), ("MB", 10**6), ("", 1))
+            return next(f"{value // size}{unit}" for unit, size in units if value % size == 0)
+        return "" if value is None else str(value).removesuffix(".0" * isinstance(value, float))
+
+    @property
+    def _plain_kind(self) -> Kind | None:
+        return self.kind.kind if isinstance(self.kind, OrAuto) else self.kind
+
+
+@dataclass(frozen=True)
+class Section:
+    key: str
+    title: str  # none for the fields that are always shown
+    help: str
+    fields: tuple[Field, ...]
+
+
+@dataclass(frozen=True)
+class Rows(Kind):
+    """Includes or excludes, typed on one line. The preset's reader checks what they say."""
+
+    def parse(self, value: object) -> list[dict[str, Any]]:
+        rows = read_toml(f"[{value}]")
+        if isinstance(rows, list) and all(isinstance(row, dict) for row in rows):
+            return rows
+        tight = re.sub(r"\s*([=,])\s*", r"\1", str(value))
+        try:
+            return [Table().parse(row.strip()) for row in tight.split(";") if row.strip()]
+        except BadValue:
+            raise BadValue(f"Write it as {self.describe()}.") from None
+
+    def describe(self) -> str:
+        return "mode=train, batch_size=8, with a ; before the next"
+
+
+def as_rows(rows: tuple[Mapping[str, Any], ...]) -> list[dict[str, Any]]:
+    """As they are typed: a list of one value is that value."""
+    return [
+        {axis: got[0] if isinstance(got, list) and len(got) == 1 else got for axis, got in pairs}
+        for pairs in (row.items() for row in rows)
+    ]
+
+
+def _axis_field(axis: Axis) -> Field:
+    label = heading(axis.name) if axis.name in _COMMON_AXES else axis.name
+    default = [] if axis.default is None else [axis.default]
+    return Field(axis.name, _label(label), axis.help, axis.kind, default)
+
+
+def _key_fields(table: type, prefix: str) -> list[Field]:
+    return [
+        Field(prefix + key.name, _label(key.name), said["help"], said["kind"], key.default)
+        for key in dataclasses.fields(table)
+        if (said := key.metadata)
+    ]
+
+
+def _table_section(name: str, table: type) -> Section:
+    fields = [field for field in _key_fields(table, f"{name}.") if field.key != COMPARED]
+    if name in OPTIONAL_TABLES and name != "compare":
+        switch = Field(name, f"Use {name.title()}", f"Adds [{name}] to the preset", Switch(), False)
+        fields.insert(0, switch)
+    title = "Comparison" if name == "compare" else name.title()
+    return Section(f"[{name}]", title, f"The preset's [{name}] table", tuple(fields))
+
+
+def _label(name: str) -> str:
+    return _SPELLINGS.get(name) or name.replace("_", " ").capitalize()
+
+
+def _sections() -> list[Section]:
+    compared = "Sets an axis's values against each other, in turns. It needs two values or more"
+    common = [_axis_field(AXES[name]) for name in _COMMON_AXES]
+    rare = [_axis_field(a) for name, a in AXES.items() if name not in ("model", *_COMMON_AXES)]
+    rows = (
+        Field("exclude", "Exclude", "Drops the cases that match", Rows(), []),
+        Field("include", "Include", "Adds single cases", Rows(), []),
+    )
+    return [
+        Section("[main]", "", "", (*common, Field(COMPARED, "Compare", compared, None, ""))),
+        Section("[axes]", "More axes", "Execution, threads, weights and the rest", tuple(rare)),
+        *(_table_section(name, table) for name, table in TABLES.items()),
+        Section("[rows]", "Exclude and include", "Cases to drop from the plan, or to add", rows),
+        Section("[top]", "Preset", "Its name, and what it trusts", tuple(_key_fields(Preset, ""))),
+    ]
+
+
+SECTIONS = _sections()
+FIELDS = {"model": _axis_field(AXES["model"])} | {
+    field.key: field for section in SECTIONS for field in section.fields
+}

@@ -1,0 +1,67 @@
+"""What a draft would run, or what keeps it from running."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from benchtui.errors import BenchtuiError, InputError, PresetError
+from benchtui.preset.cases import planned_cases
+from benchtui.preset.pairs import find_pairs
+from benchtui.preset.support import known_obstacle
+from benchtui.view.labels import Labels
+from benchtui.view.tables import id_ranges
+from benchtui.view.text import plural
+from benchtui_tui.draft import Draft
+from benchtui_tui.fields import FIELDS
+
+
+class Plan:
+    def __init__(self, draft: Draft) -> None:
+        """Raises `InputError`. It runs none of the code that the draft names."""
+        has_rows = any("model" in row for row in draft.value("include"))
+        if not (draft.value("model") or has_rows):
+            raise InputError("Pick a model with space, or search for one with /.")
+        self.preset = draft.preset()
+        self.cases = planned_cases(self.preset)
+        self.command = draft.command(self.preset)
+        self.labels = Labels([case.config for case in self.cases], planned=True)
+        self.obstacles = {case.id: found for case in self.cases if (found := known_obstacle(case))}
+        runnable = [case for case in self.cases if case.id not in self.obstacles]
+        self.baselines: dict[str, list[str]] = defaultdict(list)  # by the candidate's id
+        for pair in find_pairs(self.preset, runnable):
+            self.baselines[pair.candidate.id].append(pair.baseline.id)
+        self.cautions = list(self._cautions(draft))
+
+    @property
+    def can_run(self) -> bool:
+        return len(self.obstacles) < len(self.cases)
+
+    def _cautions(self, draft: Draft) -> Iterator[tuple[str, str]]:
+        """Each as what is amiss, and why."""
+        reasons = Counter(f"{found.reason} {found.hint}" for found in self.obstacles.values())
+        for reason, number in reasons.items():
+            yield f"{plural(number, 'case')} cannot run", reason
+        compare = self.preset.compare
+        if (axis := draft.value("compare.axis")) and not compare:
+            yield "Nothing is compared", f"{axis} is left with one value."
+        if idle := len(draft.value("exclude")) - len(self.preset.exclude):
+            yield f"{plural(idle, 'exclude')} left out", "No case matches."
+        settled = {*self.obstacles, *self.baselines}.union(*self.baselines.values())
+        if compare and (alone := [case.id for case in self.cases if case.id not in settled]):
+            yield (
+                f"{plural(len(alone), 'case')} not compared",
+                f"No other differs only by {compare.axis} (#{id_ranges(alone[:20])}).",
+            )
+
+
+def problems_by_field(error: BenchtuiError) -> list[tuple[str | None, str]]:
+    """Each problem with the key of the field that it is about, if there is one."""
+    found: list[tuple[str | None, str]] = []
+    for problem in error.problems if isinstance(error, PresetError) else [str(error)]:
+        place, _, message = problem.partition(": ")
+        key = re.sub(r"^matrix\.|\[.*", "", place)
+        if key not in FIELDS:
+            found.append((None, message if place == "matrix" else problem))
+        else:
+            found.append((key, problem if "[" in place else message))
+    return found

@@ -1,0 +1,1 @@
+"""Figures as pictures. These functions know nothing of widgets."""

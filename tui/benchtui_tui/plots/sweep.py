@@ -1,0 +1,170 @@
+"""A figure against one swept axis, for a case and its nearest neighbours."""
+
+import math
+import operator
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from rich.text import Text
+
+from benchtui.preset.axes import AXES
+from benchtui.results.session import CaseResult
+from benchtui.view import text
+from benchtui.view.columns import Column
+from benchtui.view.labels import Labels, heading, phrase
+from benchtui.view.meters import bar
+from benchtui_tui.case_rows import value_of
+from benchtui_tui.plots.figure import (
+    COLOURS,
+    COUNT_UNITS,
+    MARKERS,
+    SIZE_UNITS,
+    TIME_UNITS,
+    Figure,
+    Series,
+    Units,
+    unit_for,
+)
+from benchtui_tui.widgets.row_table import shortened
+
+_DOUBLING_FROM = 8  # times from the least value to the greatest
+# By the heading of its column, in the order that `m` takes them.
+_FIGURES: dict[str, tuple[str, Units]] = {
+    "median": ("Step time", TIME_UNITS),
+    "mean": ("Mean step time", TIME_UNITS),
+    "best mean": ("Best mean step time", TIME_UNITS),
+    "samples/s": ("Samples a second", COUNT_UNITS),
+    "GPU mem": ("GPU memory", SIZE_UNITS),
+    "host mem": ("Host memory", SIZE_UNITS),
+    "peak mem": ("Peak memory", SIZE_UNITS),
+    "memory": ("Memory", SIZE_UNITS),
+    "tokens/s": ("Tokens a second", COUNT_UNITS),
+    "1st token": ("Time to the first token", TIME_UNITS),
+    "per token": ("Time for each later token", TIME_UNITS),
+    "compile": ("Compile time", TIME_UNITS),
+    "J/sample": ("Joules a sample", COUNT_UNITS),
+    "FLOPs": ("FLOPs a step", COUNT_UNITS),
+    "max batch": ("Largest batch", COUNT_UNITS),
+}
+# These may differ only because the swept axis does, such as each framework's own execution.
+_FOLLOWERS = {
+    "framework": ("execution", "cache", "attention"),
+    "model": ("image_size", "attention"),
+    "task": ("sequence_length", "cache_segment"),
+}
+
+
+@dataclass(frozen=True)
+class Sweep:
+    axis: str
+    metric: Column
+    lines: dict[str, list[CaseResult]]  # by label; the chosen case's is first
+    left_out: int
+
+    @property
+    def title(self) -> str:
+        more = f" (the nearest {len(self.lines)} of {len(self.lines) + self.left_out} series)"
+        return f"by {heading(self.axis)}{more * bool(self.left_out)}"
+
+    def point(self, case: CaseResult) -> tuple[Any, float]:
+        return case.config.get(self.axis), value_of(self.metric, case) or 0
+
+    @property
+    def is_numeric(self) -> bool:
+        return all(type(self.point(c)[0]) is int for line in self.lines.values() for c in line)
+
+
+class Sweeps:
+    """Each series is the cases that differ only by the axis, so nothing is ever averaged."""
+
+    def __init__(
+        self, cases: Sequence[CaseResult], labels: Labels, axis: str, metric: Column
+    ) -> None:
+        self._labels, self._axis, self._metric = labels, axis, metric
+        is_optional = axis in AXES and AXES[axis].absent is not None
+        known = [
+            case
+            for case in cases
+            if case.status == "ok" and (value_of(metric, case) or 0) > 0
+            if is_optional or axis in case.config
+        ]
+        self._others = [a for a in labels.varying if a != axis and not _follows(a, axis, known)]
+        self._series: dict[tuple[str, ...], list[CaseResult]] = {}
+        for case in known:
+            self._series.setdefault(_key(case, self._others), []).append(case)
+
+    def around(self, chosen: CaseResult) -> Sweep:
+        """The chosen case's series, and those most like it. Only the first is named in full."""
+        own = _key(chosen, self._others)
+        nearest = sorted(self._series, key=lambda key: sum(map(operator.ne, key, own)))
+        nearest = nearest[: len(COLOURS)]
+        lines = {}
+        for key in nearest:
+            cases = self._series[key]
+            differing = (a for i, a in enumerate(self._others) if key[i] != nearest[0][i])
+            named = self._others if key == nearest[0] or len(self._others) < 3 else differing
+            label = ", ".join(phrase(axis, cases[0].config.get(axis)) for axis in named)
+            lines[label] = cases
+        return Sweep(self._axis, self._metric, lines, len(self._series) - len(lines))
+
+
+def plottable(figures: Iterable[Column], cases: Sequence[CaseResult]) -> list[str]:
+    known = {f.heading for f in figures if any(value_of(f, case) for case in cases)}
+    return [name for name in _FIGURES if name in known]
+
+
+def sweep_figure(sweep: Sweep) -> Figure:
+    """For a numeric axis."""
+    lines = {label: sorted(map(sweep.point, line)) for label, line in sweep.lines.items()}
+    xs = sorted({x for line in lines.values() for x, _ in line})
+    top = 1.1 * max(y for line in lines.values() for _, y in line)
+    name, units = _FIGURES[sweep.metric.heading]
+    unit, scale = unit_for(top, units)
+    is_doubling = xs[0] > 0 and xs[-1] >= _DOUBLING_FROM * xs[0]
+    place = math.log2 if is_doubling else float
+    series = [
+        Series(label, [place(x) for x, _ in line], [y / scale for _, y in line], marker)
+        for (label, line), marker in zip(lines.items(), MARKERS, strict=False)
+    ]
+    title = f"{name}{f', {unit},' * bool(unit)} {sweep.title}{', on a log scale' * is_doubling}"
+    ticks = [place(x) for x in xs]
+    return Figure(title, series, 0, top / scale, x_ticks=ticks, is_x_doubling=is_doubling)
+
+
+def sweep_bars(sweep: Sweep, width: int, height: int) -> list[Text]:
+    """For an axis of names. As many whole series as fit, on one scale."""
+    shown: dict[str, list[CaseResult]] = {}
+    for label, line in sweep.lines.items():
+        needed = sum(len(cases) + bool(name) for name, cases in {**shown, label: line}.items())
+        if shown and needed >= height:
+            break
+        shown[label] = line
+    sweep = replace(sweep, lines=shown, left_out=sweep.left_out + len(sweep.lines) - len(shown))
+    lines = [Text(f"{_FIGURES[sweep.metric.heading][0]} {sweep.title}", "dim")]
+    points = [sweep.point(case) for line in shown.values() for case in line]
+    name_width = min(width // 3, max(len(text.axis_value(x)) for x, _ in points))
+    longest = max(y for _, y in points)
+    for (label, line), colour in zip(shown.items(), COLOURS, strict=False):
+        lines += [Text(label, "bold")] * bool(label)
+        for case in line[:height]:
+            x, y = sweep.point(case)
+            name = shortened(text.axis_value(x), name_width).ljust(name_width)
+            drawn = bar(y / longest, max(4, width - name_width - 13)), colour
+            lines.append(Text.assemble(f" {name} {sweep.metric.cell(case):>9} ", drawn))
+    if len(lines) > height > 2:
+        hidden = len(points) - (height - 2 - bool(next(iter(shown))))
+        lines[height - 1 :] = [Text(f"and {hidden} more; enter enlarges, / filters", "dim")]
+    return lines
+
+
+def _key(case: CaseResult, axes: list[str]) -> tuple[str, ...]:
+    return tuple(str(case.config.get(axis)) for axis in axes)
+
+
+def _follows(other: str, axis: str, cases: list[CaseResult]) -> bool:
+    """Whether the other axis differs only because the swept one does, as a ResNet has no length."""
+    if other not in _FOLLOWERS.get(axis, ()) and all(other in case.config for case in cases):
+        return False
+    pairs = {_key(case, [axis, other]) for case in cases}
+    return len(pairs) == len({value for value, _ in pairs})

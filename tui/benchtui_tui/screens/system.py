@@ -1,0 +1,150 @@
+"""Screen 5: `benchtui doctor`, live."""
+
+import os
+import re
+import threading
+from pathlib import Path
+from typing import ClassVar
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Container, Vertical
+
+from benchtui.errors import BenchtuiError
+from benchtui.results import store
+from benchtui.results.session import Environment
+from benchtui.run import checkup
+from benchtui.run.checkup import Device, Finding, FrameworkReport
+from benchtui.run.environment import describe_environment
+from benchtui.view.checkup import checks, checkup_report, device_table, software
+from benchtui_tui.background import GROUP, Latest, in_thread
+from benchtui_tui.screens.page import Page
+from benchtui_tui.theme import settings_path
+from benchtui_tui.widgets.document import Document, laid_out
+from benchtui_tui.widgets.titles import set_titles
+
+_READ_DEVICES_EVERY_S = 3
+_REPORT_WIDTH = 99
+_COLOUR_SYSTEMS = {"truecolor": "true colour", "256": "256 colours", "standard": "16 colours"}
+
+
+class SystemScreen(Page):
+    MODE = "system"
+    ABOUT = (
+        "What can run on this machine, and what would make its timings noisy. `benchtui doctor` "
+        "prints the same. The checks take cores of their own, so they wait while a run is going."
+    )
+    AUTO_FOCUS = "#checks"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("c", "check", "check again", tooltip="Check the machine again"),
+        Binding("y", "copy", "copy report", tooltip="Copy the report, for a bug report"),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._devices: list[Device] = []
+        self._environment = Environment()
+        self._reports: list[FrameworkReport] = []
+        self._findings: list[Finding] = []
+        self._is_checked = False
+        self._give_up: threading.Event | None = None  # while a check is going
+        self._reading = Latest(self)
+
+    def compose_panels(self) -> ComposeResult:
+        with Vertical(id="panels"):
+            yield Document(id="devices", classes="panel")
+            with Container(id="findings"):
+                yield Document(id="checks", classes="panel")
+                yield Document(id="software", classes="panel")
+
+    def on_mount(self) -> None:
+        self.set_interval(_READ_DEVICES_EVERY_S, self._read_devices)
+
+    def on_unmount(self) -> None:
+        self.make_way()
+
+    def make_way(self) -> None:
+        if self._give_up:
+            self._give_up.set()
+            self._give_up = None
+
+    def update_panels(self) -> None:
+        self._read_devices(even_in_a_run=True)
+        if not self._is_checked and self.check_action("check", ()):
+            self.action_check()
+        self._show()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "check" or not (self._give_up or self.workbench.is_measuring)
+
+    def action_check(self) -> None:
+        self._give_up = threading.Event()
+        self.run_worker(self._check(self._give_up), group=GROUP)
+        self._show()
+
+    def action_copy(self) -> None:
+        known = self._environment, self._devices, self._reports, self._findings
+        lines = laid_out(checkup_report(*known, _REPORT_WIDTH), _REPORT_WIDTH)
+        self.workbench.copy("".join(f"{line.text.rstrip()}\n" for line in lines), "The report")
+
+    async def _check(self, give_up: threading.Event) -> None:
+        self._environment = await in_thread(lambda: describe_environment(Path.cwd()))
+        self._show()
+        noise = await in_thread(checkup.noise_findings)
+        if give_up.is_set():
+            return
+        self._findings = [*checkup.framework_findings(self._reports), *noise]
+        self._show()
+        reports = await in_thread(lambda: checkup.probe_frameworks(give_up))
+        if not give_up.is_set():
+            self._reports, self._findings = reports, [*checkup.framework_findings(reports), *noise]
+            self._is_checked, self._give_up = True, None
+            self._show()
+
+    def _read_devices(self, *, even_in_a_run: bool = False) -> None:
+        def take(devices: list[Device] | BenchtuiError) -> None:
+            if isinstance(devices, list):
+                self._devices = devices
+                self._show_devices()
+
+        if self.is_active and (even_in_a_run or not self.workbench.is_measuring):
+            self._reading.ask(checkup.read_devices, take)
+
+    def _show_devices(self) -> None:
+        panel, devices, reports = self.query_one("#devices", Document), self._devices, self._reports
+        state = "paused while the run is going" if self.workbench.is_measuring else "live"
+        set_titles(panel, "Devices", state)
+        panel.show(lambda width: device_table(devices, reports, width), keep_place=True)
+
+    def _show(self) -> None:
+        self._show_devices()
+        self.update_bars()
+        findings, panel = self._findings, self.query_one("#checks", Document)
+        amiss = sum(finding.remedy is not None for finding in findings)
+        title = (
+            f"Checks: {amiss} to look at, {len(findings) - amiss} fine" if findings else "Checks"
+        )
+        set_titles(panel, title)
+        waiting = []
+        if self._give_up:
+            waiting = [Text("Asking each framework what it sees. That takes a while.", "blue")]
+        elif not self._is_checked:
+            waiting = [Text("The checks wait for the run to end.", "blue")]
+        panel.show(lambda _: Group(*waiting, checks(findings)), keep_place=True)
+
+        about, facts = self.query_one("#software", Document), self._about()
+        set_titles(about, "This machine")
+        about.show(lambda _: facts, keep_place=True)
+
+    def _about(self) -> RenderableType:
+        colours = _COLOUR_SYSTEMS.get(self.app.console.color_system or "", "no colour")
+        terminal = "no colour" if self.app.no_color else colours
+        settings = re.sub(f"^{re.escape(str(Path.home()))}/", "~/", str(settings_path().parent))
+        places = {
+            "sessions": f"./{store.DEFAULT_FOLDER}",
+            "presets": f"./presets, then {settings}/presets, then the built-in ones",
+            "terminal": terminal + ", inside tmux" * ("TMUX" in os.environ),
+        }
+        return software(self._environment, places)

@@ -1,0 +1,35 @@
+"""What the Sessions screen says under its list. These read files, so they run in a thread."""
+
+from pathlib import Path
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from benchtui.results import store
+from benchtui.results.listing import Listed
+from benchtui.results.matching import SessionComparison, compare_sessions
+from benchtui.view.changes import changes_report
+from benchtui.view.checkup import software
+from benchtui.view.tables import session_report
+from benchtui.view.text import plain, size
+
+_MOST_BYTES = 4 * 2**20
+_MOST_CASES = 60
+
+
+def preview(listed: Listed, width: int) -> RenderableType:
+    if listed.problem:
+        return Text(plain(listed.problem), "red")
+    cases = listed.statuses.total()
+    if listed.size_bytes > _MOST_BYTES or cases > _MOST_CASES:
+        return Text(f"{cases:,} cases, in {size(listed.size_bytes)}. Enter opens it.")
+    session = store.load(listed.path)
+    return Group(session_report(session, width), Text(), software(session.environment))
+
+
+def compared(baseline: Path, candidate: Path) -> SessionComparison:
+    return compare_sessions(store.load(baseline), store.load(candidate))
+
+
+def comparison(baseline: Path, candidate: Path, _width: int) -> RenderableType:
+    return changes_report(compared(baseline, candidate))
