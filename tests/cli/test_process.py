@@ -7,6 +7,7 @@ import pty
 import signal
 import subprocess
 import sys
+import time
 
 import psutil
 import pytest
@@ -77,6 +78,19 @@ def test_a_closed_pipe_costs_neither_the_session_nor_the_exit_code(tmp_path, fla
     assert done.returncode == code
     assert store.load(tmp_path / "s.json").cases[0].status == "unsupported"
     assert "1 unsupported" in done.stdout if closed == "stderr" else "Error" not in done.stderr
+
+
+def test_a_signal_in_the_middle_of_an_event_does_not_tear_it(tmp_path):
+    flags = ["--model=bert-base", "--mode=generate", "--events", "-o", tmp_path / "s.json"]
+    flags.append(f"--set=description={'more than a pipe holds ' * 5000}")
+    command = [sys.executable, "-u", *BENCHTUI[1:], "run", *flags]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, bufsize=0) as parent:
+        printed = parent.stdout.read(1)
+        parent.send_signal(signal.SIGINT)
+        time.sleep(0.3)  # with room in the pipe, the write would go on
+        printed += parent.stdout.read()
+    types = [json.loads(line)["type"] for line in printed.splitlines()]
+    assert (types[0], types[-1], parent.returncode) == ("run_started", "run_finished", 130)
 
 
 def test_a_run_needs_no_streams_at_all(tmp_path):

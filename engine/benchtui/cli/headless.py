@@ -20,7 +20,7 @@ from benchtui.preset.pairs import find_pairs
 from benchtui.results import store
 from benchtui.results.session import FAULTS, Session
 from benchtui.run.control import Control
-from benchtui.run.events import Event, Listener, encode
+from benchtui.run.events import Event, Listener, write_event
 from benchtui.run.runner import resume_session, run_preset
 from benchtui.view.tables import session_report
 from benchtui.view.text import plain
@@ -52,8 +52,7 @@ def _follow(
                 display.show(event)
             if as_events:
                 with _outliving(sys.stdout, control.stop):
-                    sys.stdout.buffer.write(encode(event))
-                    sys.stdout.buffer.flush()
+                    write_event(sys.stdout.buffer, event)
 
         session = run(on_event, control)
 

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any, BinaryIO, Literal
 
 import msgspec
 
@@ -141,6 +141,14 @@ _DECODER: msgspec.json.Decoder[Event] = msgspec.json.Decoder(Event)
 
 def encode(event: Event) -> bytes:
     return msgspec.json.encode(event) + b"\n"
+
+
+def write_event(stream: BinaryIO, event: Event) -> None:
+    line = encode(event)
+    # Under PYTHONUNBUFFERED, a signal cuts a write short.
+    while line:
+        line = line[stream.write(line) or 0 :]
+    stream.flush()
 
 
 def decode(line: bytes) -> Event:
