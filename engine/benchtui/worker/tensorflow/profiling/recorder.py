@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-import tensorflow as tf
+from tensorflow.python.framework.ops import EagerTensor
 
 from ...profiling.ledger import Value
 from ...profiling.operations import INPUT, PER_ELEMENT, WEIGHT, Kind, Op
@@ -29,8 +29,8 @@ class Recorder:
                 self._ledger.inherit(tensor, _bytes_of(tensor), INPUT, is_activation=True)
 
     def note(self, name: str, inputs: Any, attributes: Any, outputs: Any) -> None:
-        operands = [] if name in rules.READS_NOTHING else [*filter(tf.is_tensor, inputs)]
-        results = [*filter(tf.is_tensor, outputs or ())]
+        operands = [] if name in rules.READS_NOTHING else _tensors(inputs)
+        results = _tensors(outputs or ())
         op = Op(name, rules.kind_of(name))
         if self._recording.phase == "backward":
             op.origin = self._origin
@@ -87,7 +87,7 @@ class Recorder:
                 self.unused.add(op)
 
     def _link(self, op: Op, tensor: Any) -> None:
-        if tensor.dtype == tf.resource:
+        if rules.element(tensor).is_variable:
             op.parameters.append(id(tensor))
             op.sources.append(WEIGHT)
             op.sizes.append(0)
@@ -107,10 +107,13 @@ class Recorder:
         return self._ledger.find(tensor) or self._ledger.inherit(tensor, _bytes_of(tensor), WEIGHT)
 
 
+def _tensors(values: Iterable[Any]) -> list[Any]:
+    return [value for value in values if type(value) is EagerTensor]
+
+
 def _is_data(tensor: Any) -> bool:
-    return bool(rules.shape(tensor) and (tensor.dtype.is_floating or tensor.dtype.is_complex))
+    return rules.element(tensor).is_inexact and bool(rules.shape(tensor))
 
 
 def _bytes_of(tensor: Any) -> int:
-    dtype = tensor.dtype
-    return rules.size(tensor) * dtype.size if dtype.is_numeric or dtype.is_bool else 0
+    return rules.size(tensor) * rules.element(tensor).size_bytes

@@ -8,7 +8,7 @@ from __future__ import annotations
 import functools
 import re
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
@@ -51,6 +51,12 @@ _GATES = {"lstm": 4, "gru": 3}
 Shape = tuple[int, ...]
 
 
+class Element(NamedTuple):
+    size_bytes: int
+    is_inexact: bool
+    is_variable: bool
+
+
 @functools.cache
 def kind_of(name: str) -> Kind:
     if not hasattr(tf.raw_ops, name) and not name.startswith("Xla"):
@@ -60,7 +66,7 @@ def kind_of(name: str) -> Kind:
 
 def cost(op: Op, attributes: tuple[Any, ...], operands: list[Any], results: list[Any]) -> None:
     if op.kind in PER_ELEMENT:
-        if results[0].dtype.is_floating or results[0].dtype.is_complex:
+        if element(results[0]).is_inexact:
             op.elementwise = PER_ELEMENT[op.kind] * max(size(results[0]), size(operands[0]))
         return
     if op.kind is Kind.OPAQUE:
@@ -71,12 +77,23 @@ def cost(op: Op, attributes: tuple[Any, ...], operands: list[Any], results: list
 
 
 def shape(tensor: Any) -> Shape:
-    dimensions: Shape = tensor._shape_tuple()  # `shape` builds an object, ten times as slowly
+    dimensions: Shape = tensor._shape_tuple()  # `shape` is slower, as it builds an object
     return dimensions
 
 
 def size(tensor: Any) -> int:
     return prod(shape(tensor))
+
+
+def element(tensor: Any) -> Element:
+    return _element(tensor._datatype_enum())  # a DType's properties are slow too
+
+
+@functools.cache
+def _element(code: int) -> Element:
+    dtype = tf.as_dtype(code)
+    size_bytes = dtype.size if dtype.is_numeric or dtype.is_bool else 0
+    return Element(size_bytes, dtype.is_floating or dtype.is_complex, dtype == tf.resource)
 
 
 def _product(op: Op, attributes: dict[str, Any], operands: list[Shape], result: Shape) -> None:
