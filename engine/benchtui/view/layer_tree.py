@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from rich.table import Table
+from rich.text import Text
 
 from benchtui.results.profile import Layer
 from benchtui.view.parts import flops, parts_table, share_cells
@@ -68,10 +69,10 @@ def _shape(branch: Branch) -> object:
     """Equal for layers that differ only by the number in their name."""
     layer = branch.layers[0]
     sizes = (layer.kind, layer.parameters, layer.flops)
-    return branch.label.rstrip("0123456789"), sizes, [_shape(child) for child in branch.children]
+    return branch.label.rstrip("_0123456789"), sizes, [_shape(child) for child in branch.children]
 
 
-def _rows(branch: Branch, root: Branch, lead: str, below: str) -> Iterator[list[str]]:
+def _rows(branch: Branch, root: Branch, lead: str, below: str) -> Iterator[list[str | Text]]:
     def shown(name: str) -> int | None:
         return int(branch.total(name) or 0) or None
 
@@ -79,8 +80,10 @@ def _rows(branch: Branch, root: Branch, lead: str, below: str) -> Iterator[list[
         return of.time_s if root.time_s else of.total("flops") or 0
 
     kind = branch.layers[0].kind
+    name = "" if branch.label in ("", kind) else f"{branch.label} "
     yield [
-        lead + plain(f"{branch.label} {kind}".strip()),
+        # Wrapping would break the tree's lines.
+        Text.assemble(lead, plain(name), (plain(kind), "dim"), no_wrap=True, overflow="ellipsis"),
         count(shown("parameters")),
         flops(shown("flops")).strip(),
         seconds(branch.total("forward_s") or None),

@@ -31,7 +31,8 @@ def parts_table(headings: Sequence[str], rows: Iterable[Sequence[str | Text]]) -
         else:
             table.add_column(style="cyan", overflow="crop", no_wrap=True)
     for row in rows:
-        table.add_row(*(Text.assemble(row[index]) for index in kept))
+        cells = (row[index] for index in kept)
+        table.add_row(*(Text(cell) if isinstance(cell, str) else cell for cell in cells))
     return table
 
 
