@@ -12,16 +12,16 @@ from typing import TextIO
 
 from rich.console import Console
 
+from benchtui import api
 from benchtui.cli.consoles import messages_console, results_console
 from benchtui.cli.exit_codes import Exit
 from benchtui.cli.plan import Plan
 from benchtui.cli.progress import ProgressDisplay
+from benchtui.errors import SaveError
 from benchtui.preset.pairs import find_pairs
-from benchtui.results import store
 from benchtui.results.session import FAULTS, Session
 from benchtui.run.control import Control
-from benchtui.run.events import Event, Listener, write_event
-from benchtui.run.runner import resume_session, run_preset
+from benchtui.run.events import Event, write_event
 from benchtui.view.tables import session_report
 from benchtui.view.text import plain
 
@@ -29,20 +29,16 @@ from benchtui.view.text import plain
 def run_headless(
     plan: Plan, output: Path | None, *, force: bool, as_events: bool, strict: bool
 ) -> Exit:
-    def run(on_event: Listener, control: Control) -> Session:
-        path = store.choose_path(output, plan.preset.name, force=force)
-        return run_preset(plan.preset, path, on_event, control)
-
-    return _follow(run, plan, as_events, strict)
+    return _follow(
+        partial(api.run, plan.preset, output=output, force=force), plan, as_events, strict
+    )
 
 
 def resume_headless(plan: Plan, path: Path, *, retry: bool, as_events: bool, strict: bool) -> Exit:
-    return _follow(partial(resume_session, path, retry=retry), plan, as_events, strict)
+    return _follow(partial(api.resume, path, retry=retry), plan, as_events, strict)
 
 
-def _follow(
-    run: Callable[[Listener, Control], Session], plan: Plan, as_events: bool, strict: bool
-) -> Exit:
+def _follow(run: Callable[..., Session], plan: Plan, as_events: bool, strict: bool) -> Exit:
     _fill_closed_streams()
     control = Control()
     with _stopping_on_signals(control), ProgressDisplay(_patient(messages_console())) as display:
@@ -54,7 +50,12 @@ def _follow(
                 with _outliving(sys.stdout, control.stop):
                     write_event(sys.stdout.buffer, event)
 
-        session = run(on_event, control)
+        try:
+            session = run(on_event=on_event, control=control)
+        except SaveError:
+            if not (display.run and display.run.error):
+                raise
+            session = display.run.session  # the table is now the only record of some results
 
     if not as_events:
         console = _patient(results_console())
