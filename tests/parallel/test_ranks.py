@@ -13,7 +13,10 @@ import rank_models
 from doubles import compile_library
 from rank_models import START, listeners, notes
 
-from benchtui.run.events import PhaseChanged, Samples
+from benchtui.results import store
+from benchtui.run.control import Control
+from benchtui.run.events import CaseFinished, PhaseChanged, Samples
+from benchtui.run.runner import resume_session
 
 MODEL = f"{rank_models.__file__}:build"
 TENSORFLOW = pytest.param("tensorflow", marks=pytest.mark.tensorflow)
@@ -217,6 +220,9 @@ def test_local_ranks_listen_on_loopback_only(measure, two_ranks, framework):
 def test_the_memory_limit_counts_all_ranks(measure, two_ranks):
     keys = two_ranks({"hold_mib": 200}, mode="inference")
     free = measure(**keys)
+    assert free.memory.timeline[-1].host_bytes == pytest.approx(
+        free.parallel.ranks[0].host_peak_bytes, rel=0.1
+    )
     each = max(rank.host_peak_bytes for rank in free.parallel.ranks)
     case = measure(**keys, memory_limit=f"{each // 2**20 + 50}MiB")
     assert case.status == "out_of_memory"
@@ -238,6 +244,26 @@ def test_a_comparison_of_workers_is_by_the_sample(run, two_ranks, tmp_path, fram
     assert comparison.ratio == pytest.approx(two / one / 2, rel=0.25)
     assert "for each sample" in comparison.note
     assert psutil.STATUS_STOPPED in states
+
+
+def test_scaling_is_found_when_the_twin_comes_last_and_after_a_resume(
+    run, two_ranks, templates, tmp_path
+):
+    control, path = Control(), tmp_path / "s.json"
+
+    def stop(event):
+        if isinstance(event, CaseFinished):
+            control.stop()
+
+    keys = two_ranks(mode="inference", workers=[2, 1])
+    assert run(stop, path, control, **keys).cases[0].parallel.scaling_efficiency is None
+    told = []
+    resume_session(path, told.append, templates=templates)
+    two, one = store.load(path).cases
+    assert two.parallel.scaling_baseline == one.id
+    expected = one.latency.median_s / two.latency.median_s
+    assert two.parallel.scaling_efficiency == pytest.approx(expected)
+    assert CaseFinished(two) in told
 
 
 def test_the_profile_is_of_one_rank(run):

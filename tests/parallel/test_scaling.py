@@ -4,6 +4,9 @@ import pytest
 from msgspec.structs import replace
 from rich.console import Console
 
+from benchtui.preset import axes
+from benchtui.preset.cases import expand
+from benchtui.preset.pairs import find_pairs
 from benchtui.results.parallel import Parallel, Rank
 from benchtui.results.scaling import Scaling
 from benchtui.results.session import CaseResult, Environment, Node
@@ -18,11 +21,11 @@ from benchtui.worker.refusal import Unsupported
 from benchtui.worker.workload import Job
 
 
-def case(number, step_s, workers=1, **axes):
+def case(number, step_s, workers=1, **more):
     ranks = [Rank(rank=rank, median_s=step_s) for rank in range(workers)]
     return CaseResult(
         id=str(number),
-        config={"model": "m", "device": "cpu", "threads": 1, "workers": workers} | axes,
+        config={"model": "m", "device": "cpu", "threads": 1, "workers": workers} | more,
         status="ok",
         latency=summarise([[step_s] * 3], "iterations"),
         parallel=Parallel(backend="gloo", ranks=ranks) if workers > 1 else None,
@@ -66,6 +69,16 @@ def test_the_report_has_the_ranks():
     assert "Scaling efficiency is 80%: 1.60x the throughput of #2, with 2x the threads" in shown
     assert "125 ms (10.0% of a step) after" in shown
     assert "Exchanging 1.00 MiB of gradients takes 250 ms (20.0% of a step)" in shown
+
+
+def test_the_default_threads_share_out_the_cores(make_preset, monkeypatch):
+    monkeypatch.setattr(axes, "usable_cores", lambda: 8)
+    compare = {"axis": "workers"}
+    preset = make_preset(model="gpt2", threads="auto", workers=[1, 2, 3, 16], compare=compare)
+    cases = expand(preset)
+    assert [case.config["threads"] for case in cases] == [8, 4, 2, 1]
+    assert [pair.baseline.id for pair in find_pairs(preset, cases)] == ["1", "1", "1"]
+    assert axes.share_of_cores(8, workers=3, nodes=2) == 4
 
 
 def test_ranks_cannot_span_nodes_outside_a_job(monkeypatch):

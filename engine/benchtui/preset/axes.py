@@ -1,5 +1,6 @@
 """Each axis, declared once. The preset schema, the flags and the reference page come from here."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -26,7 +27,7 @@ EXECUTIONS = {
 
 @dataclass(frozen=True)
 class Axis:
-    """`applies` and `auto` see the model, and the axes declared above this one."""
+    """`applies` and `auto` see the model and the axes above this one; `auto` also `workers`."""
 
     name: str
     kind: Kind
@@ -35,6 +36,11 @@ class Axis:
     applies: Callable[[Config, Model], bool] = lambda *_: True
     auto: Callable[[Config, Model], Any] | None = None  # without it, a worker resolves "auto"
     absent: Any = None  # a value that means "none", and is left out of a case
+
+
+def share_of_cores(cores: int, workers: int, nodes: int = 1) -> int:
+    """The threads for each rank with which no node has more threads than cores."""
+    return max(1, cores // math.ceil(workers / nodes))
 
 
 def _has_input(config: Config, _: Model) -> bool:
@@ -149,8 +155,8 @@ _AXES = (
         "threads",
         OrAuto(Count(maximum=4096)),
         AUTO,
-        "CPU threads. `auto` is the physical cores that the process may use",
-        auto=lambda *_: usable_cores(),
+        "CPU threads of each rank. `auto` shares out the physical cores that the process may use",
+        auto=lambda config, _: share_of_cores(usable_cores(), config["workers"]),
     ),
     Axis(
         "weights",
@@ -213,7 +219,7 @@ _AXES = (
         "Runs the case under another interpreter, which needs the framework but not benchtui",
         absent=AUTO,
     ),
-    Axis("workers", Count(), 1, "Data-parallel ranks. Only 1 runs in this version"),
+    Axis("workers", Count(), 1, "Data-parallel ranks, each with `batch_size` samples"),
 )
 
 AXES = {axis.name: axis for axis in _AXES}

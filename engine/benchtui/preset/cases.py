@@ -67,7 +67,8 @@ def settle(combination: Config, folder: Path) -> dict[str, Any]:
     config: dict[str, Any] = {}
     for name, axis in AXES.items():
         if axis.applies(config, model):
-            value = _worked_out(name, combination[name], config, model)
+            known = {"workers": combination["workers"], **config}
+            value = _worked_out(name, combination[name], known, model)
             if value != axis.absent:
                 config[name] = value
     if (parameters := builder_parameters(model)) is not None:

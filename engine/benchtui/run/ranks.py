@@ -2,17 +2,15 @@
 
 import contextlib
 import os
-import signal
 import subprocess
 import time
 from collections.abc import Iterator
 from functools import cache
 
-from benchtui.limits import oom_kills
 from benchtui.run.control import CaseEnded
 from benchtui.run.worker_process import WorkerProcess
-from benchtui.worker.protocol import Died, Failed, Host, Leave, Locate, Order, Report
-from benchtui.worker.ranks.group import LOOPBACK, name_ranks
+from benchtui.worker.protocol import Failed, Host, Leave, Locate, Order, Report
+from benchtui.worker.ranks.group import LOOPBACK
 
 ONE_RANK = {"workers": 1}
 _MOST_ON_A_NODE = 192  # each has five descriptors, and select() takes those below 1024
@@ -42,19 +40,6 @@ def place_ranks(workers: int, nodes: int) -> list[Host]:
         Host(name=name, address=known[name], ranks=each + (index < extra))
         for index, name in enumerate(names)
     ]
-
-
-def death(died: Died, hosts: list[Host], oom_kills_before: int) -> CaseEnded:
-    who, code = name_ranks([died.rank], hosts), died.code
-    if code == -signal.SIGKILL and oom_kills() > oom_kills_before:
-        reason = f"{who} was killed by the kernel for want of memory."
-        return CaseEnded("out_of_memory", reason, "Lower workers, batch_size or the input size.")
-    if code < 0:
-        name = signal.Signals(-code).name if -code in set(signal.Signals) else f"signal {-code}"
-        reason = f"{who} was killed by {name}."
-    else:
-        reason = f"{who} exited with code {code} before it had finished."
-    return CaseEnded("crashed", reason, "The case's log has the end of its output.")
 
 
 def locate(launcher: WorkerProcess) -> str | None:

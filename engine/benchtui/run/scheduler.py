@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from benchtui.preset.cases import Case, identity
 from benchtui.preset.pairs import find_pairs
 from benchtui.preset.support import known_obstacle
+from benchtui.results.scaling import Scaling
 from benchtui.results.session import CaseResult, Comparison
 from benchtui.results.verdicts import error_rate
 from benchtui.run.context import RunContext
@@ -42,6 +43,9 @@ class Scheduler:
         self._twins: dict[str, str] = {}  # the case that each merged one turned out to repeat
         self._by_config = {identity(kept.config): kept.id for kept in self._kept.values()}
         self._alpha = 0.0
+        known: list[Case | CaseResult] = [*cases, *self._kept.values()]
+        has_ranks = any(case.config["workers"] > 1 for case in known)
+        self._scaling = Scaling(self._kept.values()) if has_ranks else None
 
     def run(self) -> None:
         context = self._context
@@ -162,14 +166,19 @@ class Scheduler:
         with context.at_once():
             for result in results:
                 self._pending.discard(result.id)
-                self._latest[result.id] = result
-                context.emit(CaseFinished(result))
+                self._announce(result)
                 if result.status == "ok":
                     self._merge_duplicates(self._cases[result.id], result)
                 if context.preset.compare is None:
                     del self._evidence[result.id]
             if comparison:
                 context.emit(ComparisonUpdated(comparison, final=True))
+
+    def _announce(self, result: CaseResult) -> None:
+        """A case with one worker gives the scaling of those that have more."""
+        for known in self._scaling.add(result) if self._scaling else [result]:
+            self._latest[known.id] = known
+            self._context.emit(CaseFinished(known))
 
     def _merge_duplicates(self, case: Case, result: CaseResult) -> None:
         asked, became = case.config, result.config

@@ -22,6 +22,7 @@ from benchtui.run.telemetry.readings import AllocatorReading
 from benchtui.run.watch import Watch
 from benchtui.run.worker_process import WorkerProcess
 from benchtui.worker import protocol
+from benchtui.worker.ranks.group import name_ranks
 
 _IMPORT_TIMEOUT_S = 120.0  # at least; a short timeout is meant for the model, not the libraries
 _CLOCK_TICK_S = 1e-9
@@ -196,7 +197,7 @@ class Trial:
             self._heard_at = time.monotonic()
             report = self._receive()
             if isinstance(report, protocol.Died):
-                raise ranks.death(report, self._hosts, self.worker._oom_kills)
+                raise self.worker.explain_exit(name_ranks([report.rank], self._hosts), report.code)
             if isinstance(report, protocol.Downloading):
                 self._show_download(report)
                 continue
@@ -220,11 +221,14 @@ class Trial:
         self.record.findings = findings
         if self._aside is None:
             self.evidence.latest = findings
+        if findings.ranks:
+            self.worker.follow_rank(findings.ranks[0]["pid"])
         if findings.device_uuid and self.watch.card is None:
             self.watch.card = nvml.card_by_uuid(findings.device_uuid)
         if not has_failed:
             self.watch.check_peak(findings.memory.get("host_build_peak_bytes"))
-            self.watch.check_peak(host_peak_bytes(findings))
+            who = "The ranks together" if findings.ranks else "The worker"
+            self.watch.check_peak(host_peak_bytes(findings), who)
 
     def _show_download(self, report: protocol.Downloading) -> None:
         if self._phase == "download":

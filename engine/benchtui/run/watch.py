@@ -85,12 +85,12 @@ class Watch:
         return self.card.energy_j() if self.card else None
 
     def _check_memory(self) -> None:
-        if self._worker.process is not None:
-            self.resident_bytes = host.resident_bytes(self._worker.process)
+        if self._worker.model_process is not None:
+            self.resident_bytes = host.resident_bytes(self._worker.model_process)
         # The other side of a comparison holds its memory while it waits.
-        others = (w.process for w in self._context.workers if w is not self._worker and w.process)
+        others = (w.model_process for w in self._context.workers if w is not self._worker)
         self.check_peak(
-            (self.resident_bytes or 0) + sum(host.resident_bytes(p) or 0 for p in others)
+            (self.resident_bytes or 0) + sum(host.resident_bytes(p) or 0 for p in others if p)
         )
 
     def _check_children(self) -> None:
@@ -107,7 +107,8 @@ class Watch:
         if self.card is None:
             return None
         evidence = self._evidence
-        gpu = self.card.read(self._worker.pid, [worker.pid for worker in self._context.workers])
+        ours = [worker.model_pid for worker in self._context.workers]
+        gpu = self.card.read(self._worker.model_pid, ours)
         if gpu.process_bytes and phase in ("warmup", "timing"):
             evidence.device_process_bytes = max(
                 gpu.process_bytes, evidence.device_process_bytes or 0
@@ -138,7 +139,9 @@ def _processes(context: RunContext) -> list[psutil.Process]:
 
 
 def _units(evidence: Evidence) -> frozenset[str]:
-    return units_of(evidence.config["device"], evidence.latest.device_uuid)
+    found = evidence.latest
+    uuids = {found.device_uuid, *(rank["device_uuid"] for rank in found.ranks)}
+    return frozenset().union(*(units_of(evidence.config["device"], uuid) for uuid in uuids))
 
 
 def _notice_other_runs(context: RunContext, evidence: Evidence) -> None:

@@ -42,6 +42,15 @@ class WorkerProcess:
         self.process: psutil.Process | None = None
         with contextlib.suppress(psutil.Error):
             self.process = psutil.Process(self.pid)
+        self.model_process = self.process  # of a data-parallel case, the first rank
+
+    def follow_rank(self, pid: int) -> None:
+        with contextlib.suppress(psutil.Error):
+            self.model_process = psutil.Process(pid)
+
+    @property
+    def model_pid(self) -> int:
+        return self.model_process.pid if self.model_process else self.pid
 
     def send(self, order: Order) -> None:
         line = encode(order)
@@ -88,6 +97,21 @@ class WorkerProcess:
                 child.kill()
         self._close_pipes()
 
+    def explain_exit(self, who: str, code: int) -> CaseEnded:
+        """`who` is the worker, or one of its ranks."""
+        if code == -signal.SIGKILL and oom_kills() > self._oom_kills:
+            return CaseEnded(
+                "out_of_memory",
+                f"The kernel killed {who[0].lower()}{who[1:]} for want of memory.",
+                "Lower batch_size or the input size, or free some memory.",
+            )
+        if code < 0:
+            name = signal.Signals(-code).name if -code in set(signal.Signals) else f"signal {-code}"
+            reason = f"{who} was killed by {name}."
+        else:
+            reason = f"{who} exited with code {code} before it had finished."
+        return CaseEnded("crashed", reason, "The case's log has the end of its output.")
+
     def _signal(self, number: int) -> None:
         if self._exit_code is None:
             with contextlib.suppress(OSError):
@@ -110,15 +134,4 @@ class WorkerProcess:
         if code is None:
             gone = "closed its pipe" if self._template.is_alive else "lost its template process"
             return CaseEnded("crashed", f"The worker {gone}.", "Run the case again.")
-        if code == -signal.SIGKILL and oom_kills() > self._oom_kills:
-            return CaseEnded(
-                "out_of_memory",
-                "The kernel killed the worker for want of memory.",
-                "Lower batch_size or the input size, or free some memory.",
-            )
-        if code < 0:
-            name = signal.Signals(-code).name if -code in set(signal.Signals) else f"signal {-code}"
-            reason = f"The worker was killed by {name}."
-        else:
-            reason = f"The worker exited with code {code} before it had finished."
-        return CaseEnded("crashed", reason, "The case's log has the end of its output.")
+        return self.explain_exit("The worker", code)

@@ -8,7 +8,7 @@ import traceback
 from pathlib import Path
 from typing import NoReturn
 
-from . import cuda_driver, serving
+from . import cuda_driver, family, serving
 
 
 def can_fork_libraries() -> bool:
@@ -27,6 +27,7 @@ def become_worker(orders: int, reports: int) -> NoReturn:
             os.set_inheritable(orders, True)
             os.set_inheritable(reports, True)
             os.execv(sys.executable, command("worker", orders, reports))
+        family.keep_from_forks(orders, reports)
         serving.serve(orders, reports)
     except BaseException:
         traceback.print_exc()

@@ -22,10 +22,9 @@ import socket
 import sys
 import traceback
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any, NoReturn
 
-from . import backends, cuda_driver, family, serving
+from . import backends, family, forking
 
 
 class Template:
@@ -68,7 +67,7 @@ class Template:
                     line, descriptors = b"", []
 
     def _preload(self, framework: str, source: Any, mode: str, modules: list[str]) -> None:
-        if not _can_fork_libraries():
+        if not forking.can_fork_libraries():
             return
         # An import takes many seconds, during which nobody reads the socket.
         signal.signal(signal.SIGALRM, self._quit_if_orphaned)
@@ -115,14 +114,10 @@ class Template:
             family.die_with_parent()
             family.die_first_for_memory()
             family.adopt_orphans()
-            if not _can_fork_libraries():
-                _spawn(orders, reports)
-            family.keep_from_forks(orders, reports)
-            serving.serve(orders, reports)
         except BaseException:
             traceback.print_exc()
             os._exit(1)
-        os._exit(0)
+        forking.become_worker(orders, reports)
 
     def _reap(self) -> None:
         for pid in list(self._workers):
@@ -147,17 +142,6 @@ class Template:
 
     def _send(self, **message: object) -> None:
         self._control.sendall(json.dumps(message).encode() + b"\n")
-
-
-def _can_fork_libraries() -> bool:
-    return sys.platform == "linux" and not cuda_driver.is_started()
-
-
-def _spawn(orders: int, reports: int) -> NoReturn:
-    os.set_inheritable(orders, True)
-    os.set_inheritable(reports, True)
-    start = str(Path(__file__).with_name("start") / "__main__.py")
-    os.execv(sys.executable, [sys.executable, "-u", start, "worker", str(orders), str(reports)])
 
 
 def _kill_group(pid: int) -> None:
