@@ -68,7 +68,7 @@ class BatchSearch:
 
 
 def _slope(peaks: Sequence[tuple[int, int]]) -> float:
-    """Over the last doubling, which is long enough to average out the allocator's lumps."""
+    """Over the last two doublings, which is long enough to average out the allocator's lumps."""
     batch, peak = peaks[-1]
-    earlier, lower = max((pair for pair in peaks if 2 * pair[0] <= batch), default=peaks[0])
+    earlier, lower = max((pair for pair in peaks if 4 * pair[0] <= batch), default=peaks[0])
     return (peak - lower) / (batch - earlier)
