@@ -62,15 +62,17 @@ def _parse_arguments() -> argparse.Namespace:
 
 def _install(options: argparse.Namespace, scratch: Path) -> Path:
     """Gives the new environment's bin folder."""
+    extra = "[tensorflow]" * options.tensorflow
     if options.git:
         commit = subprocess.check_output(["git", "-C", ROOT, "rev-parse", "HEAD"], text=True)
-        address = f"git+{ROOT.as_uri()}@{commit.strip()}"
+        # Older pips take `name @ URL` only if the URL has a host.
+        name = f"benchtui{extra} @ " * bool(extra)
+        wanted = [f"{name}git+{ROOT.as_uri()}@{commit.strip()}", *options.also]
     else:
         # With neither --sdist nor --wheel, uv builds the sdist, and then the wheel from that.
         _call(options.uv, "build", "--quiet", "--python", sys.executable, "-o", scratch, ROOT)
         (wheel,) = scratch.glob("*.whl")
-        address = wheel.as_uri()
-    wanted = [f"benchtui{'[tensorflow]' * options.tensorflow} @ {address}", *options.also]
+        wanted = [f"{wheel}{extra}", *options.also]
     wanted += [] if options.unpinned else ["-c", ROOT / "constraints.txt"]
     python = scratch / "venv/bin/python"
     if options.pip:
