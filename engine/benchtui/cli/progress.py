@@ -10,6 +10,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from benchtui.cli.job_bars import job_bars, job_line
 from benchtui.results.session import CaseResult
 from benchtui.run import events
 from benchtui.view import text
@@ -39,6 +40,7 @@ class ProgressDisplay:
                 redirect_stderr=False,
             )
         self._painted_at = 0.0
+        self._jobs: dict[str, events.JobChanged] = {}
 
     def __enter__(self) -> Self:
         if self._live:
@@ -56,12 +58,15 @@ class ProgressDisplay:
         if (run := self.run) is None:
             return
         run.apply(event)
+        if isinstance(event, events.JobChanged):
+            self._jobs[event.job_id] = event
         if isinstance(event, events.RunWarning):
             self._console.print(Text(f"! {text.plain(event.message)}", "yellow"), soft_wrap=True)
         elif self._live is None:
             self._print_line(run, event)
         elif self._is_due(run, event):
-            self._live.update(_bars(run), refresh=True)
+            bars = job_bars(run, self._jobs.values()) if self._jobs else _bars(run)
+            self._live.update(bars, refresh=True)
             self._painted_at = time.monotonic()
 
     def _is_due(self, run: LiveRun, event: events.Event) -> bool:
@@ -70,11 +75,13 @@ class ProgressDisplay:
             return waited_s >= _PAINT_DURING_A_STEP_EVERY_S
         if isinstance(event, events.PhaseChanged):
             return event.phase != "timing"
-        return waited_s >= _PAINT_EVERY_S
+        return isinstance(event, events.JobChanged) or waited_s >= _PAINT_EVERY_S
 
     def _print_line(self, run: LiveRun, event: events.Event) -> None:
         if isinstance(event, events.CasesMerged):
             line = f"#{id_ranges(event.case_ids)}: the same as #{event.into}, and merged"
+        elif isinstance(event, events.JobChanged):
+            line = job_line(event)
         elif isinstance(event, events.CaseStarted):
             line = f"{run.title()}: started"
         elif isinstance(event, events.CaseFinished):

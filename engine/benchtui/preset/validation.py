@@ -11,14 +11,14 @@ from benchtui.preset.axes import AXES, Config
 from benchtui.preset.cases import case_count, interpreter, unmatched_excludes
 from benchtui.preset.models import locate_model, missing_path
 from benchtui.preset.problems import Place, Problems, known_key
-from benchtui.preset.schema import Compare, Measure, Preset, Profile, keys_of
+from benchtui.preset.schema import Compare, Measure, Preset, Profile, Slurm, keys_of
 from benchtui.preset.values import AUTO, BadValue, Kind, check_unicode, either, quoted
 from benchtui.worker.refusal import suggestion
 
 MAX_CASES = 10_000
 
-TABLES = {"measure": Measure, "profile": Profile, "compare": Compare}
-TOP_LEVEL = (*keys_of(Preset), "matrix", "include", "exclude", *TABLES, "slurm")
+TABLES = {"measure": Measure, "profile": Profile, "compare": Compare, "slurm": Slurm}
+TOP_LEVEL = (*keys_of(Preset), "matrix", "include", "exclude", *TABLES)
 
 
 def validate(
@@ -62,8 +62,6 @@ class _Validation:
 
     def preset(self, table: Mapping[str, Any]) -> Preset:
         top = self._table((), table, TOP_LEVEL)
-        if "slurm" in top:
-            self._problems.add(("slurm",), "This version cannot run on Slurm. Remove the table.")
         given = self._table(("matrix",), top.get("matrix", {}), AXES)
         matrix = {name: [axis.default] for name, axis in AXES.items() if name != "model"}
         chosen = {name: self._axis(("matrix", name), value) for name, value in given.items()}
@@ -74,6 +72,7 @@ class _Validation:
             exclude=self._excludes(top.get("exclude", [])),
             measure=Measure(**self._settings("measure", top.get("measure", {}))),
             profile=Profile(**self._settings("profile", top.get("profile", {}))),
+            slurm=Slurm(**self._settings("slurm", top["slurm"])) if "slurm" in top else None,
             **self._values((), top, keys_of(Preset)),
         )
         if "model" not in given and not preset.include:

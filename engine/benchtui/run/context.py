@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from benchtui.limits import available_memory_bytes
 from benchtui.preset.schema import Preset
 from benchtui.results.profile import MaxBatch
 from benchtui.run.control import Control
@@ -15,6 +16,8 @@ from benchtui.run.resuming import Earlier
 from benchtui.run.telemetry.host import Host
 from benchtui.run.templates import Templates
 from benchtui.run.worker_process import WorkerProcess
+
+_MEMORY_SHARE = 0.9
 
 
 @dataclass(frozen=True)
@@ -35,3 +38,8 @@ class RunContext:
     # What one case found out about the machine or its model, which later ones need not again.
     peaks: dict[str, float] = field(default_factory=dict)
     max_batches: dict[str, MaxBatch] = field(default_factory=dict)
+
+
+def memory_limit_bytes(preset: Preset) -> int:
+    limit = preset.measure.memory_limit
+    return int(_MEMORY_SHARE * available_memory_bytes()) if limit == "auto" else limit

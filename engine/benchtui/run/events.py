@@ -20,6 +20,7 @@ Phase = Literal[
     "profile",
     "max_batch",
 ]
+JobState = Literal["queued", "running", "ended"]
 
 
 def _snake_case(name: str) -> str:
@@ -39,6 +40,16 @@ class RunWarning(_Event, frozen=True):
     """About the run as a whole. A doubt about one number is among that case's warnings."""
 
     message: str
+
+
+class JobChanged(_Event, frozen=True):
+    """Only on a cluster, where each job runs some of the cases beside the other jobs."""
+
+    job_id: str
+    state: JobState
+    case_ids: list[str]
+    node: str | None = None
+    reason: str | None = None  # Slurm's word for why it waits
 
 
 class CaseStarted(_Event, frozen=True):
@@ -121,6 +132,7 @@ class RunFinished(_Event, frozen=True):
 Event = (
     RunStarted
     | RunWarning
+    | JobChanged
     | CaseStarted
     | PhaseChanged
     | DownloadProgress

@@ -1,21 +1,25 @@
 """Works out what a saved session has left to do."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
 from benchtui.errors import InputError
 from benchtui.limits import usable_cores
 from benchtui.preset.axes import AXES
-from benchtui.preset.cases import Case, planned_cases
-from benchtui.preset.pairs import Pair, find_pairs
+from benchtui.preset.cases import Case
+from benchtui.preset.pairs import Pair
+from benchtui.preset.placement import (
+    placed_cases,
+    placed_obstacle,
+    placed_pairs,
+    with_auto_threads_as,
+)
 from benchtui.preset.schema import Preset
 from benchtui.preset.secrets import reveal
-from benchtui.preset.support import known_obstacle
 from benchtui.preset.validation import without_unknown_settings
 from benchtui.preset.values import AUTO
 from benchtui.results.matching import compare_sessions
@@ -33,6 +37,9 @@ class Earlier:
     results: dict[str, CaseResult]  # the cases with a number, which stays as it is
     pairs: list[Pair]  # the comparisons still to make
     planned_pairs: int  # those made too, since they all share one error rate
+    # For a cluster, whose jobs may have got further than the session knows.
+    compared: Collection[tuple[str, str]] = ()
+    retry: bool = False
 
 
 @dataclass(frozen=True)
@@ -54,8 +61,10 @@ def find_remainder(session: Session, path: Path, *, retry: bool) -> Remainder:
     """`path` is the session's file. Raises `InputError` if the session cannot be resumed."""
     table, ignored_keys = without_unknown_settings(session.preset)
     preset = preset_of(msgspec.structs.replace(session, preset=table), path)
-    preset = _with_first_threads(preset, session.environment.cores)
-    planned = {case.id: case for case in planned_cases(preset)}
+    # On a machine with other cores, `threads = "auto"` still means what it did at the start.
+    if (cores := session.environment.cores) and cores != usable_cores() and not preset.slurm:
+        preset = with_auto_threads_as(preset, cores)
+    planned = {case.id: case for case in placed_cases(preset)}
     saved = {c.id: msgspec.structs.replace(c, config=reveal(c.config)) for c in session.cases}
     for case in saved.values():
         if case.id not in planned or not _could_become(planned[case.id], case):
@@ -69,7 +78,8 @@ def find_remainder(session: Session, path: Path, *, retry: bool) -> Remainder:
     merged = [case_id for case_id in saved if case_id in twins]
     unfinished.difference_update(merged)
 
-    all_pairs = find_pairs(preset, [case for case in planned.values() if not known_obstacle(case)])
+    runnable = [case for case in planned.values() if not placed_obstacle(preset, case)]
+    all_pairs = placed_pairs(preset, runnable)
     made = {(found.baseline, found.candidate) for found in session.comparisons}
     sides = dict.fromkeys(
         (twins.get(p.baseline.id, p.baseline.id), twins.get(p.candidate.id, p.candidate.id))
@@ -82,7 +92,8 @@ def find_remainder(session: Session, path: Path, *, retry: bool) -> Remainder:
     ]
     needed = unfinished.union(*((pair.baseline.id, pair.candidate.id) for pair in pairs))
     cases = [case for case in planned.values() if case.id in needed]
-    return Remainder(preset, cases, Earlier(measured, pairs, len(all_pairs)), merged, ignored_keys)
+    earlier = Earlier(measured, pairs, len(all_pairs), made, retry)
+    return Remainder(preset, cases, earlier, merged, ignored_keys)
 
 
 def changes_since(session: Session, now: Environment, cases: list[Case]) -> list[str]:
@@ -132,26 +143,4 @@ def _could_become(planned: Case, saved: CaseResult) -> bool:
         planned.config.get(axis, AUTO) in (AUTO, value)
         or (axis == "options" and value.items() <= planned.config[axis].items())
         for axis, value in config.items()
-    )
-
-
-def _with_first_threads(preset: Preset, cores: int | None) -> Preset:
-    """On a machine with other cores, `threads = "auto"` still means what it did at the start."""
-    if cores in (None, usable_cores()):
-        return preset
-
-    def fixed(value: Any) -> Any:
-        if isinstance(value, list):
-            return list(dict.fromkeys(map(fixed, value)))
-        return cores if value == AUTO else value
-
-    def row(axes: Any) -> dict[str, Any]:
-        return {axis: fixed(v) if axis == "threads" else v for axis, v in axes.items()}
-
-    compare = preset.compare
-    if compare and compare.axis == "threads":
-        compare = replace(compare, baseline=fixed(compare.baseline))
-    include, exclude = tuple(map(row, preset.include)), tuple(map(row, preset.exclude))
-    return replace(
-        preset, matrix=row(preset.matrix), include=include, exclude=exclude, compare=compare
     )

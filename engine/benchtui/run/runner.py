@@ -3,14 +3,15 @@
 from contextlib import nullcontext
 from pathlib import Path
 
-from benchtui.limits import available_memory_bytes
-from benchtui.preset.cases import Case, planned_cases
+from benchtui.errors import InputError
+from benchtui.preset.cases import Case
+from benchtui.preset.placement import placed_cases
 from benchtui.preset.schema import Preset
 from benchtui.preset.secrets import Secrets, redact
 from benchtui.results import store
-from benchtui.results.session import CaseResult, Notice, Session, State
+from benchtui.results.session import CaseResult, Environment, Notice, Session, State
 from benchtui.results.writer import Writer
-from benchtui.run.context import RunContext
+from benchtui.run.context import RunContext, memory_limit_bytes
 from benchtui.run.control import Control
 from benchtui.run.environment import describe_environment
 from benchtui.run.events import Listener, RunWarning
@@ -18,9 +19,10 @@ from benchtui.run.pace import Pace
 from benchtui.run.recorder import Recorder, now
 from benchtui.run.resuming import Earlier, Remainder, changes_since, find_remainder
 from benchtui.run.scheduler import Scheduler
+from benchtui.run.slurm.commands import lack_of_slurm
+from benchtui.run.slurm.hardware import common_environment, without_hardware
+from benchtui.run.slurm.scheduler import SlurmScheduler
 from benchtui.run.templates import Templates
-
-_MEMORY_SHARE = 0.9
 
 
 def run_preset(
@@ -38,7 +40,8 @@ def run_preset(
     """
     control = control or Control()
     with Writer(output) if output else nullcontext() as writer:
-        cases, secrets = planned_cases(preset), Secrets(preset.to_table())
+        _check_cluster(preset, output)
+        cases, secrets = placed_cases(preset), Secrets(preset.to_table())
         session = _new_session(preset, cases, secrets)
         recorder = Recorder(session, writer, on_event, control, secrets)
         recorder.start()
@@ -66,6 +69,8 @@ def resume_session(
         session = store.load(path)
         remainder = find_remainder(session, path, retry=retry)
         preset, cases = remainder.preset, remainder.cases
+        if cases:
+            _check_cluster(preset, path)
         secrets = Secrets(preset.to_table())
         _reopen(session, remainder, secrets)
         recorder = Recorder(session, writer, on_event, control, secrets)
@@ -84,8 +89,6 @@ def _measure(
     templates: Templates | None,
     earlier: Earlier | None = None,
 ) -> None:
-    limit = preset.measure.memory_limit
-    limit = int(_MEMORY_SHARE * available_memory_bytes()) if limit == "auto" else limit
     state: State = "interrupted"
     try:
         with nullcontext(templates) if templates else Templates() as running:
@@ -95,16 +98,31 @@ def _measure(
                 control,
                 running,
                 Pace(len(cases)),
-                limit,
+                memory_limit_bytes(preset),
                 recorder.output,
                 at_once=recorder.at_once,
                 earlier=earlier,
             )
-            Scheduler(context, cases).run()
+            (SlurmScheduler if preset.slurm else Scheduler)(context, cases).run()
         if not control.stopping:
             state = "complete"
     finally:
+        session = recorder.session
+        session.environment = common_environment(session.cases) or session.environment
         recorder.finish(state)
+
+
+def _check_cluster(preset: Preset, output: Path | None) -> None:
+    if preset.slurm and (lack := lack_of_slurm()):
+        raise InputError(lack)
+    if preset.slurm and output is None:
+        raise InputError("Slurm jobs report through files beside the session. Give an output.")
+
+
+def _environment(preset: Preset) -> Environment:
+    """A login machine's hardware measures nothing, and each result names its own node's."""
+    here = describe_environment(preset.folder)
+    return without_hardware(here) if preset.slurm else here
 
 
 def _new_session(preset: Preset, cases: list[Case], secrets: Secrets) -> Session:
@@ -115,7 +133,7 @@ def _new_session(preset: Preset, cases: list[Case], secrets: Secrets) -> Session
         started_at=now(),
         preset_folder=redact(str(preset.folder)),
         preset=secrets.hide(preset.to_table() | {"name": name, "description": description}),
-        environment=describe_environment(preset.folder),
+        environment=_environment(preset),
         cases=[CaseResult(id=case.id, config=secrets.hide(case.config)) for case in cases],
     )
 
@@ -131,12 +149,14 @@ def _reopen(session: Session, remainder: Remainder, secrets: Secrets) -> None:
         merged = set(remainder.merged)
         session.cases = [again.get(c.id, c) for c in session.cases if c.id not in merged]
         session.state, session.finished_at = "running", None
+        if remainder.preset.slurm:
+            session.environment = without_hardware(session.environment)
 
 
 def _warn_of_changes(recorder: Recorder, remainder: Remainder) -> None:
     if keys := ", ".join(remainder.ignored_keys):
         recorder.emit(RunWarning(f"This benchtui does not know {keys}, and runs without."))
-    environment = describe_environment(remainder.preset.folder)
+    environment = _environment(remainder.preset)
     if changes := "; ".join(changes_since(recorder.session, environment, remainder.cases)):
         message = (
             f"The environment has changed since the session began: {changes}. "

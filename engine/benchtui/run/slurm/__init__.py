@@ -1,0 +1,1 @@
+"""Spreads a run over Slurm jobs, which report back through the shared file system."""

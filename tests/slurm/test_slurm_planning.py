@@ -1,0 +1,145 @@
+"""What is decided before any job runs. None of this needs a cluster."""
+
+import datetime
+import sys
+
+import pytest
+from slurm_runs import write_preset
+
+from benchtui.cli.main import invoke
+from benchtui.errors import InputError, PresetError
+from benchtui.limits import usable_cores
+from benchtui.preset.files import read_preset
+from benchtui.preset.overrides import override
+from benchtui.preset.placement import placed_cases, placed_pairs
+from benchtui.preset.schema import Slurm
+from benchtui.run.runner import run_preset
+from benchtui.run.slurm.shares import split
+
+
+@pytest.fixture
+def preset(tmp_path):
+    def preset(matrix=None, slurm=None, **tables):
+        matrix = {"model": "bert-tiny", **(matrix or {})}
+        return read_preset(write_preset(tmp_path, matrix, slurm or {}, **tables))
+
+    return preset
+
+
+@pytest.fixture
+def commands(tmp_path, monkeypatch):
+    """A PATH with nothing on it, until a test puts something there."""
+    (tmp_path / "bin").mkdir()
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    monkeypatch.chdir(tmp_path)
+    return tmp_path / "bin"
+
+
+def shares(preset, most):
+    cases = placed_cases(preset)
+    pairs = [(pair.baseline.id, pair.candidate.id) for pair in placed_pairs(preset, cases)]
+    found = split(cases, pairs, most)
+    assert sorted(case.id for share in found for case in share.cases) == sorted(c.id for c in cases)
+    assert sorted(pair for share in found for pair in share.pairs) == sorted(pairs)
+    return found
+
+
+def values(share, axis):
+    return {case.config.get(axis) for case in share.cases}
+
+
+def test_an_empty_table_asks_for_slurm_and_outlives_an_override(preset):
+    assert override(preset(), {"batch_size": [2]}).slurm == Slurm()
+    assert override(None, {"model": ["gpt2"]}).slurm is None
+    changed = override(None, {"model": ["gpt2"]}, ["slurm.gres=gpu:1", "slurm.time=01:30:00"])
+    assert changed.slurm == Slurm(gres="gpu:1", time="01:30:00")
+
+
+@pytest.mark.parametrize(
+    ("given", "sent"),
+    [(90, "90"), ("2h", "120"), ("1-12:00", "1-12:00"), (datetime.time(1, 30), "01:30:00")],
+)
+def test_a_time_limit_is_read_as_people_write_it(preset, given, sent):
+    assert preset(slurm={"time": given}).slurm.time == sent
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [
+        *(("partition", text) for text in ("a\ntouch x", "a --uid=0", "$(x)", "a'b", "a#b", True)),
+        *(("time", text) for text in ("soon", 0, "0:00", -5, 1.5, "1\n2")),
+        ("nodes", 0),
+        ("max_jobs", 0),
+        ("queue", "gpu"),
+    ],
+)
+def test_a_bad_value_is_refused_by_name(preset, key, value):
+    with pytest.raises(PresetError, match=f"slurm.{key}"):
+        preset(slurm={key: value})
+
+
+def test_the_login_machines_cores_decide_nothing(preset):
+    cores = usable_cores()
+    sweep = preset(
+        {"threads": ["auto", cores], "batch_size": [1, 2]},
+        compare={"axis": "threads"},
+        exclude=[{"threads": cores, "batch_size": 2}],
+    )
+    cases = placed_cases(sweep)
+    assert [case.config["threads"] for case in cases] == ["auto", cores, "auto"]
+    assert [(p.baseline, p.candidate) for p in placed_pairs(sweep, cases)] == [tuple(cases[:2])]
+
+
+def test_a_dry_run_leaves_devices_and_frameworks_to_the_nodes(
+    preset, commands, capsys, monkeypatch
+):
+    monkeypatch.setattr("benchtui.preset.support.is_installed", lambda name: False)
+    preset({"device": ["cuda", "mps"], "mode": ["inference", "generate"]})
+    assert invoke(["run", "sweep.toml", "--dry-run"]) == 0
+    out, err = capsys.readouterr()
+    assert all(text in out for text in ("2 unsupported", "not a decoder", "job 2: #3", "no Slurm"))
+    assert "thread" not in out
+    assert "slurm.gres" in err
+
+
+def test_without_slurm_nothing_is_written(preset, commands, capsys, tmp_path):
+    preset()
+    assert invoke(["run", "sweep.toml", "-o", "s.json"]) == 2
+    assert "this machine has no Slurm: sbatch is not on PATH" in capsys.readouterr().err
+    assert list(tmp_path.glob("*s.json*")) == []
+
+
+def test_without_the_extra_or_an_output_the_message_says_so(preset, commands, monkeypatch):
+    for name in ("sbatch", "srun", "squeue", "scancel"):
+        (commands / name).touch(0o755)
+    pytest.importorskip("submitit")
+    with pytest.raises(InputError, match="Give an output"):
+        run_preset(preset())
+    monkeypatch.setitem(sys.modules, "submitit", None)
+    with pytest.raises(InputError, match=r"benchtui\[slurm\]"):
+        run_preset(preset(), commands / "s.json")
+
+
+@pytest.mark.parametrize(("most", "sizes"), [(1, [8]), (2, [4, 4]), (4, [2] * 4), (99, [1] * 8)])
+def test_a_job_imports_one_framework_where_there_are_jobs_enough(preset, most, sizes):
+    found = shares(preset({"framework": ["torch", "tensorflow"], "batch_size": [1, 2, 4, 8]}), most)
+    assert [len(share.cases) for share in found] == sizes
+    assert {len(values(share, "framework")) for share in found} == {2 if most == 1 else 1}
+
+
+def test_no_job_gets_all_the_large_cases(preset):
+    found = shares(preset({"batch_size": [1, 2], "sequence_length": [8, 512]}), 2)
+    assert [values(share, "sequence_length") for share in found] == [{8, 512}] * 2
+
+
+@pytest.mark.parametrize(
+    ("axis", "swept", "tables"),
+    [
+        ("precision", ["fp32", "bf16", "fp16"], {"compare": {"axis": "precision"}}),
+        ("framework", ["torch", "tensorflow"], {"compare": {"axis": "framework"}}),
+        ("workers", [1, 2, 4], {}),
+    ],
+)
+def test_cases_that_are_judged_by_each_other_stay_in_one_job(preset, axis, swept, tables):
+    found = shares(preset({axis: swept, "batch_size": [1, 2]}, **tables), 99)
+    assert [values(share, axis) for share in found] == [set(swept)] * 2
