@@ -105,8 +105,9 @@ def test_the_gate_passes_only_on_evidence(cli, new, flags, code):
 
 
 def test_models_filters_the_catalogue(cli):
-    names = [line.split()[0] for line in cli("models", "RESNET").out.splitlines()[2:]]
-    assert names == ["resnet18", "resnet50"]
+    built_in, _, libraries = cli("models", "RESNET").out.partition("\n\n")
+    assert [line.split()[0] for line in built_in.splitlines()[2:]] == ["resnet18", "resnet50"]
+    assert "timm:resnet34" in libraries.split()
 
 
 def test_presets_lists_saved_ones_and_survives_a_broken_one(cli):
