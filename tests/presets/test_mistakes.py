@@ -1,10 +1,14 @@
 """A mistake is refused with its place and its fix."""
 
+import tomllib
+
 import pytest
 
 from benchtui.errors import InputError
 from benchtui.preset.files import find_preset, read_preset
+from benchtui.preset.long_lists import refuse_long_lists
 from benchtui.preset.overrides import override
+from benchtui.preset.problems import Problems
 
 MODEL = '[matrix]\nmodel = "gpt2"\n'
 
@@ -70,6 +74,8 @@ def test_an_argument_that_is_not_utf8_is_refused(axis):
         (MODEL + "batch_size = 1\nbatch-size = 2", "given twice"),
         (MODEL + "mode = \u201ctrain\u201d", "p.toml:3: This is not valid TOML"),
         (MODEL + "mode = train", "Put text in quotes"),
+        (MODEL + "batch_size = 1, 8", "Put a list in brackets"),
+        (MODEL + 'python = "venv\\python"', "single quotes"),
         (MODEL + "options = { at = 2020-01-01 }", "Put them in quotes"),
         (MODEL + f"options = {{ n = {2**64} }}", "past 64 bits"),
         pytest.param(MODEL + f"batch_size = 0x{'f' * 4000}", "not valid", id="endless"),
@@ -111,6 +117,32 @@ def test_a_mistake_says_how_to_fix_it(refusal, text, said):
 )
 def test_a_limit_is_refused_by_name(refusal, text, said):
     assert said in refusal(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "place"),
+    [
+        (MODEL + "Batch-Sizes = [" + "1, # [one]\n" * 20_000 + "]", "3: matrix.batch_size"),
+        ("matrix.options = [" + "{ a = [1, 2] }," * 20_000 + "]", "1: matrix.options"),
+        (MODEL + "[[include]]\nthreads = 1\n" * 20_000, "3: include"),
+    ],
+    ids=["values", "tables", "includes"],
+)
+def test_a_long_list_is_refused_before_it_is_parsed(refusal, monkeypatch, text, place):
+    monkeypatch.delattr(tomllib, "loads")
+    assert refusal(text).startswith(f"p.toml:{place}: It has more entries than the limit of 10,000")
+
+
+def test_a_long_list_that_makes_no_cases_is_let_through():
+    ones = "1," * 10_002
+    text = (
+        f"description = '''\n[matrix]\nthreads = [{ones}]'''\n{MODEL}# threads = [{ones}]\n"
+        f'attention = ["{ones}"]\n[matrix.options]\nbatch_size = [{ones}]\n'
+        f"[[include]]\noptions = {{ threads = [{ones}] }}\n"
+    )
+    problems = Problems()
+    refuse_long_lists(text, problems)
+    assert not problems.any_at()
 
 
 def test_an_unknown_preset_offers_the_nearest_name():

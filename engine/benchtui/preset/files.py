@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from benchtui.errors import InputError, PresetError
+from benchtui.preset.long_lists import refuse_long_lists
 from benchtui.preset.problems import MOST_PROBLEMS, Problems, known_key
 from benchtui.preset.schema import Preset
 from benchtui.preset.secrets import redact
@@ -20,8 +21,9 @@ MAX_NESTING = 32
 
 _DEEP_KEY = re.compile(rf"(?m)(?:^|[{{,])[ \t\[]*+(?:[\w\"'-]++ *+\. *+){{{MAX_NESTING}}}")
 _BARE_VALUE = re.compile(r"^([^=]*=\s*)([^\s\"'\[{#\\]+)")
+_BARE_LIST = re.compile(r"^([^=]*=\s*)([^\[\]{}#,]+,[^\[\]{}#]*)$")
 _STRAIGHT_QUOTES = str.maketrans("\u201c\u201d\u201e\u2018\u2019", '"""\'\'')
-_REREAD_CHARACTERS = 2**17  # in all, which keeps the refusal of a large file quick
+_QUICK_CHARACTERS = 2**17  # what tomllib can read, in all, before a refusal is slow
 
 
 @dataclass(frozen=True)
@@ -130,9 +132,11 @@ def parse_toml(path: Path, text: str) -> dict[str, Any]:
     # tomllib takes quadratic time over a long dotted key.
     if _DEEP_KEY.search(text):
         raise too_deep
+    if len(text) > _QUICK_CHARACTERS:
+        refuse_long_lists(text, Problems(str(path), text))
     slips: list[tuple[int, str]] = []
     table = None
-    for _ in range(min(MOST_PROBLEMS, 1 + _REREAD_CHARACTERS // (len(text) + 1))):
+    for _ in range(min(MOST_PROBLEMS, 1 + _QUICK_CHARACTERS // (len(text) + 1))):
         try:
             table = tomllib.loads(text)
             break
@@ -178,6 +182,11 @@ def _syntax_problem(text: str, error: str) -> tuple[int, str, str]:
     elif error.startswith("Invalid value"):
         advice = "Put text in quotes, and write true and false in lower case."
         mended = _BARE_VALUE.sub(r'\1"\2"', line, count=1)
+    elif error.startswith("Expected newline") and _BARE_LIST.match(line):
+        advice = "Put a list in brackets, such as [1, 8]."
+        mended = _BARE_LIST.sub(r"\1[\2]", line)
+    elif error.startswith(("Unescaped", "Invalid hex")):
+        advice = "Write a path with /, or put text that has a backslash in single quotes."
     else:
         advice = f"The line is: {redact(line.strip())[:80]}"
     lines[number - 1] = mended

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import cached_property, lru_cache
 
 from benchtui.errors import PresetError
-from benchtui.preset.secrets import redact
+from benchtui.preset.secrets import redact, redact_settings
 
 # Such as ("matrix", "batch_size") or ("exclude", 0, "mode").
 Place = tuple[str | int, ...]
@@ -25,7 +25,7 @@ class Problems:
 
     def add(self, place: Place, message: str, line: int | None = None) -> None:
         """Raises once there are too many to read, as in a file that is no preset."""
-        line = line or self._line_of(place)
+        line, message = line or self._line_of(place), redact_settings(message)
         where = f"{self._origin}:{line}" if line else self._origin
         key = "".join(f"[{p + 1}]" if isinstance(p, int) else f".{_shown(p)}" for p in place)
         self._found[redact(": ".join(filter(None, (where, key.lstrip("."), message))))] = place
