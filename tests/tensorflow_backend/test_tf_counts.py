@@ -138,6 +138,7 @@ def test_products_however_they_are_written(count_own):
             marks=slow,
         ),
         ("layers.Conv1DTranspose(3, 3, strides=2)", (1, 5, 4), "inference", 360),
+        ("layers.Conv1D(4, 3, dilation_rate=4, padding='causal')", (1, 9, 2), "train", 2 * 432),
     ],
 )
 def test_layers_that_tensorflow_miscounts(count_own, model, shape, mode, total):
@@ -170,6 +171,28 @@ def test_the_groups_and_the_tree_of_a_users_module(count_own):
     assert products(case) == transformer(6, 24, 40, blocks=1)
     assert row(case, "parts_0").flops == case.flops.groups["ffn_matmul"]
     assert case.parameters == row(case, "mix").parameters + row(case, "parts_0").parameters + 120
+
+
+def test_attention_over_an_image(count_own):
+    preamble = "mix = layers.MultiHeadAttention(2, 12)"
+    case = count_own("lambda x: mix(x, x)", (1, 2, 3, 24), preamble=preamble, execution="eager")
+    assert products(case) == transformer(6, 24, 0, blocks=1)
+    assert case.flops.groups["attention_softmax"] == 5 * 2 * 6 * 6
+    assert case.memory.weights_bytes == 4 * 4 * (24 * 24 + 24)
+
+
+def test_a_checkpoint_and_lora_stay_with_their_layers(count_own):
+    preamble = """
+    wide, narrow = layers.Dense(40, "relu", lora_rank=2), layers.Dense(24)
+    block = keras.Sequential([keras.Input((24,)), wide, narrow], name="block")
+    head = layers.Dense(5)
+    """
+    model = "lambda x: head(tf.recompute_grad(block)(x))"
+    case = count_own(model, (6, 24), preamble=preamble, mode="train", execution="eager")
+    # The first layer runs twice and needs no input gradient. The last need not run again.
+    expected = 6 * 2 * 6 * 24 * 40 + 4 * 2 * 24 * 2 * 40
+    assert row(case, "Sequential").flops == case.flops.groups["ffn_matmul"] == expected
+    assert row(case, "Dense").flops == 3 * 2 * 6 * 24 * 5
 
 
 def test_generation_counts_each_turn_of_its_loop(count):

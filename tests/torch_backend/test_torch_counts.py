@@ -179,6 +179,42 @@ def test_a_checkpoint_counts_its_forward_pass_again(count_own):
     assert products(case) == {name: 4 * flops for name, flops in once.items()}
 
 
+@pytest.mark.parametrize(("reentrant", "products_run"), [(True, 8), (False, 7)])
+def test_a_checkpoint_that_stops_early_keeps_its_groups(count_own, reentrant, products_run):
+    preamble = """from torch.utils.checkpoint import checkpoint
+    block = nn.Sequential(nn.Linear(24, 40, bias=False), nn.GELU(), nn.Linear(40, 24, bias=False))
+    """
+    model = f"lambda x: checkpoint(block, x, use_reentrant={reentrant})"
+    flops = count_own(model, "randn(6, 24, requires_grad=True)", preamble, mode="train").flops
+    assert flops.total == flops.groups["ffn_matmul"] == products_run * 2 * 6 * 24 * 40
+    assert flops.groups["ffn_other"] == 4 * 6 * 40
+
+
+def test_learned_queries_are_not_taken_for_a_layers_weight(count_own):
+    preamble = "z, mix = nn.Parameter(randn(30, 8)), nn.MultiheadAttention(8, 2)"
+    case = count_own("lambda x: mix(z, z, z)[0] + x", "randn(8)", preamble)
+    assert case.flops.groups["attention_context"] == 2 * 30 * 30 * 8
+
+
+def test_a_lora_adapter_is_in_the_group_of_its_layer(count_own):
+    adapted = """
+    class Adapted(nn.Linear):
+        def __init__(self, width, out):
+            super().__init__(width, out)
+            self.down, self.up = Linear(width, 2, bias=False), Linear(2, out, bias=False)
+
+        def forward(self, x):
+            return super().forward(x) + self.up(self.down(F.dropout(x))) * 8
+
+    Linear, nn.Linear = nn.Linear, Adapted
+    """
+    case = count_own("Block()", "randn(1, 6, 24)", adapted + BLOCK)
+    expected = transformer(6, 24, 40, blocks=1)
+    expected["attention_projection"] += 2 * 6 * 2 * (24 + 72 + 24 + 24)
+    expected["ffn_matmul"] += 2 * 6 * 2 * 2 * (24 + 40)
+    assert products(case) == expected
+
+
 @pytest.mark.parametrize("mode", ["inference", "train"])
 def test_the_count_does_not_depend_on_how_the_model_runs(count, mode):
     keys = {"model": "bert-tiny", "options": BERT, "sequence_length": 6, "mode": mode}
@@ -205,6 +241,7 @@ def test_a_function_has_the_layers_that_it_calls(count_own):
     case = count_own("lambda x: b(a(x)) @ w", "randn(1, 4)", preamble)
     rows = [(layer.name, layer.parameters, layer.flops) for layer in case.layers]
     assert rows == [("", 37, 64), ("Linear", 15, 24), ("Linear_1", 8, 12)]
+    assert case.memory.weights_bytes == 4 * 37
 
 
 def test_generation_counts_the_prompt_and_each_token(count):

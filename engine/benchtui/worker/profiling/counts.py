@@ -37,6 +37,7 @@ def count(recording: Recording, optimizer: str | None, new_tokens: int) -> Count
     roll_up(rows, "parameters", "flops", "elementwise")
 
     memory = {
+        "weights_bytes": sum(recording.weights.values()),
         "gradients_bytes": recording.gradients_bytes,
         "optimizer_bytes": recording.optimizer_bytes,
         "activations_bytes": sum(block.size_bytes for block in recording.ledger.at_peak()),
@@ -60,7 +61,7 @@ def roll_up(rows: dict[Row, Layer], *figures: str) -> None:
 
 
 def _elementwise(op: Op) -> int:
-    if op.phase != "forward":
+    if not op.is_forward:
         return 0
     return op.elementwise * (1 + GRADIENT_FACTOR * op.differentiated)
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
+from itertools import islice, permutations
 
 from .operations import HEAVY, PER_ELEMENT, Kind, Op
 
@@ -21,23 +21,65 @@ ELEMENTWISE_GROUPS = {
 }
 # A search that passes this many operations has left its block, along the residual stream.
 _REACH = 64
+_AFFINE = (Kind.MOVE, Kind.MULTIPLICATION, Kind.ADDITION)
 
 Neighbours = Callable[[Op], Iterable[Op]]
 
 
 def assign_groups(ops: list[Op]) -> None:
-    _Flow(
-        [
-            op
-            for op in ops
-            if op.origin is None and op.phase != "optimizer" and op.kind is not Kind.PYTHON
-        ]
-    ).assign()
+    flow = [op for op in ops if op.is_forward and op.kind is not Kind.PYTHON]
+    adapted = _detach_adapters(flow)
+    flow = [op for op in flow if op not in adapted]
+    _Flow(flow).assign()
+    _group_recomputed(flow)
+    for op, layer in adapted.items():
+        op.group = layer.group
     last = "other"
     for op in ops:
         if op.origin is not None:
             op.group = op.origin.group
         op.group = last = op.group or (last if op.kind is Kind.PYTHON else "other")
+
+
+def _detach_adapters(ops: list[Op]) -> dict[Op, Op]:
+    """Takes LoRA's side paths out of the flow. Gives each of their operations' main layer."""
+    adapted: dict[Op, Op] = {}
+    for addition in ops:
+        if addition.kind is not Kind.ADDITION or len(addition.sources) != 2:
+            continue
+        for main, side in permutations(addition.sources):
+            layer, path = _chain(main)[-1], _chain(side)
+            if not (_is_linear(layer) and _is_linear(up := path[-1])):
+                continue
+            path += _chain(_input_of(up))
+            if (
+                _is_linear(down := path[-1])
+                and _out_width(down) < down.widths[1] == layer.widths[1]
+                and _out_width(up) == _out_width(layer)
+            ):
+                adapted |= dict.fromkeys(path, layer)
+                addition.sources = [main]
+                break
+    return adapted
+
+
+def _chain(op: Op) -> list[Op]:
+    """This, and what it is a scaled, shifted or reshaped copy of, back to the first."""
+    chain = [op]
+    while op.kind in _AFFINE and len(sources := list(_data_sources(op))) == 1:
+        chain.append(op := sources[0])
+    return chain
+
+
+def _group_recomputed(ops: list[Op]) -> None:
+    """A checkpoint stops once it has what the gradients need, often inside a feed-forward block."""
+    groups: defaultdict[object, set[str]] = defaultdict(set)
+    for op in ops:
+        alike = groups[op.row, op.name, op.widths, tuple(op.sizes)]
+        if op.phase == "forward":
+            alike.add(op.group)
+        elif len(alike) == 1 and not op.group:
+            (op.group,) = alike
 
 
 class _Flow:

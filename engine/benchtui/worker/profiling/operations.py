@@ -65,6 +65,11 @@ class Op:
     allocated_bytes: int = 0
     group: str = ""
 
+    @property
+    def is_forward(self) -> bool:
+        """Part of the forward pass, or of a checkpoint's repeat of it."""
+        return self.origin is None and self.phase != "optimizer"
+
 
 # The sources of what existed before the step.
 INPUT = Op("input", Kind.INPUT)

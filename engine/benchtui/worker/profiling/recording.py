@@ -19,6 +19,7 @@ class Recording:
         self.phase: Phase = "forward"
         self.laps = 0
         self.reads: list[tuple[int, Block, int]] = []  # a lap, and how many bytes it read of what
+        self.weights: dict[int, int] = {}  # the bytes of each parameter that a function used
         # A training step's:
         self.gradients_bytes = 0
         self.optimizer_bytes = 0
@@ -30,6 +31,8 @@ class Recording:
         for op in parts:
             op.phase, op.lap = self.phase, self.laps
             op.row = self.tree.current if op.origin is None else op.origin.row
+            if op.kind is Kind.ADDITION:
+                _mark_weight_update(op)
             if op.sources and op.kind not in _NOT_OF_WEIGHTS:
                 op.of_weights = all(source.of_weights for source in op.sources)
             if len(op.sources) == 1 and op.sources[0].kind is Kind.RANDOM:
@@ -38,3 +41,19 @@ class Recording:
                 self._on_op(op)
         self.ops += parts
         self.laps += 1
+
+
+def _mark_weight_update(addition: Op) -> None:
+    """Keras's LoRA builds a layer's weight as the old one plus a product of two thin ones."""
+    if len(addition.sources) != 2 or addition.sizes[0] != addition.sizes[1]:
+        return
+    weight, op = sorted(addition.sources, key=lambda source: not source.of_weights)
+    if not weight.of_weights:
+        return
+    update = [op]
+    while op.kind in (Kind.MOVE, Kind.MULTIPLICATION) and len(op.sources) == 1:
+        update.append(op := op.sources[0])
+    is_thin = op.kind is Kind.PRODUCT and sum(op.sizes) < addition.sizes[0]
+    if is_thin and all(factor.of_weights for factor in op.sources):
+        for op in update:
+            op.of_weights = True

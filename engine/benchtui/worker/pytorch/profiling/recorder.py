@@ -48,6 +48,9 @@ class Recorder:
                 op.origin = origins[0] if origins else None
         if not origins:
             self._number(parts)
+        for origin in origins:
+            if origin.phase == "backward":  # a reentrant checkpoint's graph is not the loss's
+                origin.differentiated = True
         if self._decodes and not rule.is_view and rule.kind is not Kind.LOOKUP:
             lap = self._recording.laps
             self._recording.reads += [
@@ -69,7 +72,7 @@ class Recorder:
                 pending += (following for following, _ in node.next_functions)
         for number, parts in zip(self._node_numbers, self._node_parts, strict=True):
             for op in parts:
-                op.differentiated = number in numbers
+                op.differentiated |= number in numbers
 
     def set_apart(self, tensors: Iterable[torch.Tensor]) -> int:
         """Returns their bytes, which are then not among the activations."""
@@ -134,6 +137,8 @@ class Recorder:
                 op.parameters.append(id(tensor))
                 tree = self._recording.tree
                 tree.claim(tree.root, id(tensor), tensor.numel())
+                if tree.root.layer is None:
+                    self._recording.weights[id(tensor)] = tensor.numel() * tensor.element_size()
             if always or (writer is not None and tensor.dim() and tensor.is_floating_point()):
                 op.sources.append(writer or INPUT)
                 op.sizes.append(tensor.numel())

@@ -81,7 +81,7 @@ class TensorFlowProfiler(StepProfiler):
                 recorder = Recorder(recording, inputs, decodes=isinstance(workload, Generation))
                 stack.enter_context(taps.gradient_tap(recorder))
                 stack.enter_context(taps.corrections(recorder, recording.ops))
-                stack.enter_context(self._claiming_variables(recording.tree))
+                stack.enter_context(self._claiming_variables(recording))
             stack.enter_context(taps.eagerly())
             stack.enter_context(taps.layer_tap(watch, self._module_classes))
             tap = taps.OperationTap(watch.stopwatch, recorder)
@@ -96,15 +96,18 @@ class TensorFlowProfiler(StepProfiler):
         return timeline.trace_events(run_steps)
 
     @contextlib.contextmanager
-    def _claiming_variables(self, tree: LayerTree) -> Iterator[None]:
+    def _claiming_variables(self, recording: Recording) -> Iterator[None]:
         """A function cannot list the variables that it closes over."""
+        tree = recording.tree
         if tree.root.layer is not None:
             yield
             return
         with VariableWatcher() as watcher:
             yield
         for variable in watcher.watched_variables():
-            tree.claim(tree.root, *parameter(variable))
+            key, count = parameter(variable)
+            tree.claim(tree.root, key, count)
+            recording.weights[key] = count * variable.dtype.size
 
     def _settle(self, recorder: Recorder, into: Recording, gradients: list[Any]) -> None:
         workload = self.workload

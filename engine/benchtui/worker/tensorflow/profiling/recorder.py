@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from fractions import Fraction
 from typing import Any
 
+from tensorflow.python.eager.record import could_possibly_record
 from tensorflow.python.framework.ops import EagerTensor
 
 from ...profiling.ledger import Value
@@ -23,6 +25,7 @@ class Recorder:
         self._by_attributes: dict[int, tuple[Any, Op]] = {}
         self._origin: Op | None = None
         self._ends: set[Op] = set()  # the flow is followed only through floating-point arrays
+        self._uncropped: dict[Op, Fraction] = {}
         self.unused: set[Op] = set()
         for tensor in inputs:
             if self._ledger.find(tensor) is None:
@@ -32,13 +35,18 @@ class Recorder:
         operands = [] if name in rules.READS_NOTHING else _tensors(inputs)
         results = _tensors(outputs or ())
         op = Op(name, rules.kind_of(name))
-        if self._recording.phase == "backward":
+        # With a tape on, a checkpoint is running its forward pass again.
+        if self._recording.phase == "backward" and not could_possibly_record():
             op.origin = self._origin
-        elif self._recording.phase == "forward":
+        elif self._recording.phase != "optimizer":
             self._by_attributes[id(attributes)] = attributes, op
         rules.cost(op, attributes or (), operands, results)
         for tensor in operands:
             self._link(op, tensor)
+        if op.origin in self._uncropped:
+            op.flops = int(op.flops * self._uncropped[op.origin])
+        elif name == "BatchToSpaceND" and op.origin is None and op.sources:
+            self._crop(op.sources[0], Fraction(rules.size(results[0]), op.sizes[0] or 1))
         if self._decodes:
             self._note_reads(op, operands, results)
         self._recording.add(op)
@@ -85,6 +93,14 @@ class Recorder:
             else:
                 op.flops = op.elementwise = 0
                 self.unused.add(op)
+
+    def _crop(self, op: Op, share: Fraction) -> None:
+        """A dilated convolution runs as a plain one on padded tiles, and the excess is cut off."""
+        while op.name in rules.VIEWS and op.sources:
+            op = op.sources[0]
+        if op.kind is Kind.CONVOLUTION:
+            op.flops = int(op.flops * share)
+            self._uncropped[op] = share
 
     def _link(self, op: Op, tensor: Any) -> None:
         if rules.element(tensor).is_variable:

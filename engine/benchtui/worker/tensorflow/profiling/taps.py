@@ -15,7 +15,7 @@ from tensorflow.python import pywrap_tfe
 from tensorflow.python.eager import backprop
 from tensorflow.python.framework import op_callbacks
 
-from ...profiling.operations import Kind, Op
+from ...profiling.operations import PER_ELEMENT, Kind, Op
 from ...profiling.stopwatch import Stopwatch, Watch
 from .recorder import Recorder
 
@@ -139,9 +139,20 @@ def corrections(recorder: Recorder, ops: list[Op]) -> Iterator[None]:
     with contextlib.ExitStack() as stack:
         for owner, name, kind in fused:
             stack.enter_context(followed_by(functools.partial(recorder.fuse, kind), owner, name))
+        stack.enter_context(followed_by(_name_softmax, keras.layers.Softmax, "call"))
         # It takes one step more, to learn the shape of its output.
         stack.enter_context(followed_by(recorder.prune, keras.layers.RNN, "call"))
         yield
+
+
+def _name_softmax(parts: list[Op], _: Any) -> None:
+    """Over several axes, as in attention on an image, Keras writes it as exp(x - logsumexp(x))."""
+    if exponentials := [op for op in parts if op.name == "Exp"]:
+        softmax = exponentials[-1]
+        elementwise = PER_ELEMENT[Kind.SOFTMAX] * softmax.elementwise
+        for op in parts:
+            op.elementwise = 0
+        softmax.kind, softmax.elementwise = Kind.SOFTMAX, elementwise
 
 
 def _unbound(method: Any) -> Callable[..., Any]:
