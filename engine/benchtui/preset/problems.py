@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterable
-from functools import cached_property, lru_cache
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 from benchtui.errors import PresetError
 from benchtui.preset.secrets import redact, redact_settings
@@ -20,7 +20,8 @@ _KEY = re.compile(r"""["']?([\w .-]++)["']?\s*=""")
 class Problems:
     def __init__(self, origin: str = "", text: str = "") -> None:
         self._origin = origin
-        self._text = text
+        self._unread = _keys_in(text)  # read only as far as a problem needs
+        self._lines: dict[Place, int] = {}
         self._found: dict[str, Place] = {}
 
     def add(self, place: Place, message: str, line: int | None = None) -> None:
@@ -42,30 +43,29 @@ class Problems:
     def _line_of(self, place: Place) -> int | None:
         """That of the key, or else of the nearest table around it."""
         wanted = tuple(part if isinstance(part, int) else _stem(part) for part in place)
+        while wanted and wanted not in self._lines and (found := next(self._unread, None)):
+            here, number = found
+            # No place is deeper than a key of an [[exclude]].
+            for length in (1, 2, 3):
+                self._lines.setdefault(here[:length], number)
         around = (wanted[:length] for length in range(len(wanted), 0, -1))
         return next((self._lines[start] for start in around if start in self._lines), None)
 
-    @cached_property
-    def _lines(self) -> dict[Place, int]:
-        """tomllib keeps no positions, so look for each key under its table's header."""
-        lines: dict[Place, int] = {}
-        table: Place = ()
-        seen: dict[str, int] = {}
-        for number, line in enumerate(map(str.lstrip, self._text.split("\n")), 1):
-            if header := _HEADER.match(line):
-                name = _stem(header[2])
-                if header[1] == "[[" and not header[3]:
-                    seen[name] = seen.get(name, -1) + 1
-                table = (name, seen[name]) if name in seen else (name,)
-                here = table = (*table, *map(_stem, header[3].split(".")[1:]))
-            elif key := _KEY.match(line):
-                here = (*table, *map(_stem, key[1].split(".")))
-            else:
-                continue
-            # No place is deeper than a key of an [[exclude]].
-            for length in (1, 2, 3):
-                lines.setdefault(here[:length], number)
-        return lines
+
+def _keys_in(text: str) -> Iterator[tuple[Place, int]]:
+    """tomllib keeps no positions, so look for each key under its table's header."""
+    table: Place = ()
+    seen: dict[str, int] = {}
+    for number, line in enumerate(map(str.lstrip, text.split("\n")), 1):
+        if header := _HEADER.match(line):
+            name = _stem(header[2])
+            if header[1] == "[[" and not header[3]:
+                seen[name] = seen.get(name, -1) + 1
+            table = (name, seen[name]) if name in seen else (name,)
+            table = (*table, *map(_stem, header[3].split(".")[1:]))
+            yield table, number
+        elif key := _KEY.match(line):
+            yield (*table, *map(_stem, key[1].split("."))), number
 
 
 def known_key(key: str, known: Iterable[str]) -> str | None:
