@@ -112,6 +112,7 @@ def one_core_on_n2(cluster):
     slurmd.cpu_affinity(cores)
 
 
+@pytest.mark.slow
 def test_a_resume_collects_reattaches_and_submits_only_the_rest(
     cluster, one_core_on_n2, tmp_path, monkeypatch
 ):

@@ -88,7 +88,7 @@ class Plan:
             Text.assemble((plain(secrets.redact(self.preset.name)), "bold"), f": {summary}")
         )
         console.print(Text(labels.title(), "dim"), "", table, *notes(refused), sep="\n")
-        if any(case.model.family is None and case.model.kind != "builder" for case in self.cases):
+        if any(case.model.family is None and case.model.kind != "builder" for case in self._cases):
             console.print("Cases may merge once a hub model's config shows which axes it uses.")
         if self.preset.slurm:
             console.print(Text("\n".join(["", *self._jobs(self.preset.slurm.max_jobs)])))
