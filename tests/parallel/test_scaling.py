@@ -9,11 +9,12 @@ from benchtui.preset.cases import expand
 from benchtui.preset.pairs import find_pairs
 from benchtui.results.parallel import Parallel, Rank
 from benchtui.results.scaling import Scaling
-from benchtui.results.session import CaseResult, Environment, Node
+from benchtui.results.session import CaseResult, Environment, Node, Session
 from benchtui.results.statistics import summarise
 from benchtui.run.control import CaseEnded
 from benchtui.run.ranks import place_ranks
 from benchtui.view.details import case_report
+from benchtui.view.formats import FORMATS
 from benchtui.worker.device_choice import NamedDevice, choose_device
 from benchtui.worker.protocol import Build, Findings, Host
 from benchtui.worker.ranks.group import Group
@@ -57,6 +58,13 @@ def test_other_work_other_hardware_and_failures_are_no_twins():
     failed = replace(case(4, 1.0), status="failed", reason="No.", latency=None)
     found = scaling_of_first(case(1, 1.0, 2), case(2, 1.0, batch_size=8), elsewhere, failed)
     assert found == (None, None, None)
+
+
+def test_a_session_finds_scaling_among_its_cases_for_the_table_and_csv():
+    cases = [case(1, 1.25, 2), case(2, 1.0)]
+    session = Session(name="", state="complete", preset={}, environment=Environment(), cases=cases)
+    assert session.records()[0]["parallel_scaling_efficiency"] == 0.8
+    assert "80.0%" in FORMATS["markdown"](session)
 
 
 def test_the_report_has_the_ranks():

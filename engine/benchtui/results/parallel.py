@@ -1,7 +1,5 @@
 """The part of a session that describes a data-parallel case."""
 
-from types import SimpleNamespace
-
 from msgspec import Struct
 
 
@@ -25,8 +23,3 @@ class Parallel(Struct, frozen=True, kw_only=True):
     scaling_baseline: str | None = None  # the id of the case with one worker
     speedup: float | None = None  # in throughput, over that case
     scaling_efficiency: float | None = None  # speedup over the rise in GPUs, or in a CPU's threads
-
-    @property
-    def scaling(self) -> SimpleNamespace:
-        """As the table's column reads it."""
-        return SimpleNamespace(efficiency=self.scaling_efficiency)

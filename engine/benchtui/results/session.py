@@ -7,6 +7,7 @@ from msgspec import Struct
 from benchtui.results.parallel import Parallel
 from benchtui.results.profile import Breakdown, Flops, Layer, Line, MaxBatch, Roofline
 from benchtui.results.records import record
+from benchtui.results.scaling import Scaling
 from benchtui.worker.protocol import FailureStatus
 
 FORMAT = "benchtui-session"
@@ -232,6 +233,9 @@ class Session(Struct, kw_only=True):
     def __post_init__(self) -> None:
         if self.source is None and any(case.imported for case in self.cases):
             raise ValueError("it has imported cases but names no source")
+        # A case and its twin may come from different jobs of a cluster.
+        if any(case.parallel for case in self.cases):
+            self.cases[:] = map(Scaling(self.cases).of, self.cases)
 
     def records(self) -> list[dict[str, Any]]:
         """One flat row for each case, as `pandas.DataFrame` takes them."""

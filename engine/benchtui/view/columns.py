@@ -83,7 +83,7 @@ def _imported_peak(case: CaseResult) -> int | None:
 
 
 def _efficiency(case: CaseResult) -> float | None:
-    return case.parallel.scaling.efficiency if case.parallel and case.parallel.scaling else None
+    return case.parallel.scaling_efficiency if case.parallel else None
 
 
 def _max_batch(case: CaseResult) -> str:

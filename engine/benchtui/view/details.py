@@ -60,6 +60,8 @@ def detail_lines(case: CaseResult) -> Iterator[tuple[str, str | None]]:
                 ("{} J a sample", figure(rate.joules_per_sample)),
             ),
         )
+    if case.parallel:
+        yield "ranks", f"{len(case.parallel.ranks)}. Throughput counts all, and memory the largest"
     if load := case.loading:
         yield (
             "loading",
