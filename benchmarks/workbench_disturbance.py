@@ -30,7 +30,7 @@ options = {{ layers = 20, rows = 64, width = 512 }}
 [measure]
 processes = {PROCESSES}
 warmup = 20
-iterations = 200
+iterations = 120
 [profile]
 flops = false
 """

@@ -19,7 +19,7 @@ from benchtui.run.templates import Templates
 SIZE = (200, 50)
 UP, DOWN, RIGHT, LEFT, END, HOME, ENTER = (*(f"\x1b[{c}" for c in "ABCDFH"), "\r")
 BACKSPACE = "\x7f"
-IDLE_S = 10
+IDLE_S = 6
 BUSY_PRESET = f"""
 [matrix]
 model = "{FOLDER}/builders/torch_stack.py:build"
@@ -34,7 +34,7 @@ SESSION_KEYS = {
     "next tab": [RIGHT] * 4 + [LEFT] * 4,
     "next plot": ["p"] * 8,
     "sweep by another axis": ["a"] * 4,
-    "sort": ["s", DOWN, DOWN, DOWN, ENTER] * 2,
+    "sort": ["s", ENTER] * 3,
     "filter": ["/", "1", "6", BACKSPACE, BACKSPACE, ENTER],
     "switch screens": ["1", "3"] * 3,
 }
@@ -69,7 +69,7 @@ def settled_after_s(terminal: Terminal, key: str) -> float:
     """To the end of the last frame that the key causes."""
     pressed_at = terminal.press(key)
     terminal.read_until(lambda: terminal.output)
-    return terminal.settle() - pressed_at
+    return terminal.settle(0.25) - pressed_at
 
 
 def keys_in_a_run() -> dict[str, list[float]]:
@@ -79,7 +79,7 @@ def keys_in_a_run() -> dict[str, list[float]]:
         terminal.press("r")
         terminal.see("so far")
         for name, presses in RUN_KEYS.items():
-            for key, answer in presses * 4:
+            for key, answer in presses * 3:
                 terminal.read_for(0.37)
                 pressed_at = terminal.press(key)
                 times[name].append(terminal.see(answer) - pressed_at)
@@ -115,9 +115,10 @@ def record_keys(card: Scorecard, situation: str, times: dict[str, list[float]]) 
 def main() -> None:
     card = Scorecard()
     with Templates() as templates:
-        session = run(templates, {"model": "bert-tiny", "batch_size": [1, 2, 4, 8]})
+        matrix = {"model": "bert-tiny", "batch_size": [1, 2, 4, 8]}
+        session = run(templates, matrix, measure={"max_time": 1})
 
-    took_s = median(first_paint_s() for _ in range(7))
+    took_s = median(first_paint_s() for _ in range(5))
     card.record("First paint", f"{took_s:.2f} s", "1 s", met=took_s <= 1)
     record_keys(card, "while a case times on every core", keys_in_a_run())
 

@@ -26,7 +26,6 @@ from benchtui_tui.dialogs.confirm import ConfirmDialog
 from benchtui_tui.dialogs.help import HelpDialog
 from benchtui_tui.dialogs.palette import command_palette, theme_picker
 from benchtui_tui.draft import Draft
-from benchtui_tui.screens import page
 from benchtui_tui.screens.page import Page
 from benchtui_tui.screens.setup import SetupScreen
 from benchtui_tui.shown_session import ShownSession
@@ -55,12 +54,6 @@ class Workbench(App[None]):
     ENABLE_COMMAND_PALETTE = False  # Textual's own shows no keys, and animates while it searches
     MODES = {mode: partial(_new_page, mode) for mode in _PAGES}  # noqa: RUF012
     DEFAULT_MODE = "setup"
-    HORIZONTAL_BREAKPOINTS = [  # noqa: RUF012
-        (0, "-narrow"),
-        (page.MEDIUM_FROM_WIDTH, "-medium"),
-        (page.WIDE_FROM_WIDTH, "-wide"),
-    ]
-    VERTICAL_BREAKPOINTS = [(0, "-short"), (page.TALL_FROM_HEIGHT, "-tall")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("r", "run", "run", tooltip="Run the plan that Setup shows"),
         Binding("x", "stop", "stop", tooltip="Stop the run. Finished cases stay saved"),
@@ -84,6 +77,8 @@ class Workbench(App[None]):
         self.register_theme(theme.LIGHT)
         remembered = theme.remembered_theme()
         self.theme = remembered if remembered in self.available_themes else theme.DARK.name
+        self.stylesheet.set_variables(self.get_css_variables())
+        self._parsed_for = self.theme
         self.draft = draft or Draft.for_newcomer()
         self.active_run: ActiveRun | None = None  # kept after it ends, for the Run screen
         self.shown_session: ShownSession | None = None
@@ -101,6 +96,12 @@ class Workbench(App[None]):
         if current.ansi:
             return super().ansi_theme
         return theme.terminal_colours(current)
+
+    def refresh_css(self, animate: bool = True) -> None:
+        # Textual would parse every style sheet again at the start, and for each new screen.
+        if self._parsed_for != self.theme:
+            self._parsed_for = self.theme
+            super().refresh_css(animate)
 
     def on_mount(self) -> None:
         if not self.is_headless:

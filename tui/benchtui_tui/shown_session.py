@@ -1,6 +1,7 @@
 """A saved session, and what may be done with it."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from benchtui.errors import InputError
@@ -10,6 +11,7 @@ from benchtui.preset.schema import Preset
 from benchtui.results import store
 from benchtui.results.session import Session
 from benchtui.results.sources import preset_of
+from benchtui_tui.case_rows import CaseRows
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,14 @@ class ShownSession:
 
     @classmethod
     def load(cls, path: Path) -> "ShownSession":
-        return cls(store.load(path), path)
+        """Slow for a large session, so call it in a thread."""
+        shown = cls(store.load(path), path)
+        shown.rows  # noqa: B018 (worked out now, and kept)
+        return shown
+
+    @cached_property
+    def rows(self) -> CaseRows:
+        return CaseRows(self.session.cases)
 
     @property
     def can_repeat(self) -> bool:

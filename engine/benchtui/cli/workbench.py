@@ -1,5 +1,6 @@
 """`benchtui` with no command."""
 
+import gc
 import sys
 
 from benchtui.errors import InputError
@@ -11,6 +12,8 @@ def open_workbench(preset: str | None) -> int:
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise InputError("The workbench needs a terminal. Without one, use `benchtui run PRESET`.")
 
+    # Painting makes objects by the thousand, and at Python's own pace collecting them stalls keys.
+    gc.set_threshold(100_000, 20, 20)
     from benchtui_tui.app import Workbench
 
     # A key takes many turns of the event loop, and each would wait this long for a busy thread.

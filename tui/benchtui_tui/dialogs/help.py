@@ -1,17 +1,19 @@
 """What a screen is for, and its keys."""
 
+import textwrap
+from collections.abc import Iterator
 from typing import ClassVar
 
-from rich.table import Table
-from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
-from textual.screen import ModalScreen
+from textual.content import Content
 from textual.widgets import Static
 
+from benchtui_tui.dialogs.dialog import Dialog
 from benchtui_tui.screens.page import Page
 
+_TERM_WIDTH, _MEANING_WIDTH = 8, 62
 _MOVING = {
     "1-5": "Switch screens. A run goes on while you look",
     "tab": "Go to the next panel. The arrows move inside it",
@@ -20,7 +22,7 @@ _MOVING = {
 }
 
 
-class HelpDialog(ModalScreen[None]):
+class HelpDialog(Dialog[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,question_mark,q", "dismiss")]
 
     def __init__(self, page: Page) -> None:
@@ -38,17 +40,14 @@ class HelpDialog(ModalScreen[None]):
         with VerticalScroll(classes="dialog") as dialog:
             dialog.border_title = f"Help: {page.MODE.title()}"
             dialog.border_subtitle = "↑↓ scroll, esc closes"
-            yield Static(page.ABOUT, markup=False)
             parts = {"Here": page.HINTS | own, "Words": page.WORDS, "Anywhere": _MOVING | shared}
-            for title, meanings in parts.items():
-                if meanings:
-                    yield Static(title, classes="heading")
-                    yield Static(_glossary(meanings))
+            yield Static(Content("\n").join([Content(page.ABOUT), *_glossary(parts)]))
 
 
-def _glossary(meanings: dict[str, str]) -> Table:
-    grid = Table.grid(padding=(0, 1))
-    grid.add_column(style="bold blue", min_width=7, no_wrap=True)
-    for term, meaning in meanings.items():
-        grid.add_row(Text(term), Text(meaning))
-    return grid
+def _glossary(parts: dict[str, dict[str, str]]) -> Iterator[Content]:
+    for title, meanings in parts.items():
+        if meanings:
+            yield Content.styled(f"\n{title}", "bold")
+        for term, meaning in meanings.items():
+            lines = f"\n{'':{_TERM_WIDTH}}".join(textwrap.wrap(meaning, _MEANING_WIDTH))
+            yield Content.assemble((term.ljust(_TERM_WIDTH), "bold $primary"), lines)

@@ -7,12 +7,12 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import VerticalGroup
-from textual.screen import ModalScreen
 from textual.widgets import Input, Static
 
 from benchtui.errors import BenchtuiError
 from benchtui.preset.files import user_path
 from benchtui_tui.background import in_thread
+from benchtui_tui.dialogs.dialog import Dialog
 from benchtui_tui.widgets.line import Line
 from benchtui_tui.widgets.text_field import TextField
 
@@ -22,7 +22,7 @@ class WouldReplace(BenchtuiError):
         super().__init__(f"{problem} Press enter again to replace it, or change the name.")
 
 
-class PathDialog(ModalScreen[Path]):
+class PathDialog(Dialog[Path]):
     """`act` runs in a thread. It is told whether this path has had a `WouldReplace` already."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss")]

@@ -8,11 +8,11 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import VerticalGroup
 from textual.content import Content
-from textual.screen import ModalScreen
 from textual.widgets import Input, OptionList
 
 from benchtui.errors import BenchtuiError
 from benchtui.view.text import plain
+from benchtui_tui.dialogs.dialog import Dialog
 from benchtui_tui.widgets.line import Line
 from benchtui_tui.widgets.text_field import TextField
 
@@ -25,7 +25,7 @@ class Offer:
     note: str = ""
 
 
-class PickDialog(ModalScreen[Picked]):
+class PickDialog(Dialog[Picked]):
     """`read` is given the chosen name. If it raises our error, the dialog stays and shows it."""
 
     BINDINGS: ClassVar[list[BindingType]] = [

@@ -3,6 +3,7 @@
 textual-plot takes three frames and 60 ms for each plot, and a key must be answered in 100 ms.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
 
@@ -103,12 +104,12 @@ class _Canvas:
         dots = set() if series.marker else set(points)
         for start, end in pairwise(points) if series.is_joined else ():
             dots.update(_between(start, end))
-        if series.is_filled:
-            tops = dict(sorted(dots, reverse=True))
-            dots = {(x, y) for x, top in tops.items() for y in range(top, 4 * self._rows)}
-        masks: dict[Dot, int] = {}
+        masks: dict[Dot, int] = defaultdict(int)
         for x, y in dots:
-            masks[x >> 1, y >> 2] = masks.get((x >> 1, y >> 2), 0) | _BITS[x & 1][y & 3]
+            masks[x // 2, y // 4] |= _BITS[x % 2][y % 4]
+        for x, top in dict(sorted(dots, reverse=True)).items() if series.is_filled else ():
+            for row in range(top // 4, self._rows):
+                masks[x // 2, row] |= sum(_BITS[x % 2][max(0, top - 4 * row) :])
         self._cells.update({cell: (chr(_BRAILLE + mask), colour) for cell, mask in masks.items()})
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, cast
 
+from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.dom import DOMNode
@@ -15,7 +16,7 @@ from benchtui_tui.widgets.tab_bar import TabBar
 if TYPE_CHECKING:
     from benchtui_tui.app import Workbench
 
-MEDIUM_FROM_WIDTH, WIDE_FROM_WIDTH, TALL_FROM_HEIGHT = 110, 170, 34
+_MEDIUM_FROM_WIDTH, _WIDE_FROM_WIDTH, _TALL_FROM_HEIGHT = 110, 170, 34
 
 
 @dataclass(frozen=True)
@@ -38,17 +39,22 @@ class Page(Screen[None]):
     HINTS: ClassVar[dict[str, str]] = {}  # the keys of its panels
     WORDS: ClassVar[dict[str, str]] = {}
 
+    def __init__(self) -> None:
+        super().__init__()
+        self._theme = self.app.theme
+        self._fit_terminal()
+
     @property
     def workbench(self) -> "Workbench":
         return cast("Workbench", self.app)
 
     @property
     def is_narrow(self) -> bool:
-        return self.app.size.width < MEDIUM_FROM_WIDTH
+        return self.app.size.width < _MEDIUM_FROM_WIDTH
 
     @property
     def is_tall(self) -> bool:
-        return self.app.size.height >= TALL_FROM_HEIGHT
+        return self.app.size.height >= _TALL_FROM_HEIGHT
 
     def compose(self) -> ComposeResult:
         yield TabBar(list(self.app.MODES), self.MODE)
@@ -76,8 +82,12 @@ class Page(Screen[None]):
     def make_way(self) -> None:
         """A run is starting, and must have the machine to itself."""
 
-    def on_screen_resume(self) -> None:
+    def on_screen_resume(self, event: events.ScreenResume) -> None:
+        event.refresh_styles, self._theme = self._theme != self.app.theme, self.app.theme  # slow
         self.catch_up()
+
+    def on_resize(self) -> None:
+        self._fit_terminal()
 
     def catch_up(self) -> None:
         if self.is_mounted:
@@ -94,3 +104,10 @@ class Page(Screen[None]):
         run = self.workbench.active_run
         self.query_one(TabBar).show(self.subject(), run.status if run else "")
         self.query_one(KeyBar).update_keys()
+
+    def _fit_terminal(self) -> None:
+        """Textual's breakpoints apply only after a first frame in the wrong layout."""
+        is_wide = self.app.size.width >= _WIDE_FROM_WIDTH
+        classes = {"-narrow": self.is_narrow, "-wide": is_wide, "-tall": self.is_tall}
+        classes |= {"-medium": not (self.is_narrow or is_wide), "-short": not self.is_tall}
+        self.update_classes(classes, update=self.is_mounted, animate=False)

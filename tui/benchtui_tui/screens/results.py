@@ -110,7 +110,7 @@ class ResultsScreen(Page):
         if shown is self._shown:
             return
         self._shown = shown
-        self._rows, self._sort = CaseRows(shown.session.cases if shown else []), ("#", False)
+        self._rows, self._sort = shown.rows if shown else CaseRows([]), ("#", False)
         self.remove_class("-enlarged")
         with self._filter.prevent(Input.Changed):
             self._filter.action_drop()
@@ -125,7 +125,8 @@ class ResultsScreen(Page):
         self._arrange()
 
     def on_row_table_moved(self) -> None:
-        self._show_case()
+        # The cursor is painted first, so a held key skips the cases that it passes.
+        self.call_after_refresh(self._show_case_if_moved)
 
     def on_row_table_double_clicked(self) -> None:
         self.action_enlarge()
@@ -204,6 +205,10 @@ class ResultsScreen(Page):
             title = f"{session.name}: {tally(session.cases) or 'no cases'}{state}{some}"
             set_titles(self.query_one("#cases"), title, "" if shown.error else str(shown.path))
         self._show_case()
+
+    def _show_case_if_moved(self) -> None:
+        if self._table.highlighted is not self._view.case:
+            self._show_case()
 
     def _show_case(self) -> None:
         case, panel = self._table.highlighted, self.query_one("#verdicts")

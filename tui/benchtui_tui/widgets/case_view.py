@@ -33,7 +33,7 @@ class CaseView(Horizontal):
 
     def __init__(self) -> None:
         super().__init__()
-        self._case: CaseResult | None = None
+        self.case: CaseResult | None = None
         self._rows = CaseRows([])
         self._among: Sequence[CaseResult] = ()
         self._metrics: list[str] = []  # those that a sweep can draw
@@ -52,16 +52,16 @@ class CaseView(Horizontal):
 
     @property
     def has_sweep(self) -> bool:
-        return bool(self._case and self._rows.labels.varying and self._metrics)
+        return bool(self.case and self._rows.labels.varying and self._metrics)
 
     def show(self, case: CaseResult | None, rows: CaseRows, among: Sequence[CaseResult]) -> None:
         """`among` are the cases that a sweep may draw."""
-        if case is not self._case:
+        if case is not self.case:
             self._pages = case_pages(case) if case else {}
         if among is not self._among:
             self._metrics = plottable(rows.figures.values(), among)
             self._sweeps = {}
-        self._case, self._rows, self._among = case, rows, among
+        self.case, self._rows, self._among = case, rows, among
         self._update()
 
     def turn(self, step: int) -> None:
@@ -103,7 +103,7 @@ class CaseView(Horizontal):
         return self._has_sweep_apart or (self._plots.display and self._current_plot() == SWEEP)
 
     def _plot_names(self) -> list[str]:
-        if (case := self._case) is None:
+        if (case := self.case) is None:
             return []
         has_samples = bool(case.latency and any(case.latency.samples_s))
         present = {
@@ -131,7 +131,7 @@ class CaseView(Horizontal):
 
     def _axes(self) -> list[str]:
         """Numbers first, as they make the plots that people look for."""
-        config = self._case.config if self._case else {}
+        config = self.case.config if self.case else {}
         return sorted(self._rows.labels.varying, key=lambda a: not isinstance(config.get(a), int))
 
     def _choose(self, tab: str) -> None:
@@ -142,7 +142,7 @@ class CaseView(Horizontal):
         self._update()
 
     def _update(self) -> None:
-        self.visible = (case := self._case) is not None
+        self.visible = (case := self.case) is not None
         if case is None:
             return
         plots, page, plot = self._plot_names(), self._current_page(), self._current_plot()

@@ -11,6 +11,7 @@ from textual.strip import Strip
 from benchtui.errors import BenchtuiError
 from benchtui.view.text import plain
 from benchtui_tui.background import Latest
+from benchtui_tui.widgets.styled_lines import StyledLines
 
 Maker = Callable[[int], RenderableType]  # is given the width
 
@@ -22,7 +23,7 @@ def laid_out(renderable: RenderableType, width: int) -> list[Strip]:
     return [Strip(line) for line in console.render_lines(renderable, options, pad=False)]
 
 
-class Document(ScrollView, can_focus=True):
+class Document(StyledLines, ScrollView, can_focus=True):
     def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(id=id, classes=classes)
         self._make: Maker | None = None
@@ -44,7 +45,7 @@ class Document(ScrollView, can_focus=True):
     def render_line(self, y: int) -> Strip:
         y += self.scroll_offset.y
         line = self._lines[y] if y < len(self._lines) else Strip([])
-        return line.apply_style(self.rich_style).adjust_cell_length(self._width, self.rich_style)
+        return line.apply_style(self.line_style).adjust_cell_length(self._width, self.line_style)
 
     def _lay_out(self) -> None:
         width = self._width = self.scrollable_content_region.width

@@ -6,10 +6,11 @@ from typing import Any
 
 from rich.text import Text
 from textual.strip import Strip
-from textual.widget import Widget
+
+from benchtui_tui.widgets.styled_lines import StyledLines
 
 
-class Drawing(Widget):
+class Drawing(StyledLines):
     def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(id=id, classes=classes)
         self._draw: Callable[..., Sequence[Text]] = lambda *_: []
@@ -30,13 +31,7 @@ class Drawing(Widget):
         if self._lines is None:
             self._lines = self._draw(*self._data, *self.size)
         line = self._lines[y] if y < len(self._lines) else Text()
-        return as_strip(self, line, self.size.width)
-
-
-def as_strip(widget: Widget, line: Text, width: int) -> Strip:
-    line = Text.assemble(line, end="")  # which makes its own style a span
-    line.truncate(width, overflow="ellipsis", pad=True)
-    return Strip(line.render(widget.app.console)).apply_style(widget.rich_style)
+        return self.as_strip(line, self.size.width)
 
 
 def notice(message: str, width: int, height: int) -> list[Text]:

@@ -17,7 +17,7 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from benchtui_tui.widgets.drawing import as_strip
+from benchtui_tui.widgets.styled_lines import StyledLines
 
 Cell = tuple[str, str]  # text that is safe for a terminal, and its Rich style
 GAP = 2
@@ -55,7 +55,7 @@ def shortened(text: str, width: int) -> str:
     return f"{head}…{set_cell_size(text[::-1], width - cell_len(head) - 1).rstrip()[::-1]}"
 
 
-class RowTable(ScrollView, can_focus=True, inherit_bindings=False):
+class RowTable(StyledLines, ScrollView, can_focus=True, inherit_bindings=False):
     ALLOW_SELECT = False
     COMPONENT_CLASSES: ClassVar[set[str]] = {"row-table--cursor", "row-table--header"}
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -134,12 +134,12 @@ class RowTable(ScrollView, can_focus=True, inherit_bindings=False):
         if y == 0:
             line = self._line(" ", [(heading.text, "") for heading in self._headings], "header")
         elif row >= self.row_count:
-            line = Text()
+            return Strip.blank(self.size.width, self.line_style)
         elif row == self.cursor:
             line = self._line("▸", self._row(row), "cursor")
         else:
             line = self._line(" ", self._row(row))
-        return as_strip(self, line, self.scrollable_content_region.width)
+        return self.as_strip(line, self.scrollable_content_region.width)
 
     def _line(self, mark: str, cells: Sequence[Cell], part: str | None = None) -> Text:
         line = Text(mark, self.get_component_rich_style(f"row-table--{part}") if part else "")

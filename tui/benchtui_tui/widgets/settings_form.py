@@ -157,10 +157,10 @@ class SettingsForm(Vertical, can_focus=True):
             self.action_leave()
 
     def on_focus(self) -> None:
-        self.call_later(self._draw)
+        self._draw()
 
     def on_blur(self) -> None:
-        self.call_later(self._draw)
+        self._draw()
 
     def on_resize(self) -> None:
         self._draw()
