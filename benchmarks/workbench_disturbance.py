@@ -20,7 +20,7 @@ from workbench_terminal import Terminal
 from benchtui.results import store
 from benchtui.results.statistics import ALPHA, t_quantile
 
-PROCESSES = 24
+PROCESSES = 16
 TURN_S = 0.7
 PRESET = f"""
 [matrix]

@@ -65,11 +65,11 @@ def started(*arguments: str) -> Terminal:
     return terminal
 
 
-def settled_after_s(terminal: Terminal, key: str) -> float:
-    """To the end of the last frame that the key causes."""
+def repaint_s(terminal: Terminal, key: str) -> tuple[float, float]:
+    """To the end of the first frame that the key causes, and of the last."""
     pressed_at = terminal.press(key)
     terminal.read_until(lambda: terminal.output)
-    return terminal.settle(0.25) - pressed_at
+    return terminal.settle(0.003) - pressed_at, terminal.settle(0.25) - pressed_at
 
 
 def keys_in_a_run() -> dict[str, list[float]]:
@@ -140,10 +140,12 @@ def main() -> None:
         print(f"       Opening 1,000 cases takes {terminal.see('Summary') - pressed_at:.2f} s")
         terminal.settle()
         times = {
-            name: [settled_after_s(terminal, key) for key in keys]
-            for name, keys in SESSION_KEYS.items()
+            name: [repaint_s(terminal, key) for key in keys] for name, keys in SESSION_KEYS.items()
         }
-        record_keys(card, "with 1,000 cases open", times)
+        firsts = {name: [first for first, _ in taken] for name, taken in times.items()}
+        record_keys(card, "with 1,000 cases open", firsts)
+        last_s = max(median(last for _, last in taken) for taken in times.values())
+        print(f"       Every panel has caught up after {1e3 * last_s:.0f} ms, for the slowest kind")
         shares["Results"] = idle_share(terminal)
         terminal.press("5")
         terminal.see("yes")

@@ -30,11 +30,11 @@ batch_size = [1, 4, 16]
 sequence_length = 32
 
 [measure]
-processes = 6
+processes = 5
 
 [compare]
 axis = "mode"
-max_time = 20
+max_time = 10
 
 [profile]
 layers = true
@@ -71,7 +71,7 @@ async def capture() -> dict[str, str]:
         # The second run is quicker, and on one thread.
         app.draft = Draft.open("train-vs-inference.toml")
         app.draft.changes = {"compare.axis": "", "threads": [1], "profile.layers": False}
-        app.draft.changes |= {"name": "one-thread", "measure.max_time": 2, "measure.processes": 4}
+        app.draft.changes |= {"name": "one-thread", "measure.max_time": 1, "measure.processes": 3}
         await pilot.press("1")
         await run(app, pilot)
         await pilot.press("4")

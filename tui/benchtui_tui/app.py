@@ -22,7 +22,6 @@ from benchtui.view.sentences import tally
 from benchtui.view.text import plain
 from benchtui_tui import theme
 from benchtui_tui.background import Latest
-from benchtui_tui.dialogs.confirm import ConfirmDialog
 from benchtui_tui.dialogs.help import HelpDialog
 from benchtui_tui.dialogs.palette import command_palette, theme_picker
 from benchtui_tui.draft import Draft
@@ -35,6 +34,7 @@ if TYPE_CHECKING:
 
 INTERRUPTED = 130
 _LONGEST_STOP_S = 15  # after that, the engine is left to finish stopping alone
+_SLOW_TO_OPEN_BYTES = 2 * 2**20
 _PAGES = ("setup", "run", "results", "sessions", "system")
 
 
@@ -109,6 +109,8 @@ class Workbench(App[None]):
                 asyncio.get_running_loop().add_signal_handler(number, self._on_signal)
 
     def on_ready(self) -> None:
+        """The first frame is out, so threads no longer take anything from it."""
+        self._setup.look_around()
         Latest(self).ask(lambda: [_page_class(mode) for mode in _PAGES], lambda _: None)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
@@ -130,9 +132,13 @@ class Workbench(App[None]):
             if isinstance(opened, BenchtuiError):
                 self.tell(opened, "error")
             elif self.screen is asked_from:
+                self.clear_notifications()
                 self.shown_session = opened
                 self._go_to("results")
 
+        with contextlib.suppress(OSError):
+            if path.stat().st_size > _SLOW_TO_OPEN_BYTES:
+                self.tell(f"Opening {path.name}")
         self._opening.ask(partial(ShownSession.load, path), show)
 
     def edit(self, session_path: Path) -> None:
@@ -156,9 +162,7 @@ class Workbench(App[None]):
         self._start(path, None, retry=retry)
 
     def action_run(self) -> None:
-        setup = self.get_screen_stack("setup")[0]
-        assert isinstance(setup, SetupScreen)
-        if (plan := setup.current_plan()) and plan.can_run:
+        if (plan := self._setup.current_plan()) and plan.can_run:
             self.run_preset(lambda: plan.preset)
         else:
             self._go_to("setup")
@@ -181,6 +185,8 @@ class Workbench(App[None]):
         self.push_screen(*theme_picker(self))
 
     async def action_quit(self) -> None:
+        from benchtui_tui.dialogs.confirm import ConfirmDialog
+
         if not self.is_measuring:
             self.exit()
         elif not isinstance(self.screen, ConfirmDialog):
@@ -215,6 +221,10 @@ class Workbench(App[None]):
         elif not is_watching:
             self.tell(run.error, "error")
         self._update_page()
+
+    @property
+    def _setup(self) -> SetupScreen:
+        return cast("SetupScreen", self.get_screen_stack("setup")[0])
 
     def _pages(self) -> list[Page]:
         return [s for stack in self._screen_stacks.values() for s in stack if isinstance(s, Page)]

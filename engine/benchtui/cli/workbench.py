@@ -1,6 +1,7 @@
 """`benchtui` with no command."""
 
 import gc
+import os
 import sys
 
 from benchtui.errors import InputError
@@ -14,6 +15,7 @@ def open_workbench(preset: str | None) -> int:
 
     # Painting makes objects by the thousand, and at Python's own pace collecting them stalls keys.
     gc.set_threshold(100_000, 20, 20)
+    os.environ.setdefault("TEXTUAL_FPS", "240")  # at 60, each frame of an answer waits 16 ms
     from benchtui_tui.app import Workbench
 
     # A key takes many turns of the event loop, and each would wait this long for a busy thread.

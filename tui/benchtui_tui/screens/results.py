@@ -126,7 +126,7 @@ class ResultsScreen(Page):
 
     def on_row_table_moved(self) -> None:
         # The cursor is painted first, so a held key skips the cases that it passes.
-        self.call_after_refresh(self._show_case_if_moved)
+        self.call_after_refresh(self._current_view)
 
     def on_row_table_double_clicked(self) -> None:
         self.action_enlarge()
@@ -176,16 +176,16 @@ class ResultsScreen(Page):
         self.set_focus(self.query_one("#page") if self.has_class("-enlarged") else self._table)
 
     def action_turn(self, step: int) -> None:
-        self._view.turn(step)
+        self._current_view().turn(step)
 
     def action_next_plot(self) -> None:
-        self._view.next_plot()
+        self._current_view().next_plot()
 
     def action_next_axis(self) -> None:
-        self._view.next_axis()
+        self._current_view().next_axis()
 
     def action_next_metric(self) -> None:
-        self._view.next_metric()
+        self._current_view().next_metric()
 
     def _sort_by(self, heading: str | None) -> None:
         if heading in self._rows.sortable:
@@ -206,9 +206,10 @@ class ResultsScreen(Page):
             set_titles(self.query_one("#cases"), title, "" if shown.error else str(shown.path))
         self._show_case()
 
-    def _show_case_if_moved(self) -> None:
+    def _current_view(self) -> CaseView:
         if self._table.highlighted is not self._view.case:
             self._show_case()
+        return self._view
 
     def _show_case(self) -> None:
         case, panel = self._table.highlighted, self.query_one("#verdicts")

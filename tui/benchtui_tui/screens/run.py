@@ -57,7 +57,7 @@ class RunScreen(Page):
         self._live: LiveRun | None = None
         self._case_id: str | None = None  # whose plots are shown
         self._is_pinned = False  # to a case that is not running
-        self._prefers_memory = False
+        self._prefers_memory = self._is_log_open = False
 
     def compose_panels(self) -> ComposeResult:
         yield Static("Nothing has run yet. r runs the plan that Setup shows.", id="nothing")
@@ -98,9 +98,10 @@ class RunScreen(Page):
             run.skip()
 
     def action_toggle_log(self) -> None:
-        self.toggle_class("-log")
-        self.update_panels()
-        self.set_focus(self.query_one("#log" if self.has_class("-log") else "#queue"))
+        self._is_log_open = not self._is_log_open
+        self._show_log()
+        self._arrange()
+        self.set_focus(self.query_one("#log" if self._is_log_open else "#queue"))
 
     def action_toggle_memory(self) -> None:
         self._prefers_memory = not self._prefers_memory
@@ -135,10 +136,24 @@ class RunScreen(Page):
         self.query_one("#run-warnings", Line).show(warnings and f"! {warnings}")
         self._show_log()
         self._show_plots()
+        self._arrange()
 
     @property
     def _is_comparing(self) -> bool:
         return self._live is not None and len(self._live.watched) > 1
+
+    @property
+    def _has_rounds(self) -> bool:
+        return self._is_comparing and not self._is_pinned
+
+    def _arrange(self) -> None:
+        """A class on the screen would restyle every panel, which takes longer than a key may."""
+        has_rounds = self._has_rounds and not self.is_narrow
+        shown = dict.fromkeys(("#charts", "#queue"), not self._is_log_open)
+        shown["#rounds"] = has_rounds and not self._is_log_open
+        shown["#log"] = self._is_log_open or (self.has_class("-wide") and not has_rounds)
+        for panel, is_shown in shown.items():
+            self.query_one(panel).display = is_shown
 
     def _show_queue(self, is_going: bool) -> None:
         table, live = self.query_one(CaseTable), self._live
@@ -155,7 +170,7 @@ class RunScreen(Page):
 
     def _show_log(self) -> None:
         lines = list(self._live.log) if self._live else []
-        shown = "\n".join(lines if self.has_class("-log") else lines[-_LOG_TAIL:])
+        shown = "\n".join(lines if self._is_log_open else lines[-_LOG_TAIL:])
         nothing = Content.styled("The workers have printed nothing.", "dim")
         self.query_one("#log Line", Line).show(shown or nothing)
 
@@ -176,10 +191,9 @@ class RunScreen(Page):
 
         left, right = self.query_one("#steps", Drawing), self.query_one("#memory", Drawing)
         _draw(left, steps, whose, "Step time", "Shown once timing starts.", "by sample")
-        self.set_class(is_live and self._is_comparing, "-comparing")
         rounds = list(live.rounds) if live else []
         self.query_one("#rounds", Drawing).show(narrowing, rounds)
-        if self.has_class("-comparing") and self.is_narrow and not self._prefers_memory:
+        if self._has_rounds and self.is_narrow and not self._prefers_memory:
             right.show(narrowing, rounds)
             set_titles(right, _ROUNDS)
         else:

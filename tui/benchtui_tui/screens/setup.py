@@ -64,6 +64,7 @@ class SetupScreen(Page):
         super().__init__()
         self._loaded: Draft | None = None
         self._planned: tuple[Draft, Plan | None] | None = None
+        self._has_looked = False
         self._planning = Latest(self)
         self._reading_devices = Latest(self)
 
@@ -78,7 +79,12 @@ class SetupScreen(Page):
         if self.app.size.height >= _UNFOLDED_FROM_HEIGHT:
             self.query_one(SettingsForm).unfold("[measure]", "[profile]", "[compare]")
         self._load(self.workbench.draft)
-        self.call_after_refresh(self.query_one(ModelPicker).look_for_more)
+
+    def look_around(self) -> None:
+        """For devices and for more models, in the background."""
+        self._has_looked = True
+        self.query_one(ModelPicker).look_for_more()
+        self.update_panels()
 
     def subject(self) -> str:
         draft = self.workbench.draft
@@ -87,8 +93,8 @@ class SetupScreen(Page):
     def update_panels(self) -> None:
         if self.workbench.draft is not self._loaded:
             self._load(self.workbench.draft)
-        if not self.workbench.is_measuring:
-            self.call_after_refresh(self._reading_devices.ask, _device_notes, self._offer_devices)
+        if self._has_looked and not self.workbench.is_measuring:
+            self._reading_devices.ask(_device_notes, self._offer_devices)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "find_model" or not isinstance(self.focused, Input)
