@@ -7,6 +7,7 @@ turns: one is frozen while the other goes on. Each of their processes makes one 
 import contextlib
 import itertools
 import math
+import signal
 import subprocess
 import tempfile
 import time
@@ -26,7 +27,7 @@ PRESET = f"""
 [matrix]
 model = "{FOLDER}/builders/torch_stack.py:build"
 device = "cpu"
-options = {{ layers = 20, rows = 64, width = 512 }}
+options = {{ layers = 8, rows = 64, width = 512 }}
 [measure]
 processes = {PROCESSES}
 warmup = 20
@@ -62,6 +63,7 @@ def process_medians(path: Path) -> list[float]:
 
 
 def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that nothing is left frozen
     Path("case.toml").write_text(PRESET)
     with Terminal("--preset", "case.toml", size=(200, 50)) as terminal:
         terminal.see("$ benchtui run")

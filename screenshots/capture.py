@@ -26,7 +26,7 @@ PRESET = """
 [matrix]
 model = "bert-tiny"
 mode = ["inference", "train"]
-batch_size = [1, 4, 16]
+batch_size = [1, 2, 8]
 sequence_length = 32
 
 [measure]

@@ -9,6 +9,7 @@ from statistics import median
 
 from textual.events import Key
 from textual.keys import _character_to_key
+from textual.widgets import Input
 
 from benchtui.preset.cases import planned_cases
 from benchtui.results import store
@@ -202,6 +203,7 @@ async def press(pilot, *keys):
 
 async def enter(pilot, text):
     """Pastes into the focused field, which is far quicker than a key for each letter."""
+    await until(lambda: isinstance(pilot.app.focused, Input))
     pilot.app.focused.value = text
     await pilot.pause(0)
     await press(pilot, "enter")

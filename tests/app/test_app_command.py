@@ -72,6 +72,7 @@ def rich_preset(tmp_path):
         {"model": ["bert-tiny", "timm:resnet50"], "image_size": [32]},
         {"compare.axis": "", "profile.verify": False},
         {"compare.axis": "options", "compare.baseline": {"width": 16}, "name": "7 = 'x'"},
+        {"slurm": True, "slurm.time": "01:30:00", "slurm.partition": "7"},
         {"measure.seed": 3, "exclude": [], "include": [{"mode": "train"}]},
     ],
 )

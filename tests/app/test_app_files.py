@@ -47,6 +47,8 @@ EDITS = [
     {"exclude": [{"batch_size": [1, 8]}, {"precision": "fp32"}]},
     {"exclude": [], "include": [{"model": "gpt2", "options": {"n_layer": 1}}]},
     {"measure.memory_limit": 2**30, "profile.layers": True, "trust_remote_code": True},
+    {"slurm": True},
+    {"slurm": True, "slurm.partition": "gpu", "slurm.exclusive": False},
     {"name": 'a "b"\n[c]', "description": ""},
 ]
 

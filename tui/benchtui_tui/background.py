@@ -57,7 +57,7 @@ class Latest:
                     answer = error
                 if self._wanted is asked:
                     self._wanted = None
-                    if self._owner.is_running:
+                    if self._owner.app.is_running:
                         asked[1](answer)
         finally:
             self._is_working = False

@@ -49,6 +49,11 @@ class Page(Screen[None]):
         return cast("Workbench", self.app)
 
     @property
+    def is_whole(self) -> bool:
+        """Messages still arrive while a quitting app takes its screens apart."""
+        return self.is_mounted and self.app.is_running
+
+    @property
     def is_narrow(self) -> bool:
         return self.app.size.width < _MEDIUM_FROM_WIDTH
 
@@ -90,13 +95,13 @@ class Page(Screen[None]):
         self._fit_terminal()
 
     def catch_up(self) -> None:
-        if self.is_mounted:
+        if self.is_whole:
             self.update_panels()
             self.update_bars()
 
     def paint_run(self, then: Callable[[], None]) -> None:
         """The run has moved on. `then` tells the engine that painting is over."""
-        if self.is_mounted:
+        if self.is_whole:
             self.update_bars()
         then()
 

@@ -212,6 +212,8 @@ class ResultsScreen(Page):
         return self._view
 
     def _show_case(self) -> None:
+        if not self.app.is_running:
+            return
         case, panel = self._table.highlighted, self.query_one("#verdicts")
         self._view.show(case, self._rows, self._listed)
         panel.display = bool(self._shown and self._shown.session.comparisons)
