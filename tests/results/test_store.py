@@ -4,6 +4,7 @@ import json
 import tomllib
 from pathlib import Path
 
+import msgspec
 import pytest
 from doubles.sessions import failed_case, session_of, timed_case
 
@@ -11,7 +12,7 @@ from benchtui.errors import InputError, SaveError
 from benchtui.preset.cases import expand
 from benchtui.preset.files import read_preset
 from benchtui.results import store
-from benchtui.results.session import CaseResult
+from benchtui.results.session import CaseResult, Session
 
 SESSION = session_of(timed_case(options={"a": [1, {"b": "é\n"}]}), failed_case("2"))
 FROZEN = sorted(Path(__file__).with_name("frozen").glob("session-*"))
@@ -26,10 +27,22 @@ def test_json_and_toml_hold_the_same_data(tmp_path):
     assert json.loads(as_json) == tomllib.loads(as_toml)
 
 
+def only_keys_of(saved, read):
+    """A later release may add fields."""
+    if isinstance(saved, dict):
+        return {key: only_keys_of(value, read[key]) for key, value in saved.items()}
+    if isinstance(saved, list):
+        return [only_keys_of(*pair) for pair in zip(saved, read, strict=True)]
+    return read
+
+
 @pytest.mark.parametrize("path", FROZEN, ids=lambda path: path.name)
 def test_a_frozen_session_opens_whole(path):
     parse = json.loads if path.suffix == ".json" else tomllib.loads
-    assert store.to_table(store.load(path)) == parse(path.read_text())
+    saved = parse(path.read_text())
+    # Into known fields, and not just carried along as unknown ones.
+    understood = msgspec.to_builtins(msgspec.convert(store.to_table(store.load(path)), Session))
+    assert only_keys_of(saved, understood) == saved
 
 
 def test_a_frozen_preset_opens_whole():
