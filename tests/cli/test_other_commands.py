@@ -134,3 +134,16 @@ def test_the_workbench_needs_a_terminal(cli):
     code, _, err = cli()
     assert code == 2
     assert "benchtui run" in err
+
+
+@pytest.mark.parametrize(("form", "parse"), [("json", json.loads), ("toml", tomllib.loads)])
+def test_data_formats_print_no_raw_control_character(cli, form, parse):
+    printed = cli("show", save("s.json", timed_case(), name="a\x9b2J"), "--format", form).out
+    assert "\x9b" not in printed
+    assert parse(printed)["name"] == "a\x9b2J"
+
+
+def test_a_stray_argument_stays_text(cli):
+    outcome = cli("presets", "\x1b[2J")
+    assert outcome.code == 2
+    assert r"\x1b[2J" in outcome.err

@@ -2,6 +2,9 @@
 
 import pytest
 
+from benchtui.cli.exit_codes import Exit
+from benchtui.cli.headless import exit_code
+from benchtui.cli.plan import Plan
 from benchtui.run import events
 
 # Each process reads a scripted clock, so that the verdicts do not depend on this machine.
@@ -55,6 +58,29 @@ def test_after_one_side_fails_the_other_gets_its_number(run, write_builder, brok
         "failed" if s == broken else "ok" for s in (0, 1)
     ]
     assert session.comparisons == []
+
+
+def test_a_baseline_that_fails_later_keeps_its_number_and_fails_the_gate(
+    run, make_preset, write_builder, tmp_path
+):
+    broken = tmp_path / "broken"
+    check = f"assert step_s != 0.02 or not __import__('os').path.exists({str(broken)!r})"
+    model = write_builder(SCRIPTED.replace('assert not fail, "broken"', check))
+
+    def break_baseline(event):
+        if isinstance(event, events.ComparisonUpdated) and event.final:
+            broken.touch()
+
+    keys = {
+        "model": model,
+        "options": [{"step_s": s} for s in (0.02, 0.01, 0.005)],
+        "compare": {"axis": "options", "fail_on_slower": True},
+        "processes": 2,
+    }
+    session = run(break_baseline, **keys)
+    assert [case.status for case in session.cases] == ["ok"] * 3
+    assert [found.candidate for found in session.comparisons] == ["2"]
+    assert exit_code(session, Plan(make_preset(**keys)), strict=False) == Exit.FAILED
 
 
 def test_sides_that_do_not_fit_together_alternate_whole_processes(run, write_builder):

@@ -1,6 +1,7 @@
 """Results go to stdout, and progress and messages to stderr."""
 
 import os
+import re
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,6 +12,8 @@ from benchtui.errors import InputError
 from benchtui.preset.values import either
 
 _PIPE_WIDTH = 160
+# JSON and TOML may hold these raw, and a terminal would obey them. Both read the escape alike.
+_RAW_CONTROLS = re.compile("[\x7f-\x9f]")
 
 
 def results_console() -> Console:
@@ -27,6 +30,7 @@ def messages_console() -> Console:
 
 def write_result(text: str) -> None:
     """As UTF-8 whatever the locale, since another program will read it."""
+    text = _RAW_CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
     sys.stdout.buffer.write(text.encode(errors="replace"))
     sys.stdout.flush()
 

@@ -84,13 +84,14 @@ def _gate(session: Session, plan: Plan) -> Exit:
     if any(comparison.verdict == "slower" for comparison in session.comparisons):
         return Exit.SLOWER
     has_run = {case.id: case.status == "ok" for case in session.cases}
-    lost = [
-        f"#{pair.candidate.id}"
-        for pair in find_pairs(plan.preset, plan.cases)
-        if has_run.get(pair.baseline.id) and has_run.get(pair.candidate.id) is False
-    ]
+    made = {(found.baseline, found.candidate) for found in session.comparisons}
+    pairs = [(pair.baseline.id, pair.candidate.id) for pair in find_pairs(plan.preset, plan.cases)]
+    unmade = [b for a, b in pairs if has_run.get(a) and b in has_run and (a, b) not in made]
+    lost = [f"#{case_id}" for case_id in unmade if not has_run[case_id]]
     if lost or not session.comparisons:
         problem = f"{', '.join(lost)} did not run" if lost else "No two cases could be compared"
+    elif unmade:
+        problem = f"#{', #'.join(unmade)} could not be compared"
     elif any(comparison.ci_low is None for comparison in session.comparisons):
         problem = "One process gives no interval"
     else:

@@ -93,6 +93,7 @@ def invoke(arguments: list[str]) -> int:
     try:
         return int(benchtui.main(arguments, "benchtui", standalone_mode=False) or Exit.OK)
     except click.ClickException as error:
+        error.message = plain(error.message, lines=True)
         error.show()
         return Exit.BAD_INPUT
     except BenchtuiError as error:

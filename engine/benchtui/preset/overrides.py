@@ -122,7 +122,7 @@ def _apply(table: dict[str, Any], setting: str, folder: Path) -> None:
         elif axis == "options":
             if "," in text and toml_value(text) == text:
                 raise InputError(
-                    f"--set {setting}: An option takes one value. Write a list as [1,2], and a "
+                    f"--set {key}: An option takes one value. Write a list as [1,2], and a "
                     f"sweep as --options {path[-1]}=1 --options {path[-1]}=2."
                 )
             _set_option(table, path[1:], typed_value(text), setting)

@@ -141,6 +141,9 @@ class Scheduler:
         for side in sorted(sides, key=lambda side: side.ending is None):
             if ending.status == "cancelled":
                 side.ending = None  # a later comparison may still want it
+            latest = self._latest.get(side.case.id)
+            if side.ending and latest and latest.status == "ok":
+                self._kept.setdefault(latest.id, latest)
             if side.case.id in self._kept:
                 if side.ending:
                     said = f"#{side.case.id} keeps its number, but did not run for a comparison"
