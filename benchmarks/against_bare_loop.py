@@ -13,12 +13,13 @@ from benchtui.run import events
 from benchtui.run.templates import Templates
 
 ROUNDS = 9
+NO_PROFILE = {"flops": False}
 SETTLE_S = 0.02  # for the other side's threads to stop spinning
-# Steps of about 50 µs, 10 ms and 500 ms on two 2 GHz cores. A TensorFlow graph call alone takes
-# longer than the first, so that one is eager.
+# Steps of about 50 µs, 10 ms and 500 ms on two 2 GHz cores. The first is a single operation, and
+# eager, since a TensorFlow graph call alone takes longer.
 STEPS = {
-    "torch": [(1, 1, 16, "eager"), (16, 64, 512, "eager"), (16, 1024, 1024, "eager")],
-    "tensorflow": [(1, 1, 16, "eager"), (16, 64, 512, "graph"), (16, 1024, 1024, "graph")],
+    "torch": [(0, 1, 16, "eager"), (16, 64, 512, "eager"), (16, 1024, 1024, "eager")],
+    "tensorflow": [(0, 1, 16, "eager"), (16, 64, 512, "graph"), (16, 1024, 1024, "graph")],
 }
 
 
@@ -50,7 +51,9 @@ def one_round(templates: Templates, bare: BareLoop, matrix: dict[str, Any]) -> t
 
     bare.ask(json.dumps([matrix["options"], matrix["execution"]]))
     measure = {"processes": 1, "max_time": 1.5, "tolerance": 0}
-    ours = latency_of(run(templates, matrix, take_a_turn, measure=measure)).median_s
+    ours = latency_of(
+        run(templates, matrix, take_a_turn, measure=measure, profile=NO_PROFILE)
+    ).median_s
     bare.ask("")
     return ours, median(theirs)
 

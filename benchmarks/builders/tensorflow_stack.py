@@ -6,6 +6,8 @@ import tensorflow as tf
 
 
 def build(layers: int, rows: int, width: int) -> tuple[Any, Any]:
+    if not layers:
+        return (lambda x: tf.matmul(x, x, transpose_b=True)), tf.random.normal((rows, width))
     weights = [tf.Variable(tf.random.normal((width, width)) / width**0.5) for _ in range(layers)]
 
     def step(x: Any) -> Any:

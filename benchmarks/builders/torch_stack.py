@@ -6,7 +6,9 @@ import torch
 
 
 def build(layers: int, rows: int, width: int, copy: int = 0) -> tuple[Any, Any]:
-    """`copy` changes nothing. It makes two cases out of identical code."""
+    """`copy` changes nothing. It makes two cases out of identical code. 0 layers is a product."""
+    if not layers:
+        return torch.nn.Sequential(torch.nn.Linear(width, width)), torch.randn(rows, width)
     parts = (
         (torch.nn.Linear(width, width), torch.nn.LayerNorm(width), torch.nn.GELU())
         for _ in range(layers)

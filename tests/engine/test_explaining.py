@@ -113,6 +113,20 @@ def test_a_cached_peak_is_used_unless_the_case_beats_it(
     assert limits.compute_share < 1
 
 
+def test_an_embedding_table_is_not_taken_for_memory_traffic(measure, write_builder, monkeypatch):
+    monkeypatch.setattr(peak_cache.CachedPeak, "read", lambda _: 1e11)
+    model = write_builder("""
+        import torch
+
+        def build():
+            net = torch.nn.Sequential(torch.nn.Embedding(200_000, 64), torch.nn.Linear(64, 2))
+            return (lambda ids: net(ids)), torch.arange(4)
+    """)
+    case = measure(model=model, profile=FLOPS)
+    assert case.parameters == 200_000 * 64 + 130
+    assert case.roofline.bound == "overhead"
+
+
 def test_a_peak_is_cached_for_its_own_conditions(tmp_path, monkeypatch):
     monkeypatch.setattr(peak_cache, "folder", lambda: tmp_path)
     peak_cache.CachedPeak("cpu", "fp32", 2).write(1.5e11)

@@ -30,6 +30,8 @@ def roofline(demand: Demand, peak_flops: float | None, peak_bytes: float | None)
     compute = demand.flops_per_s / peak_flops if peak_flops else None
     decoding = demand.decode_bytes_per_s
     traffic = (decoding or demand.held_bytes / demand.step_s) / peak_bytes if peak_bytes else None
+    if not decoding and traffic and traffic > 1:
+        traffic = None  # so the step does not touch all that it holds, or it stays in a cache
     return Roofline(
         flops_per_s=demand.flops_per_s,
         peak_flops_per_s=peak_flops,

@@ -25,6 +25,7 @@ from benchtui.worker.protocol import Findings
 _TIMELINE_POINTS = 100
 _KEPT_WARMUP_SAMPLES = 1000
 _LONGEST_REASON = 2000
+_TABLES = ("Embedding", "EmbeddingBag")
 _WAITING_SHARE = 0.2
 
 
@@ -93,7 +94,7 @@ class Evidence:
         return Demand(
             found.flops,
             balanced_quantile(self.samples_s, 0.5),
-            self._tensor_bytes(),
+            self._tensor_bytes() - self._looked_up_bytes(),
             found.decode_bytes / token_s if found.decode_bytes and token_s else None,
         )
 
@@ -111,13 +112,14 @@ class Evidence:
         )
         from_workers = {k: v for r in self.records for k, v in r.findings.warnings.items()}
         first, found = self.records[0].findings, self.explanation
+        counted = found.layers[0].parameters if found.layers else None  # a plain function's
         parallel = summarise_ranks(
             *zip(*((r.findings, r.ranks) for r in self.records), strict=True)
         )
         return replace(
             self._common(),
             status="ok",
-            parameters=first.parameters,
+            parameters=first.parameters if first.parameters is not None else counted or None,
             latency=latency,
             setup=self._setup(latency),
             throughput=self._throughput(latency),
@@ -220,6 +222,17 @@ class Evidence:
     def _tensor_bytes(self) -> int:
         weights = {"weights_bytes": self.records[0].findings.memory.get("weights_bytes", 0)}
         return sum((weights | self.explanation.memory).values())
+
+    def _looked_up_bytes(self) -> int:
+        """Embedding tables, of which a step reads only a few rows."""
+        layers = self.explanation.layers
+        tables = (
+            layer.parameters for layer in layers if layer.kind.endswith(_TABLES) and not layer.flops
+        )
+        share = (
+            min(1.0, sum(tables) / layers[0].parameters) if layers and layers[0].parameters else 0
+        )
+        return int(share * (self._memory().weights_bytes or 0))
 
     def _series(self, name: str) -> list[list[float]]:
         return [record.series[name] for record in self.records if record.series.get(name)]

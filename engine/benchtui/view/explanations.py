@@ -26,7 +26,7 @@ GROUP_NAMES = {
 }
 MEMORY_PARTS = ("weights", "gradients", "optimizer", "activations", "overhead")
 _BOUNDS = {
-    "compute": "It looks bound by compute: only fewer FLOPs or a lower precision will help much.",
+    "compute": "It looks bound by compute: try a lower precision, or less work.",
     "memory": "It looks bound by memory: try a larger batch, or smaller weights.",
     "overhead": "It looks bound by overhead in small operations: try compiling or a larger batch.",
 }
@@ -160,14 +160,22 @@ def _phases(memory: Memory) -> Table | None:
         host = max((p.host_bytes for p in points if p.host_bytes), default=None)
         device = max((p.device_bytes for p in points if p.device_bytes), default=None)
         name = plain(phase.replace("_", " "))
-        rows.append([name, f"{points[0].time_s:.1f} s", size(host), size(device)])
+        rows.append(
+            [
+                name,
+                f"{points[0].time_s - memory.timeline[0].time_s:.1f} s",
+                size(host),
+                size(device),
+            ]
+        )
     return parts_table(("phase", "seen from", "process", "device"), rows)
 
 
 def _lines(lines: list[Line]) -> Table | None:
     def row(line: Line) -> list[str | Text]:
-        place = plain(f"{line.file}:{line.line} in {line.function}")
-        cell = Text.assemble((place, "dim"), "\n  ", plain(line.source.strip()))
+        place = plain(f"{line.file.rpartition('/')[2]}:{line.line} in {line.function}")
+        source = plain(line.source.strip())
+        cell = Text.assemble((place, "dim"), "\n  ", source, no_wrap=True, overflow="ellipsis")
         return [cell, f"{line.calls:,}", size(line.allocated_bytes), size(line.kept_bytes)]
 
     return parts_table(("line", "calls", "allocated", "at the peak"), map(row, lines))

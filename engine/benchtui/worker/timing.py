@@ -28,27 +28,32 @@ def time_block(
     part: Callable[[], object] | None = None,
 ) -> Timed:
     """`line_up` waits for the other ranks. `part` is timed in place of the whole step."""
-    device, step = workload.device, part or workload.step
-    synchronize, stop_timer = device.synchronize, device.stop_timer
-    steps = range(order.steps_per_sample)
+    device, steps = workload.device, order.steps_per_sample
+    # Each call of ours inside the clock would show in a step of some microseconds.
+    sample = device.to_completion(_repeated(part or workload.bare_step(), steps))
     samples_s: list[float] = []
     series: dict[str, list[float]] = defaultdict(list)
     for _ in range(order.samples):
         workload.reset()
         line_up()
-        synchronize()
+        device.synchronize()
         device.start_timer()
         start = perf_counter()
-        for _ in steps:
-            step()
-        stop_timer()
-        synchronize()
+        sample()
         end = perf_counter()
-        samples_s.append((end - start) / len(steps))
+        samples_s.append((end - start) / steps)
         device_s = device.timer_s()
         if device_s is not None:
-            series["device_s"].append(device_s / len(steps))
+            series["device_s"].append(device_s / steps)
         for name, seconds in workload.marks(start, end).items():
             series[name].append(seconds)
     line_up()  # or an early report would wake the parent during another rank's step
     return Timed(samples_s, series, device.memory_now())
+
+
+def _repeated(step: Callable[[], object], times: int) -> Callable[[], object]:
+    def steps() -> None:
+        for _ in range(times):
+            step()
+
+    return step if times == 1 else steps

@@ -54,6 +54,16 @@ class Device:
     def synchronize(self) -> None:
         """Return when all queued work is done."""
 
+    def to_completion(self, work: Callable[[], object]) -> Callable[[], object]:
+        """The work and then the wait for it, or the work alone where nothing is ever queued."""
+
+        def waited_for() -> None:
+            work()
+            self.stop_timer()
+            self.synchronize()
+
+        return work if type(self).synchronize is Device.synchronize else waited_for
+
     def start_timer(self) -> None:
         """Start the device's own clock, if it has one."""
 
@@ -99,6 +109,10 @@ class Workload(ABC):
     @abstractmethod
     def step(self) -> object:
         """Do the work once and return its output."""
+
+    def bare_step(self) -> Callable[[], object]:
+        """`step`, with as few calls around the model as can be."""
+        return self.step
 
     def reset(self) -> None:  # noqa: B027
         """Get ready for the next sample."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -71,6 +71,9 @@ class Inference(ModelWorkload):
         output = self._forward()
         self.device.end_step(output)
         return output
+
+    def bare_step(self) -> Callable[[], object]:
+        return self._forward if self.device.kind == "cpu" else self.step
 
     def subject(self) -> Subject:
         return TorchSubject(self.model, self.inputs, self.step)

@@ -76,6 +76,9 @@ class Inference(ModelWorkload):
     def step(self) -> object:
         return self._step()
 
+    def bare_step(self) -> Callable[[], object]:
+        return self._step
+
     def check_first_output(self, output: object) -> None:
         super().check_first_output(output)
         self.check_finite(output)
