@@ -8,6 +8,7 @@ from doubles.packages import install, on_path
 from benchtui.cli.main import invoke
 from benchtui.errors import PresetError
 from benchtui.preset.plugins import plugins
+from benchtui.run.checkup import framework_findings
 from benchtui.run.runner import run_preset
 
 ZOO = """
@@ -41,6 +42,10 @@ def test_listing_and_planning_run_none_of_their_code(site, capsys):
     assert {"hf", "gone", "bare", "two"} < problems.keys()
     assert invoke(["run", "--model=zoo:net-v1.5,wreck:x,hf:org/name,gpt2", "--dry-run"]) == 0
     assert "4 cases" in capsys.readouterr().out
+    assert invoke(["models"]) == 0
+    assert "zoo:name" in capsys.readouterr().err
+    broken = [finding.summary for finding in framework_findings([]) if finding.remedy]
+    assert len(broken) == 4
     assert not (site / "importers").exists()
 
 

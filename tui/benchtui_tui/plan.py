@@ -5,9 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from benchtui.errors import BenchtuiError, InputError, PresetError
-from benchtui.preset.cases import planned_cases
-from benchtui.preset.pairs import find_pairs
-from benchtui.preset.support import known_obstacle
+from benchtui.preset.placement import placed_cases, placed_obstacle, placed_pairs
 from benchtui.view.labels import Labels
 from benchtui.view.tables import id_ranges
 from benchtui.view.text import plural
@@ -22,13 +20,15 @@ class Plan:
         if not (draft.value("model") or has_rows):
             raise InputError("Pick a model with space, or search for one with /.")
         self.preset = draft.preset()
-        self.cases = planned_cases(self.preset)
+        self.cases = placed_cases(self.preset)
         self.command = draft.command(self.preset)
         self.labels = Labels([case.config for case in self.cases], planned=True)
-        self.obstacles = {case.id: found for case in self.cases if (found := known_obstacle(case))}
+        self.obstacles = {
+            case.id: found for case in self.cases if (found := placed_obstacle(self.preset, case))
+        }
         runnable = [case for case in self.cases if case.id not in self.obstacles]
         self.baselines: dict[str, list[str]] = defaultdict(list)  # by the candidate's id
-        for pair in find_pairs(self.preset, runnable):
+        for pair in placed_pairs(self.preset, runnable):
             self.baselines[pair.candidate.id].append(pair.baseline.id)
         self.cautions = list(self._cautions(draft))
 

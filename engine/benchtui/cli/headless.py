@@ -18,7 +18,7 @@ from benchtui.cli.exit_codes import Exit
 from benchtui.cli.plan import Plan
 from benchtui.cli.progress import ProgressDisplay
 from benchtui.errors import SaveError
-from benchtui.preset.pairs import find_pairs
+from benchtui.preset.placement import placed_pairs
 from benchtui.results.session import FAULTS, Session
 from benchtui.run.control import Control
 from benchtui.run.events import Event, write_event
@@ -85,7 +85,9 @@ def _gate(session: Session, plan: Plan) -> Exit:
         return Exit.SLOWER
     has_run = {case.id: case.status == "ok" for case in session.cases}
     made = {(found.baseline, found.candidate) for found in session.comparisons}
-    pairs = [(pair.baseline.id, pair.candidate.id) for pair in find_pairs(plan.preset, plan.cases)]
+    pairs = [
+        (pair.baseline.id, pair.candidate.id) for pair in placed_pairs(plan.preset, plan.cases)
+    ]
     unmade = [b for a, b in pairs if has_run.get(a) and b in has_run and (a, b) not in made]
     lost = [f"#{case_id}" for case_id in unmade if not has_run[case_id]]
     if lost or not session.comparisons:

@@ -5,6 +5,7 @@ from rich.columns import Columns
 
 from benchtui.cli.consoles import messages_console, results_console
 from benchtui.preset.catalogue import catalogue
+from benchtui.preset.plugins import plugins
 from benchtui.preset.search import library_models
 from benchtui.view.tables import bare_table
 from benchtui.view.text import count, plain
@@ -36,3 +37,6 @@ def command(text: str) -> None:
     if found:
         results_console().print("", Columns(found, padding=(0, 2)), sep="\n")
     messages_console().print(f"\n{_OTHER_FORMS}")
+    for plugin in plugins().values():
+        about = f"{plugin.package}: {plugin.problem or plugin.summary}"
+        messages_console().print(plain(f"  {plugin.prefix + ':name':<30}{about}"))

@@ -8,11 +8,9 @@ from rich.text import Text
 
 from benchtui.cli.consoles import results_console
 from benchtui.errors import InputError
-from benchtui.limits import usable_cores
-from benchtui.preset.placement import placed_cases, placed_obstacle, placed_pairs, with_threads
+from benchtui.preset.placement import placed_cases, placed_obstacle, placed_pairs
 from benchtui.preset.schema import Preset
 from benchtui.preset.secrets import Secrets
-from benchtui.preset.values import AUTO
 from benchtui.results.session import CaseResult
 from benchtui.run.slurm.commands import lack_of_slurm
 from benchtui.run.slurm.shares import split
@@ -28,8 +26,7 @@ class Plan:
     def __init__(self, preset: Preset, remainder: "Remainder | None" = None) -> None:
         """With a remainder, only what is left of a session is shown."""
         self.preset = preset
-        self._cases = cases = placed_cases(preset)
-        self.cases = [with_threads(case, AUTO, usable_cores()) for case in cases]  # for find_pairs
+        self.cases = cases = placed_cases(preset)
         self._shown = remainder.cases if remainder else cases
         self._kept = remainder.earlier.results if remainder else {}
         self.is_gated = bool(preset.compare and preset.compare.fail_on_slower)
@@ -52,7 +49,7 @@ class Plan:
             return
         if not slurm.gres and any(c.config["device"].startswith("cuda") for c in self._runnable):
             yield 'Most clusters give a job no GPU unless it asks, as with slurm.gres = "gpu:1".'
-        if slurm.nodes > max(case.config["workers"] for case in self._cases):
+        if slurm.nodes > max(case.config["workers"] for case in self.cases):
             yield f"Each job takes {slurm.nodes} nodes, and no case has that many workers."
 
     def print(self) -> None:
@@ -60,7 +57,7 @@ class Plan:
         for pair in self._pairs:
             baselines[pair.candidate.id].append(pair.baseline.id)
         secrets = Secrets(self.preset.to_table())
-        configs = {case.id: secrets.hide(case.config) for case in self._cases}
+        configs = {case.id: secrets.hide(case.config) for case in self.cases}
         labels = Labels(list(configs.values()), planned=True)
         axes = labels.varying or ["model"]
         table = bare_table("#", *map(heading, axes), "plan")
@@ -81,20 +78,20 @@ class Plan:
         ]
 
         summary = plural(len(shown - set(self._kept)), "case")
-        summary += " left" * (self._shown is not self._cases)
+        summary += " left" * (self._shown is not self.cases)
         summary += f", {len(refused)} unsupported" * bool(refused)
         console = results_console()
         console.print(
             Text.assemble((plain(secrets.redact(self.preset.name)), "bold"), f": {summary}")
         )
         console.print(Text(labels.title(), "dim"), "", table, *notes(refused), sep="\n")
-        if any(case.model.family is None and case.model.kind != "builder" for case in self._cases):
+        if any(case.model.family is None and case.model.kind != "builder" for case in self.cases):
             console.print("Cases may merge once a hub model's config shows which axes it uses.")
         if self.preset.slurm:
             console.print(Text("\n".join(["", *self._jobs(self.preset.slurm.max_jobs)])))
 
     def _jobs(self, most: int) -> Iterator[str]:
-        if self._shown is self._cases:
+        if self._shown is self.cases:
             pairs = [(pair.baseline.id, pair.candidate.id) for pair in self._pairs]
             for number, share in enumerate(split(self._runnable, pairs, most), 1):
                 yield f"Slurm job {number}: #{id_ranges([case.id for case in share.cases])}"

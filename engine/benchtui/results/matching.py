@@ -146,7 +146,7 @@ def _rest(cases: list[CaseResult], pairs: list[Pair], side: int) -> list[CaseRes
 
 
 def _hardware(session: Session, case: CaseResult) -> tuple[str | None, str | None]:
-    """On a cluster, the session's own environment is only that of the login node."""
+    """On a cluster of unlike nodes, the session's own environment names no hardware."""
     return (case.node.environment if case.node else session.environment).cpu, case.device_name
 
 

@@ -18,6 +18,7 @@ import psutil
 
 from benchtui.limits import available_memory_bytes, usable_cores
 from benchtui.preset.axes import EXECUTIONS
+from benchtui.preset.plugins import plugins
 from benchtui.preset.support import is_installed
 from benchtui.run.output_tail import redact
 from benchtui.run.telemetry import nvml
@@ -87,6 +88,9 @@ def framework_findings(reports: list[FrameworkReport]) -> Iterator[Finding]:
             yield report.problem
         elif nvml.visible_cards() and "cuda:0" not in report.devices:
             yield Finding(f"{report.name} cannot see the GPUs.", _GPU_REMEDIES[report.name])
+    for plugin in plugins().values():
+        said = f"{plugin.package} adds {plugin.prefix}: models. {plugin.problem or ''}".strip()
+        yield Finding(said, plugin.problem and "Upgrade or uninstall it.")
 
 
 def noise_findings() -> list[Finding]:

@@ -7,14 +7,11 @@ from functools import cached_property
 from pathlib import Path
 from statistics import median
 
-from msgspec.structs import replace
-
 from benchtui.preset.axes import Config
-from benchtui.preset.cases import expand
-from benchtui.preset.pairs import find_pairs
-from benchtui.preset.validation import without_unknown_settings
+from benchtui.preset.placement import placed_cases, placed_pairs
+from benchtui.preset.problems import Problems
+from benchtui.preset.validation import validate, without_unknown_settings
 from benchtui.results.session import CaseResult, Comparison, Session
-from benchtui.results.sources import preset_of
 from benchtui.run import events
 from benchtui.run.events import Event, Phase
 from benchtui.view import text
@@ -246,6 +243,7 @@ class LiveRun:
     def _pairs(self) -> set[tuple[str, str]]:
         if "compare" not in self.session.preset:
             return set()
-        known = replace(self.session, preset=without_unknown_settings(self.session.preset)[0])
-        preset = preset_of(known, Path(self.path or "."), check_paths=False)
-        return {(p.baseline.id, p.candidate.id) for p in find_pairs(preset, expand(preset))}
+        # Its secrets stay hidden, which changes no pair.
+        table, folder = without_unknown_settings(self.session.preset)[0], self.session.preset_folder
+        preset = validate(table, Path(folder or "."), Problems(), check_paths=False)
+        return {(p.baseline.id, p.candidate.id) for p in placed_pairs(preset, placed_cases(preset))}

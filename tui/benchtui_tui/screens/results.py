@@ -14,7 +14,7 @@ from textual.widgets import Input, Static
 from benchtui.results.session import CaseResult, Session
 from benchtui.view.formats import markdown_table
 from benchtui.view.labels import Labels
-from benchtui.view.sentences import comparison_sentence, tally
+from benchtui.view.sentences import comparison_sentence, summary
 from benchtui.view.text import plain, plural
 from benchtui_tui.case_rows import CaseRows
 from benchtui_tui.dialogs.export import export
@@ -200,9 +200,8 @@ class ResultsScreen(Page):
         self._table.move_to(0)
         if shown := self._shown:
             session = shown.session
-            state = f" ({session.state})" * (session.state != "complete")
             some = f"; {len(order):,} shown" * (len(order) < len(rows.cases))
-            title = f"{session.name}: {tally(session.cases) or 'no cases'}{state}{some}"
+            title = f"{session.name}: {summary(session)}{some}"
             set_titles(self.query_one("#cases"), title, "" if shown.error else str(shown.path))
         self._show_case()
 

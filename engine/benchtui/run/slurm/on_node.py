@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from benchtui.limits import usable_cores
+from benchtui.preset.axes import share_of_cores
 from benchtui.preset.cases import Case
 from benchtui.preset.models import locate_model
 from benchtui.preset.pairs import Pair
@@ -66,11 +67,12 @@ class _Job:
 
     def run(self) -> None:
         order, preset, control = self._order, self._preset, self._control
+        nodes = preset.slurm.nodes if preset.slurm else 1
         cases = {
             case_id: with_threads(
                 Case(case_id, config, locate_model(config["model"], preset.folder)),
                 AUTO,
-                usable_cores(),
+                share_of_cores(usable_cores(), config["workers"], nodes),
             )
             for case_id, config in order.configs.items()
         }
