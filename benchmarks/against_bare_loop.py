@@ -9,8 +9,8 @@ from typing import Any
 
 from harness import FOLDER, Scorecard, latency_of, run
 
-from benchtui.run import events
-from benchtui.run.templates import Templates
+from benchtui.measuring import events
+from benchtui.measuring.templates import Templates
 
 ROUNDS = 9
 NO_PROFILE = {"flops": False}

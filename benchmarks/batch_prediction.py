@@ -4,7 +4,7 @@ import sys
 
 from harness import Scorecard, run
 
-from benchtui.run.templates import Templates
+from benchtui.measuring.templates import Templates
 
 MODELS = ("bert-base", "bert-tiny", "resnet18", "resnet50")
 

@@ -29,10 +29,10 @@ from harness import BENCHTUI, FOLDER, Scorecard
 
 from benchtui.cli.main import invoke
 from benchtui.errors import InputError
+from benchtui.measuring import events, templates
 from benchtui.results import store, writer
 from benchtui.results.journal import journal_path
 from benchtui.results.session import CaseResult
-from benchtui.run import events, templates
 from benchtui.worker import backends, family
 from benchtui.worker.protocol import Source
 

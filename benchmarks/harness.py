@@ -4,12 +4,12 @@ import sys
 from pathlib import Path
 from typing import Any, NoReturn
 
+from benchtui.measuring.events import Listener
+from benchtui.measuring.runner import run_preset
+from benchtui.measuring.templates import Templates
 from benchtui.preset.problems import Problems
 from benchtui.preset.validation import validate
 from benchtui.results.session import Latency, Session
-from benchtui.run.events import Listener
-from benchtui.run.runner import run_preset
-from benchtui.run.templates import Templates
 
 FOLDER = Path(__file__).resolve().parent
 BENCHTUI = [sys.executable, "-m", "benchtui"]

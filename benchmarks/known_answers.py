@@ -2,7 +2,7 @@
 
 from harness import Scorecard, latency_of, run
 
-from benchtui.run.templates import Templates
+from benchtui.measuring.templates import Templates
 
 ALLOCATION_BYTES = 400_000_000
 

@@ -8,9 +8,9 @@ from statistics import median
 
 from harness import BENCHTUI, Scorecard, run
 
+from benchtui.measuring import events
+from benchtui.measuring.templates import Templates
 from benchtui.results import store
-from benchtui.run import events
-from benchtui.run.templates import Templates
 
 MODEL = "builders/torch_stack.py:build"
 CASES = 10

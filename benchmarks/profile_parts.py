@@ -5,7 +5,7 @@ from typing import Any
 
 from harness import Scorecard, run
 
-from benchtui.run.templates import Templates
+from benchtui.measuring.templates import Templates
 
 MATRIX = {"model": "bert-base", "head": "none", "optimizer": "sgd"}
 TABLES: dict[str, Any] = {

@@ -7,9 +7,9 @@ from statistics import median
 
 from harness import Scorecard, latency_of, run
 
+from benchtui.measuring.templates import Templates
 from benchtui.results.matching import compare_sessions
 from benchtui.results.session import Comparison
-from benchtui.run.templates import Templates
 
 RUNS = 40
 MODEL = "builders/torch_stack.py:build"

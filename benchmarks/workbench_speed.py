@@ -12,9 +12,9 @@ from harness import FOLDER, Scorecard, run
 from msgspec.structs import replace
 from workbench_terminal import Terminal
 
+from benchtui.measuring.templates import Templates
 from benchtui.results import store
 from benchtui.results.session import Session
-from benchtui.run.templates import Templates
 
 SIZE = (200, 50)
 UP, DOWN, RIGHT, LEFT, END, HOME, ENTER = (*(f"\x1b[{c}" for c in "ABCDFH"), "\r")

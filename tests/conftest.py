@@ -5,12 +5,12 @@ import textwrap
 
 import pytest
 
+from benchtui.measuring.peak_cache import CachedPeak
+from benchtui.measuring.runner import run_preset
+from benchtui.measuring.templates import Templates
 from benchtui.preset.axes import AXES
 from benchtui.preset.problems import Problems
 from benchtui.preset.validation import validate
-from benchtui.run.peak_cache import CachedPeak
-from benchtui.run.runner import run_preset
-from benchtui.run.templates import Templates
 from benchtui.worker import cuda_driver
 
 

@@ -14,12 +14,12 @@ from doubles.packages import install, on_path
 from jsonschema import Draft202012Validator
 
 from benchtui.cli.main import benchtui, invoke
+from benchtui.measuring import runner
 from benchtui.preset.cases import expand
 from benchtui.preset.files import read_preset
 from benchtui.preset.json_schema import preset_schema
 from benchtui.preset.plugins import GROUP
 from benchtui.preset.schema import Measure, Profile
-from benchtui.run import runner
 
 OUTPUTS = ("-o", "--output")
 

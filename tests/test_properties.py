@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from benchtui.errors import InputError
+from benchtui.measuring import events
 from benchtui.preset.axes import AXES
 from benchtui.preset.cases import case_count, expand, identity, matches, settle
 from benchtui.preset.files import parse_toml
@@ -22,7 +23,6 @@ from benchtui.preset.validation import TOP_LEVEL, validate
 from benchtui.results import store
 from benchtui.results.journal import Entry
 from benchtui.results.session import CaseResult
-from benchtui.run import events
 from benchtui.view.text import plain
 
 seeded = settings(

@@ -25,7 +25,9 @@ def build(batch_size):
 @pytest.fixture
 def preset(write_builder, tmp_path, monkeypatch, templates):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("benchtui.run.runner.Templates", lambda: contextlib.nullcontext(templates))
+    monkeypatch.setattr(
+        "benchtui.measuring.runner.Templates", lambda: contextlib.nullcontext(templates)
+    )
     return lambda *batch_size: {
         "matrix": {"model": write_builder(NAPS), "device": "cpu", "batch_size": batch_size},
         "measure": {"processes": 1, "iterations": 3, "warmup": 0},
@@ -37,7 +39,7 @@ def test_importing_it_is_light_and_run_stays_the_function():
     code = """
 import inspect, sys, benchtui
 assert not {"msgspec", "click", "benchtui.api"} & sys.modules.keys()
-import benchtui.run.runner
+import benchtui.measuring.runner
 from benchtui import run
 assert inspect.isfunction(run) and run is benchtui.run
 """

@@ -1,20 +1,18 @@
 """Benchmarks deep-learning models on PyTorch and TensorFlow."""
 
 import importlib
-import sys
-from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from benchtui.api import compare, load, resume, run
     from benchtui.errors import BenchtuiError
+    from benchtui.measuring.control import Control
     from benchtui.results.session import Session
-    from benchtui.run.control import Control
 
 __version__ = "0.1.0"
 __all__ = ["BenchtuiError", "Control", "Session", "compare", "load", "resume", "run"]
 
-_HOMES = {"BenchtuiError": "errors", "Control": "run.control", "Session": "results.session"}
+_HOMES = {"BenchtuiError": "errors", "Control": "measuring.control", "Session": "results.session"}
 
 
 def __getattr__(name: str) -> Any:
@@ -26,21 +24,3 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return [*__all__, "__version__"]
-
-
-class _RunIsTheFunction(ModuleType):
-    """`run` is also a subpackage, which the import system would set in the function's place."""
-
-    @property
-    def run(self) -> Any:
-        function = __getattr__("run")
-        # Keeps dotted paths such as benchtui.run.runner working.
-        function.__dict__ = vars(importlib.import_module("benchtui.run"))
-        return function
-
-    @run.setter
-    def run(self, _: object) -> None:
-        pass
-
-
-sys.modules[__name__].__class__ = _RunIsTheFunction

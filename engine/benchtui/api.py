@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from benchtui.errors import InputError, SaveError
+from benchtui.measuring.control import Control
 from benchtui.preset.cases import planned_cases
 from benchtui.preset.files import user_path
 from benchtui.preset.problems import Problems
@@ -20,10 +21,9 @@ from benchtui.results import store
 from benchtui.results.matching import SessionComparison, compare_sessions
 from benchtui.results.session import Session
 from benchtui.results.sources import open_preset
-from benchtui.run.control import Control
 
 if TYPE_CHECKING:
-    from benchtui.run.events import Event, Listener
+    from benchtui.measuring.events import Event, Listener
 
 PathName = str | os.PathLike[str]
 
@@ -45,7 +45,7 @@ def run(
     saves the session before it is raised. With `control`, signals are left to the caller, and
     its `stop()` makes this return the interrupted session.
     """
-    from benchtui.run.runner import run_preset
+    from benchtui.measuring.runner import run_preset
 
     opened = _preset(preset)
     planned_cases(opened)  # so that a preset with no case leaves no file
@@ -67,7 +67,7 @@ def resume(
     control: Control | None = None,
 ) -> Session:
     """As `run`, for a saved session's cases with no result. `retry` adds those that went wrong."""
-    from benchtui.run.runner import resume_session
+    from benchtui.measuring.runner import resume_session
 
     return _follow(partial(resume_session, _path(path), retry=retry), on_event, control)
 
@@ -102,7 +102,7 @@ def _follow(
     on_event: "Listener | None",
     control: Control | None,
 ) -> Session:
-    from benchtui.run.events import RunFinished, RunStarted
+    from benchtui.measuring.events import RunFinished, RunStarted
 
     path = error = None
 

@@ -11,12 +11,12 @@ from textual.events import Key
 from textual.keys import _character_to_key
 from textual.widgets import Input
 
+from benchtui.measuring import events
+from benchtui.measuring.telemetry.readings import HostReading
 from benchtui.preset.cases import planned_cases
 from benchtui.results import store
 from benchtui.results.session import CaseResult, Environment, Memory, Session, Throughput
 from benchtui.results.statistics import summarise
-from benchtui.run import events
-from benchtui.run.telemetry.readings import HostReading
 from benchtui_tui.app import Workbench
 from benchtui_tui.background import GROUP
 from benchtui_tui.draft import Draft

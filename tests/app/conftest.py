@@ -3,9 +3,9 @@ from types import SimpleNamespace
 import pytest
 from app_doubles import GIB
 
+from benchtui.measuring import checkup
+from benchtui.measuring.checkup import Device, Finding, FrameworkReport
 from benchtui.results.session import Environment
-from benchtui.run import checkup
-from benchtui.run.checkup import Device, Finding, FrameworkReport
 
 
 @pytest.fixture(autouse=True)

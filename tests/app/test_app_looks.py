@@ -23,11 +23,11 @@ from app_doubles import (
     workbench,
 )
 
+from benchtui.measuring import events
+from benchtui.measuring.checkup import Device
+from benchtui.measuring.telemetry.readings import AllocatorReading, GpuReading
 from benchtui.results.profile import Layer
 from benchtui.results.session import Comparison, Environment, Notice
-from benchtui.run import events
-from benchtui.run.checkup import Device
-from benchtui.run.telemetry.readings import AllocatorReading, GpuReading
 
 SNAPSHOTS = Path(__file__).with_name("snapshots")
 both_sizes = pytest.mark.parametrize("size", [SMALL, LARGE], ids=["80x24", "200x50"])

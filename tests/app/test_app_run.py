@@ -20,9 +20,9 @@ from app_doubles import (
 )
 
 from benchtui.errors import BenchtuiError
+from benchtui.measuring import events
+from benchtui.measuring.telemetry.readings import AllocatorReading, GpuReading
 from benchtui.results.session import Comparison
-from benchtui.run import events
-from benchtui.run.telemetry.readings import AllocatorReading, GpuReading
 from benchtui.view.live import LiveRun
 from benchtui_tui import active_run
 from benchtui_tui.app import Workbench

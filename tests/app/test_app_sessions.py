@@ -16,9 +16,9 @@ from app_doubles import (
     workbench,
 )
 
+from benchtui.measuring.checkup import Device
 from benchtui.results.journal import Journal
 from benchtui.results.session import Environment
-from benchtui.run.checkup import Device
 
 FAILED = {"status": "failed", "reason": "It broke."}
 

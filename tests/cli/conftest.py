@@ -14,7 +14,9 @@ def cli(capsys, tmp_path, monkeypatch, templates):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     monkeypatch.setenv("COLUMNS", "120")
-    monkeypatch.setattr("benchtui.run.runner.Templates", lambda: contextlib.nullcontext(templates))
+    monkeypatch.setattr(
+        "benchtui.measuring.runner.Templates", lambda: contextlib.nullcontext(templates)
+    )
 
     def cli(*arguments):
         return Outcome(invoke([*map(str, arguments)]), *capsys.readouterr())

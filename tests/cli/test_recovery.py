@@ -12,9 +12,9 @@ import pytest
 from doubles.sessions import session_of, timed_case
 
 from benchtui.cli.progress import ProgressDisplay
+from benchtui.measuring import events
 from benchtui.results import store
 from benchtui.results.writer import Writer
-from benchtui.run import events
 
 BUILDER = """
 import os

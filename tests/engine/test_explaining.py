@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from benchtui.run import events, peak_cache
-from benchtui.run.control import Control
+from benchtui.measuring import events, peak_cache
+from benchtui.measuring.control import Control
 
 FLOPS = {"flops": True}
 LINEAR = """

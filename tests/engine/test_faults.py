@@ -5,9 +5,9 @@ import pytest
 from doubles.processes import survivors
 
 from benchtui import limits
+from benchtui.measuring import events
+from benchtui.measuring.control import Control
 from benchtui.results import store
-from benchtui.run import events
-from benchtui.run.control import Control
 
 FAULTY = """
 import ctypes, os, signal, subprocess, sys, time, torch

@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from benchtui.run import events
+from benchtui.measuring import events
 
 CONFIG = json.dumps(
     {"model_type": "gpt2", "n_layer": 1, "n_embd": 8, "n_head": 1, "vocab_size": 9}

@@ -9,8 +9,8 @@ import psutil
 import pytest
 from doubles import compile_library
 
+from benchtui.measuring import events
 from benchtui.results import store
-from benchtui.run import events
 
 LINEAR = """
 import os, torch

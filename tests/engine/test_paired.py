@@ -5,7 +5,7 @@ import pytest
 from benchtui.cli.exit_codes import Exit
 from benchtui.cli.headless import exit_code
 from benchtui.cli.plan import Plan
-from benchtui.run import events
+from benchtui.measuring import events
 
 # Each process reads a scripted clock, so that the verdicts do not depend on this machine.
 SCRIPTED = """

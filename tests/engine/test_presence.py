@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from benchtui.run import events
-from benchtui.run.presence import Presence, units_of
+from benchtui.measuring import events
+from benchtui.measuring.presence import Presence, units_of
 
 IDLE = "def build(batch_size): return int, ()"
 

@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 
 from benchtui.errors import InputError
+from benchtui.measuring import events
+from benchtui.measuring.control import Control
+from benchtui.measuring.resuming import cases_to_run
+from benchtui.measuring.runner import resume_session
 from benchtui.results import store
-from benchtui.run import events
-from benchtui.run.control import Control
-from benchtui.run.resuming import cases_to_run
-from benchtui.run.runner import resume_session
 
 # Its clock is scripted, and it fails while a file named after its batch size is beside it.
 SCRIPTED = """

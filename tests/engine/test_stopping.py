@@ -5,8 +5,8 @@ import random
 
 import pytest
 
+from benchtui.measuring import stopping
 from benchtui.preset.schema import Measure
-from benchtui.run import stopping
 from benchtui.worker import timing
 from benchtui.worker.protocol import Time
 from benchtui.worker.workload import Device, Workload

@@ -13,10 +13,10 @@ import rank_models
 from doubles import compile_library
 from rank_models import START, listeners, notes
 
+from benchtui.measuring.control import Control
+from benchtui.measuring.events import CaseFinished, PhaseChanged, Samples
+from benchtui.measuring.runner import resume_session
 from benchtui.results import store
-from benchtui.run.control import Control
-from benchtui.run.events import CaseFinished, PhaseChanged, Samples
-from benchtui.run.runner import resume_session
 
 MODEL = f"{rank_models.__file__}:build"
 TENSORFLOW = pytest.param("tensorflow", marks=pytest.mark.tensorflow)

@@ -4,6 +4,8 @@ import pytest
 from msgspec.structs import replace
 from rich.console import Console
 
+from benchtui.measuring.control import CaseEnded
+from benchtui.measuring.ranks import place_ranks
 from benchtui.preset import axes
 from benchtui.preset.cases import expand
 from benchtui.preset.pairs import find_pairs
@@ -11,8 +13,6 @@ from benchtui.results.parallel import Parallel, Rank
 from benchtui.results.scaling import Scaling
 from benchtui.results.session import CaseResult, Environment, Node, Session
 from benchtui.results.statistics import summarise
-from benchtui.run.control import CaseEnded
-from benchtui.run.ranks import place_ranks
 from benchtui.view.details import case_report
 from benchtui.view.formats import FORMATS
 from benchtui.worker.device_choice import NamedDevice, choose_device

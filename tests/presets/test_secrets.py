@@ -5,10 +5,10 @@ import os
 import pytest
 
 from benchtui.errors import InputError
+from benchtui.measuring.output_tail import OutputTail
 from benchtui.preset import secrets as secrets_module
 from benchtui.preset.files import read_preset
 from benchtui.preset.secrets import Secrets, redact, reveal
-from benchtui.run.output_tail import OutputTail
 
 TOKEN = "hf_" + "a1" * 17
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import tomli_w
 
+from benchtui.measuring import events
+from benchtui.measuring.runner import run_preset
 from benchtui.preset.files import read_preset
-from benchtui.run import events
-from benchtui.run.runner import run_preset
 
 # Each build leaves a line, and then waits for as long as its hold file exists.
 BUILDER = """

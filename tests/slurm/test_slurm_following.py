@@ -5,23 +5,23 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
+from benchtui.measuring import events
+from benchtui.measuring.context import RunContext
+from benchtui.measuring.control import Control
+from benchtui.measuring.pace import Pace
+from benchtui.measuring.resuming import Earlier
+from benchtui.measuring.slurm.commands import Sighting
+from benchtui.measuring.slurm.event_file import EventReader, EventWriter
+from benchtui.measuring.slurm.files import JobFiles
+from benchtui.measuring.slurm.hardware import differences
+from benchtui.measuring.slurm.job import Job, overall
+from benchtui.measuring.slurm.ledger import Ledger
+from benchtui.measuring.slurm.losses import find_loss
+from benchtui.measuring.slurm.order import Order
+from benchtui.measuring.telemetry.host import Host
 from benchtui.preset.placement import placed_cases
 from benchtui.results.session import CaseResult, Comparison, Environment, Gpu, Node
 from benchtui.results.statistics import summarise
-from benchtui.run import events
-from benchtui.run.context import RunContext
-from benchtui.run.control import Control
-from benchtui.run.pace import Pace
-from benchtui.run.resuming import Earlier
-from benchtui.run.slurm.commands import Sighting
-from benchtui.run.slurm.event_file import EventReader, EventWriter
-from benchtui.run.slurm.files import JobFiles
-from benchtui.run.slurm.hardware import differences
-from benchtui.run.slurm.job import Job, overall
-from benchtui.run.slurm.ledger import Ledger
-from benchtui.run.slurm.losses import find_loss
-from benchtui.run.slurm.order import Order
-from benchtui.run.telemetry.host import Host
 
 A100 = Node(name="a", environment=Environment(gpus=[Gpu(name="A100")], memory_bytes=2**38))
 H100 = Node(name="h", environment=Environment(gpus=[Gpu(name="H100")], memory_bytes=2**38))

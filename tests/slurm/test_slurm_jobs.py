@@ -8,9 +8,9 @@ import pytest
 from slurm_cluster import wait_for
 from slurm_runs import follow, hanging, of_type, refused_on_the_node, warnings, write_preset
 
-from benchtui.run import events
-from benchtui.run.control import Control
-from benchtui.run.runner import resume_session
+from benchtui.measuring import events
+from benchtui.measuring.control import Control
+from benchtui.measuring.runner import resume_session
 
 
 def once_started(action, cases=1):

@@ -9,12 +9,12 @@ from slurm_runs import write_preset
 from benchtui.cli.main import invoke
 from benchtui.errors import InputError, PresetError
 from benchtui.limits import usable_cores
+from benchtui.measuring.runner import run_preset
+from benchtui.measuring.slurm.shares import split
 from benchtui.preset.files import read_preset
 from benchtui.preset.overrides import override
 from benchtui.preset.placement import placed_cases, placed_pairs
 from benchtui.preset.schema import Slurm
-from benchtui.run.runner import run_preset
-from benchtui.run.slurm.shares import split
 
 
 @pytest.fixture

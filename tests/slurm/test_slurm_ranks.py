@@ -6,7 +6,7 @@ from parallel import rank_models
 from parallel.rank_models import START, notes
 from slurm_runs import follow, write_preset
 
-from benchtui.run.events import CaseFinished
+from benchtui.measuring.events import CaseFinished
 
 
 def spread(folder, options=None, tables=None, **axes):

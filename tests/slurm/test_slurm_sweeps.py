@@ -13,10 +13,10 @@ from slurm_cluster import PATIENCE_S, wait_for
 from slurm_runs import builds, follow, job_of_case, of_type, warnings, write_preset
 
 from benchtui.limits import usable_cores
+from benchtui.measuring import events
+from benchtui.measuring.runner import resume_session, run_preset
 from benchtui.preset.files import read_preset
 from benchtui.results import store
-from benchtui.run import events
-from benchtui.run.runner import resume_session, run_preset
 from benchtui_tui.app import Workbench
 from benchtui_tui.draft import Draft
 

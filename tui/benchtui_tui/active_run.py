@@ -7,8 +7,8 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Protocol
 
 from benchtui.errors import BenchtuiError
-from benchtui.run import events
-from benchtui.run.client import EngineProcess, Request
+from benchtui.measuring import events
+from benchtui.measuring.client import EngineProcess, Request
 from benchtui.view.live import LiveRun
 
 GATHER_EVENTS_S = 0.2

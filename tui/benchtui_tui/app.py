@@ -194,7 +194,7 @@ class Workbench(App[None]):
             self.push_screen(question, lambda yes: self._leave_soon(0) if yes else None)
 
     def _start(self, path: Path, preset: Preset | None, *, retry: bool = False) -> None:
-        from benchtui.run.client import Request
+        from benchtui.measuring.client import Request
         from benchtui_tui.active_run import ActiveRun
 
         self.clear_notifications()  # or one would be repainted away in a timed step

@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from benchtui.cli.consoles import messages_console, results_console
-from benchtui.run import checkup
-from benchtui.run.environment import describe_environment
+from benchtui.measuring import checkup
+from benchtui.measuring.environment import describe_environment
 from benchtui.view.checkup import checkup_report
 
 

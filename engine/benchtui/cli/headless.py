@@ -18,10 +18,10 @@ from benchtui.cli.exit_codes import Exit
 from benchtui.cli.plan import Plan
 from benchtui.cli.progress import ProgressDisplay
 from benchtui.errors import SaveError
+from benchtui.measuring.control import Control
+from benchtui.measuring.events import Event, write_event
 from benchtui.preset.placement import placed_pairs
 from benchtui.results.session import FAULTS, Session
-from benchtui.run.control import Control
-from benchtui.run.events import Event, write_event
 from benchtui.view.tables import session_report
 from benchtui.view.text import plain
 

@@ -7,7 +7,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from benchtui.run.events import JobChanged
+from benchtui.measuring.events import JobChanged
 from benchtui.view.live import LiveRun
 from benchtui.view.tables import id_ranges
 from benchtui.view.text import plain, plural

@@ -8,18 +8,18 @@ from rich.text import Text
 
 from benchtui.cli.consoles import results_console
 from benchtui.errors import InputError
+from benchtui.measuring.slurm.commands import lack_of_slurm
+from benchtui.measuring.slurm.shares import split
 from benchtui.preset.placement import placed_cases, placed_obstacle, placed_pairs
 from benchtui.preset.schema import Preset
 from benchtui.preset.secrets import Secrets
 from benchtui.results.session import CaseResult
-from benchtui.run.slurm.commands import lack_of_slurm
-from benchtui.run.slurm.shares import split
 from benchtui.view.labels import Labels, heading
 from benchtui.view.tables import bare_table, id_ranges, notes
 from benchtui.view.text import axis_value, plain, plural
 
 if TYPE_CHECKING:
-    from benchtui.run.resuming import Remainder
+    from benchtui.measuring.resuming import Remainder
 
 
 class Plan:

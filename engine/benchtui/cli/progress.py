@@ -11,8 +11,8 @@ from rich.table import Table
 from rich.text import Text
 
 from benchtui.cli.job_bars import job_bars, job_line
+from benchtui.measuring import events
 from benchtui.results.session import CaseResult
-from benchtui.run import events
 from benchtui.view import text
 from benchtui.view.columns import status_word, uncertainty
 from benchtui.view.live import LiveRun

@@ -94,7 +94,7 @@ def command(
 
 
 def _resume(path: Path, retry: bool, dry_run: bool, events: bool, strict: bool) -> Exit:
-    from benchtui.run.resuming import cases_to_run, find_remainder
+    from benchtui.measuring.resuming import cases_to_run, find_remainder
 
     session = store.load(path)
     remainder = find_remainder(session, path, retry=retry)

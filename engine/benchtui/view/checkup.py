@@ -6,8 +6,8 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from benchtui.measuring.checkup import Device, Finding, FrameworkReport
 from benchtui.results.session import Environment
-from benchtui.run.checkup import Device, Finding, FrameworkReport
 from benchtui.view.meters import meter
 from benchtui.view.text import MISSING, plain, size
 

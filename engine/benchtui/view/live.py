@@ -7,13 +7,13 @@ from functools import cached_property
 from pathlib import Path
 from statistics import median
 
+from benchtui.measuring import events
+from benchtui.measuring.events import Event, Phase
 from benchtui.preset.axes import Config
 from benchtui.preset.placement import placed_cases, placed_pairs
 from benchtui.preset.problems import Problems
 from benchtui.preset.validation import validate, without_unknown_settings
 from benchtui.results.session import CaseResult, Comparison, Session
-from benchtui.run import events
-from benchtui.run.events import Event, Phase
 from benchtui.view import text
 from benchtui.view.labels import Labels
 

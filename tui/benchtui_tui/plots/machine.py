@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from rich.text import Text
 
-from benchtui.run.events import Telemetry
+from benchtui.measuring.events import Telemetry
 from benchtui.view.meters import meter
 from benchtui.view.text import plain, size
 

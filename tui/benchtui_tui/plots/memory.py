@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
+from benchtui.measuring.events import Telemetry
 from benchtui.results.session import CaseResult
-from benchtui.run.events import Telemetry
 from benchtui.view.text import figure, plain
 from benchtui_tui.plots.figure import SIZE_UNITS, Figure, Series, unit_for
 

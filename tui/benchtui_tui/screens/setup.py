@@ -183,7 +183,7 @@ class SetupScreen(Page):
 
 
 def _device_notes() -> dict[str, str]:
-    from benchtui.run import checkup
+    from benchtui.measuring import checkup
 
     notes = {}
     for device in checkup.read_devices():

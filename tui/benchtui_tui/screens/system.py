@@ -13,11 +13,11 @@ from textual.binding import Binding, BindingType
 from textual.containers import Container, Vertical
 
 from benchtui.errors import BenchtuiError
+from benchtui.measuring import checkup
+from benchtui.measuring.checkup import Device, Finding, FrameworkReport
+from benchtui.measuring.environment import describe_environment
 from benchtui.results import store
 from benchtui.results.session import Environment
-from benchtui.run import checkup
-from benchtui.run.checkup import Device, Finding, FrameworkReport
-from benchtui.run.environment import describe_environment
 from benchtui.view.checkup import checks, checkup_report, device_table, software
 from benchtui_tui.background import GROUP, Latest, in_thread
 from benchtui_tui.screens.page import Page

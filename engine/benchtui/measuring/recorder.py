@@ -1,0 +1,136 @@
+"""Keeps a run's session up to date, in memory and on the disk."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from benchtui.errors import SaveError
+from benchtui.measuring import events
+from benchtui.measuring.control import Control
+from benchtui.measuring.events import Event, Listener
+from benchtui.preset.secrets import Secrets
+from benchtui.results.journal import Entry
+from benchtui.results.session import CaseResult, Notice, Session, State
+from benchtui.results.unknown_fields import split_unknown
+from benchtui.results.writer import Writer
+
+
+class Recorder:
+    """Saves before it tells the listener, so that what the user has seen is on the disk."""
+
+    def __init__(
+        self,
+        session: Session,
+        writer: Writer | None,
+        listener: Listener,
+        control: Control,
+        secrets: Secrets,
+    ) -> None:
+        self.session = session
+        self.output = writer.path if writer else None
+        self.notices: list[Notice] = []  # for each case that gets its number in this run
+        self._writer = writer
+        self._listener = listener
+        self._control = control
+        self._secrets = secrets
+        self._measured_earlier = {case.id for case in session.cases if case.status == "ok"}
+        self._held: list[Event] | None = None
+        self._error: str | None = None
+
+    def start(self) -> None:
+        if self._writer and self.session.state == "running":
+            self._writer.begin(self.session)
+        copy, _ = split_unknown(self.session)
+        copy.cases, copy.comparisons = list(copy.cases), list(copy.comparisons)
+        path = os.fsencode(self.output).decode(errors="replace") if self.output else None
+        self._listener(events.RunStarted(copy, path))
+
+    def emit(self, event: Event) -> None:
+        event = self._as_recorded(event)
+        if self._held is None:
+            self._record([event])
+        else:
+            self._held.append(event)
+
+    @contextlib.contextmanager
+    def at_once(self) -> Iterator[None]:
+        """A kill finds all the events from inside this block saved, or none."""
+        held: list[Event] = []
+        self._held = held
+        try:
+            yield
+        finally:
+            self._held = None
+            self._record(held)
+
+    def finish(self, state: State) -> None:
+        session = self.session
+        if session.state == "running":
+            events.apply(session, events.RunFinished(state, now()))
+            try:
+                if self._writer:
+                    self._writer.end(session)
+            except SaveError as error:
+                self._error = str(error)
+        self._listener(events.RunFinished(session.state, session.finished_at or now(), self._error))
+
+    def _record(self, batch: list[Event]) -> None:
+        changes = [event for event in batch if events.apply(self.session, event)]
+        try:
+            if changes and self._writer:
+                self._writer.add(self.session, _entry(self.session, changes))
+        except SaveError as error:
+            self._error = f"{error} The run stopped, so that no more is measured and lost."
+            self._control.stop()
+        try:
+            for event in batch:
+                self._listener(event)
+        except Exception:
+            self._control.stop()  # or the scheduler would lay it on the case
+            raise
+
+    def _as_recorded(self, event: Event) -> Event:
+        match event:
+            case events.PhaseChanged():
+                return replace(event, config=self._secrets.hide(event.config))
+            case events.Log():
+                return replace(event, text=self._secrets.redact(event.text))
+            case events.RunWarning():
+                return replace(event, message=self._secrets.redact(event.message))
+            case events.CaseFinished(result):
+                if result.status == "ok" and result.id not in self._measured_earlier:
+                    result = replace(result, warnings=[*result.warnings, *self.notices])
+                return events.CaseFinished(self._without_secrets(result))
+        return event
+
+    def _without_secrets(self, case: CaseResult) -> CaseResult:
+        redact = self._secrets.redact
+        return replace(
+            case,
+            config=self._secrets.hide(case.config),
+            reason=case.reason and redact(case.reason),
+            hint=case.hint and redact(case.hint),
+            log=case.log and redact(case.log),
+            lines=[replace(line, source=redact(line.source)) for line in case.lines],
+            warnings=[replace(w, message=redact(w.message)) for w in case.warnings],
+        )
+
+
+def now() -> str:
+    return datetime.now().astimezone().isoformat(timespec="seconds")
+
+
+def _entry(session: Session, changes: list[Event]) -> Entry:
+    entry = Entry(session.started_at)
+    for event in changes:
+        match event:
+            case events.CaseFinished(result):
+                entry.cases.append(result)
+            case events.CasesMerged(case_ids):
+                entry.merged += case_ids
+            case events.ComparisonUpdated(comparison):
+                entry.comparisons.append(comparison)
+    return entry
