@@ -1,6 +1,7 @@
 """The entry point: picks a command, and turns errors into exit codes."""
 
 import importlib
+import io
 import os
 import sys
 from typing import Any
@@ -93,8 +94,8 @@ def invoke(arguments: list[str]) -> int:
     try:
         return int(benchtui.main(arguments, "benchtui", standalone_mode=False) or Exit.OK)
     except click.ClickException as error:
-        error.message = plain(error.message, lines=True)
-        error.show()
+        error.show(said := io.StringIO())
+        print(plain(said.getvalue(), lines=True), end="", file=sys.stderr)
         return Exit.BAD_INPUT
     except BenchtuiError as error:
         print(plain(error, lines=True), file=sys.stderr)
