@@ -121,8 +121,7 @@ def test_no_driver_means_no_cards(evaluate):
 
 def test_doctor_names_a_busy_and_throttled_card(python):
     code = (
-        "from benchtui.measuring.checkup import *\n"
-    code += "print([f for f in noise_findings() if f.remedy])"
+        "from benchtui.measuring.checkup import *\nprint([f for f in noise_findings() if f.remedy])"
     )
     said = python("-c", code, scenario="hot", CUDA_VISIBLE_DEVICES="1")
     assert "cuda:0 is in use" in said
