@@ -113,6 +113,29 @@ def test_cases_that_a_row_cannot_tell_apart_get_folders_and_come_back_the_same(c
     assert (case.time_s, case.statistic, case.config["precision"]) == (0.01, "median", "bf16")
 
 
+def test_a_model_with_and_without_its_head_gets_two_folders(cli):
+    save(text_case("1", head="auto"), text_case("2", head="none"))
+    cli("export", "s.json", "--format=transformers-csv", "-o", "out")
+    facts = [dict(rows(f"out/head-{head}/env_info.csv")) for head in ("auto", "none")]
+    assert [fact["only_pretrain_model"] for fact in facts] == ["False", "True"]
+
+
+def test_old_results_never_stay_beside_a_new_environment_file(cli):
+    flags = "--format=transformers-csv", "-o", "out", "--force"
+    cli("export", save(text_case(mode="train")), *flags)
+    code, _, err = cli("export", save(text_case(precision="fp16"), path="new.json"), *flags)
+    assert (code, dict(rows("out/env_info.csv"))["fp16"]) == (2, "False")
+    assert "train_time.csv is from another export" in err
+
+
+def test_no_cell_is_a_formula_where_semicolons_part_cells(cli):
+    model = "hf:a;=1+1;@b"
+    cli("export", save(text_case(model=model)), "--format=transformers-csv", "-o", "out")
+    assert rows("out/inference_time.csv")[1][0].split(";") == ["a", "'=1+1", "'@b"]
+    cli("import", "out", "-o", "back.json")
+    assert store.load(Path("back.json")).cases[0].config["model"] == model
+
+
 def test_a_comparison_goes_to_a_file_and_still_gates(cli):
     paths = save(timed_case()), save(timed_case("1", (0.0130, 0.0131, 0.0129)), path="new.json")
     code, out, _ = cli("compare", *paths, "-o", "change.md", "--fail-on-slower")

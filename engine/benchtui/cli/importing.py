@@ -1,5 +1,6 @@
 """`benchtui import`"""
 
+import contextlib
 from collections.abc import Callable
 from typing import Any
 
@@ -68,8 +69,9 @@ def command(
     paths = files_in([user_path(file) for file in files])
     session, notes = import_files(paths, Stated(axes, metric, decimal))
     target = None if output is None else user_path(output)
-    if target and target.exists() and any(map(target.samefile, paths)):
-        raise InputError(f"{target} is a file that is being imported. Choose another --output.")
+    with contextlib.suppress(OSError):  # it is new, or choose_path says what is wrong with it
+        if target and any(map(target.samefile, paths)):
+            raise InputError(f"{target} is a file that is being imported. Choose another --output.")
     target = store.choose_path(target, session.name, force=force)
     store.save(session, target)
     for line in (*notes, f"Imported from {session.source}: {tally(session.cases)}."):

@@ -35,6 +35,7 @@ def export_session(
         raise InputError(f"{form} is not a format. Use {either(EXPORTS)}.")
     if form == "transformers-csv":
         texts = {path / name: text for name, text in transformers_csv.files(session).items()}
+        transformers_csv.check_leftovers(texts)
     elif form == "html":
         from benchtui.view.page.render import session_page  # jinja2 is slow to import
 

@@ -85,9 +85,8 @@ def _spreadsheet_cell(value: object) -> object:
         value = json.dumps(value, ensure_ascii=False)
     if not isinstance(value, str):
         return value
-    # A spreadsheet would run text that starts like a formula.
-    text = plain(value)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    # A spreadsheet would run text that starts like a formula. In much of Europe, ; starts a cell.
+    return re.sub(r"""(^|;)(?=[\s"]*[-=+@])""", r"\1'", plain(value))
 
 
 FORMATS: dict[str, Callable[[Session], str]] = {

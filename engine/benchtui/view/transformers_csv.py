@@ -1,8 +1,10 @@
 """A session as the files that transformers' own benchmark wrote."""
 
+import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from benchtui.errors import InputError
@@ -40,13 +42,25 @@ def files(session: Session) -> dict[str, str]:
     return found
 
 
+def check_leftovers(paths: Collection[Path]) -> None:
+    """Results that stayed beside the new env_info.csv would be taken for this run's."""
+    names = [f"{mode}_{metric}.csv" for mode in MODES for metric in ("time", "memory")]
+    for other in (path.with_name(name) for path in paths for name in names):
+        if other not in paths and os.path.lexists(other):
+            raise InputError(
+                f"{other} is from another export, and would pass for this session's. "
+                "Remove it, or choose another folder."
+            )
+
+
 def _groups(cases: Sequence[CaseResult]) -> dict[str, list[CaseResult]]:
     """A folder for each value of the axes that tell cases apart and that a row cannot hold."""
-    # A case that never ran still says auto, and belongs with those that did.
-    settled = {a: v for case in reversed(cases) for a, v in case.config.items() if v != AUTO}
+    # A case that never ran still says auto, and belongs with those that did. An auto head stays so.
+    known = [{a: v for a, v in c.config.items() if v != AUTO or a == "head"} for c in cases]
+    settled = {axis: value for config in reversed(known) for axis, value in config.items()}
     configs = [
-        {axis: settled.get(axis) if value == AUTO else value for axis, value in c.config.items()}
-        for c in cases
+        {axis: own.get(axis, settled.get(axis)) for axis in case.config}
+        for case, own in zip(cases, known, strict=True)
     ]
     values: dict[tuple[str, str], set[str]] = defaultdict(set)
     for config in configs:

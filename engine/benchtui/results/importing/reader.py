@@ -1,6 +1,7 @@
 """Tells which tool wrote some files, and makes one session of them."""
 
 import json
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Protocol
@@ -34,7 +35,8 @@ def files_in(paths: Sequence[Path]) -> list[Path]:
     """A folder stands for the CSV and JSON files in it."""
     found = []
     for path in paths:
-        inside = sorted([*path.glob("*.csv"), *path.glob("*.json")]) if path.is_dir() else [path]
+        is_folder = os.path.isdir(path)  # noqa: PTH112 - Path's raises where it may not look
+        inside = sorted([*path.glob("*.csv"), *path.glob("*.json")]) if is_folder else [path]
         if not inside:
             raise InputError(f"{path} holds no .csv or .json file. Name the result files.")
         found += inside

@@ -16,7 +16,7 @@ DECIMAL_MARKS = {"point": ".", "comma": ","}
 
 _DELIMITERS = ",;\t|"
 _LANDMARKS = {"model", "framework"}  # each file that is read has a cell that says one of these
-_SUMS = {"total", "grand_total", "sum", "average", "mean"}
+_SUMS = {"total", "grand_total", "sum", "average", "mean", "median", "min", "max"}
 _TOP_ROWS = 50
 _NO_NUMBER = {"", "-", "n/a", "#n/a", "na", "none", "null", "nan"}
 _GROUPING = re.compile(r"(?<=\d)[ '\u2019\u00a0\u202f](?=\d{3}\b)")
@@ -37,7 +37,7 @@ class Row:
 
     def text(self, column: str) -> str:
         # The apostrophe keeps a spreadsheet from running the text as a formula.
-        if not (text := re.sub(r"^'(?=[-=+@])", "", self.cells[column])):
+        if not (text := re.sub(r"(?:^|(?<=;))'(?=[-=+@])", "", self.cells[column])):
             raise InputError(f"{self.place}: It has no {column}. Fill it in, or remove the row.")
         return text
 
@@ -82,9 +82,9 @@ class Sheet:
 
     @property
     def columns(self) -> list[str]:
-        """Of the header, which is the first row that names a model. Titles may be above it."""
+        """Of the header, the widest row that names a model. Titles above it may name one too."""
         rows = ([key(cell) for cell in cells] for _, cells in self.lines[:_TOP_ROWS])
-        return next((row for row in rows if "model" in row and len(set(row) - {""}) > 1), [])
+        return max((r for r in rows if "model" in r and _width(r) > 1), key=_width, default=[])
 
     @property
     def words(self) -> list[str]:
@@ -106,9 +106,10 @@ class Sheet:
                         f'Put a value that holds "{self.delimiter}" in quotes.'
                     )
                 body.append((number, dict(itertools.zip_longest(columns, cells, fillvalue=""))))
-        shown = self._decimal_mark([row[c] for _, row in body for c in numeric if c in columns])
+        numbers = [row[c] for _, row in body for c in numeric if c in columns]
+        mark = self._decimal_mark(numbers, decimal)
         for number, row in body:
-            yield Row(f"{self.path}:{number}", row, DECIMAL_MARKS.get(decimal or "", shown))
+            yield Row(f"{self.path}:{number}", row, mark)
 
     def pairs(self) -> dict[str, str]:
         """Of a file with a name and a value in each row, and no header."""
@@ -119,32 +120,45 @@ class Sheet:
             if len(cells) > 1 and cells[1].lower() not in _NO_NUMBER
         }
 
-    def _decimal_mark(self, cells: Sequence[str]) -> str | None:
-        readings = (_readings(cell) for cell in set(cells))
-        marks = {mark for reading in readings if len(reading) == 1 for mark in reading}
+    def _decimal_mark(self, cells: Sequence[str], stated: str | None) -> str | None:
+        readings = ((cell, _readings(cell)) for cell in dict.fromkeys(cells))
+        marks = {mark: cell for cell, found in readings if len(found) == 1 for mark in found}
+        if stated:
+            if marks and DECIMAL_MARKS[stated] not in marks:
+                raise InputError(
+                    f"{self.path} holds {marks.popitem()[1]}, so its decimal mark is not a "
+                    f"{stated}. Leave --decimal out, or import this file apart."
+                )
+            return DECIMAL_MARKS[stated]
         if not marks and self.delimiter == "," and not any("," in cell for cell in cells):
             return "."  # as the tools write it
-        return marks.pop() if len(marks) == 1 else None
+        return marks.popitem()[0] if len(marks) == 1 else None
 
 
 def read_sheet(path: Path, text: str) -> Sheet | None:
     """None if no delimiter makes it a table that an importer could know."""
-    for delimiter in _DELIMITERS:
-        lines = _lines(text, delimiter)
-        try:
-            top = list(itertools.islice(lines, _TOP_ROWS))
-        except csv.Error:
-            continue
-        if any(len(cells) > 1 and _LANDMARKS & set(map(key, cells)) for _, cells in top):
-            try:
-                return Sheet(path, delimiter, [*top, *lines])
-            except csv.Error as error:
-                raise InputError(f"{path} is not valid CSV: {error}.") from None
-    return None
+    widths = {delimiter: _widest_landmark(text, delimiter) for delimiter in _DELIMITERS}
+    delimiter = max(widths, key=widths.__getitem__)
+    try:
+        return Sheet(path, delimiter, [*_lines(text, delimiter)]) if widths[delimiter] > 1 else None
+    except csv.Error as error:
+        raise InputError(f"{path} is not valid CSV: {error}.") from None
 
 
 def key(heading: str) -> str:
     return re.sub(r"[\s-]+", "_", heading.lower())
+
+
+def _widest_landmark(text: str, delimiter: str) -> int:
+    top = itertools.islice(_lines(text, delimiter), _TOP_ROWS)
+    try:
+        return max((_width(row) for _, row in top if _LANDMARKS & set(map(key, row))), default=0)
+    except csv.Error:
+        return 0
+
+
+def _width(cells: Sequence[str]) -> int:
+    return len(set(cells) - {""})
 
 
 def _lines(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:

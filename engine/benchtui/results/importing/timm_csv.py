@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from benchtui.errors import InputError
 from benchtui.results.importing.findings import Findings, Stated, imported_case
-from benchtui.results.importing.sheets import Sheet
+from benchtui.results.importing.sheets import Row, Sheet
 from benchtui.results.session import CaseResult, Environment, Gpu, Imported, Throughput
 
 TOOL = "timm"
@@ -19,6 +20,7 @@ _PRECISIONS = {
     "fp16": "fp16|float16",
     "fp32": "fp32|float32",
 }
+_FURTHEST = 100  # times, between a row's step time and the one that its rate gives
 # As timm names the files that it publishes: benchmark-infer-amp-nchw-pt210-cu121-rtx3090-dynamo
 _PUBLISHED = re.compile(r"-pt\d+-(?:cpu|cu\d+)-(\w+)")
 
@@ -70,6 +72,8 @@ def _cases(
                 **axes,
             )
             step_ms, rate = (row.number(f"{prefix}_{n}") for n in ("step_time", "samples_per_sec"))
+            if step_ms and rate and (batch := row.count(f"{prefix}_batch_size")):
+                _check_step(row, step_ms, 1000 * batch / rate)
             imported = Imported(file=file.path.name)
             if step_ms:
                 imported = Imported(file=file.path.name, time_s=step_ms / 1000, statistic="mean")
@@ -81,3 +85,13 @@ def _cases(
                 parameters=round(millions * 1e6) if millions else None,
                 throughput=Throughput(samples_per_s=rate) if rate and step_ms else None,
             )
+
+
+def _check_step(row: Row, step_ms: float, by_rate_ms: float) -> None:
+    """A spreadsheet that expects decimal commas opens 20.225 as 20225, and saves it so."""
+    if not 1 / _FURTHEST < step_ms / by_rate_ms < _FURTHEST:
+        raise InputError(
+            f"{row.place}: Its step time is {step_ms:g} ms, and its samples per second give "
+            f"{by_rate_ms:.3g} ms. A spreadsheet may have misread the decimal mark. "
+            "Import the file as timm wrote it."
+        )

@@ -122,7 +122,11 @@ def _results(table: Sheet, axes: Mapping[str, Any], stated: Stated) -> Iterator[
 def _bytes(row: Row) -> float | None:
     if found := _WITH_UNIT.fullmatch(row.cells["result"]):
         scale = 1 << 10 * " kmgt".index(found[2].lower() or " ")
-        return max(0, float(found[1].replace(",", ".")) * scale)
+        if found[1].startswith("-"):
+            return None
+        # The tool wrote a point, and a spreadsheet leaves text alone. A comma may mean either.
+        mark = row.decimal if "," in found[1] else "."
+        return (Row(row.place, {"result": found[1]}, mark).number("result") or 0) * scale
     return (row.whole("result") or 0) * 2**20
 
 
