@@ -167,6 +167,27 @@ async def test_odd_text_stays_text_on_every_screen(make_preset, machine):
         await assert_plain(pilot, "[/data/m.pt]")
 
 
+def unreadable(pilot):
+    """Plain-text snapshots cannot tell that a word has the colour of its background."""
+    return [
+        text
+        for strip in pilot.app.screen._compositor.render_strips()
+        for text, style, _ in strip
+        if re.search(r"\w", text)
+        and abs(sum(style.color.get_truecolor()) - sum(style.bgcolor.get_truecolor())) < 100
+    ]
+
+
+async def test_every_word_stands_out_from_the_first_frame_and_after_a_change_of_theme(session):
+    async with opened_session(session, (120, 36)) as pilot:
+        for theme in ("benchtui", "benchtui-light"):
+            pilot.app.theme = theme
+            for screen in "134":
+                await press(pilot, screen)
+                await settled(pilot)
+                assert unreadable(pilot) == [], (theme, screen)
+
+
 async def test_any_size_of_terminal_is_survived(session):
     async with opened_session(session) as pilot:
         for size in ((12, 5), (50, 14)):

@@ -25,15 +25,17 @@ def step_figure(samples_s: Mapping[str, Sequence[float]]) -> Figure | None:
         return None
     low_s, high_s = min(map(min, timed.values())), max(map(max, timed.values()))
     unit, unit_s = unit_for(high_s, TIME_UNITS)
-    series = []
+    series, is_alone = [], len(timed) == 1
     for (label, shown_s), marker in zip(timed.items(), "•+", strict=False):
         kept = _extremes(shown_s)
-        numbers, times = [i + 1 for i in kept], [shown_s[i] / unit_s for i in kept]
-        is_alone = len(timed) == 1
+        # The sides of a comparison take turns of equal time, so equal shares line up.
+        numbers = [(i + 1) * (1 if is_alone else 100 / len(shown_s)) for i in kept]
+        times = [shown_s[i] / unit_s for i in kept]
         is_joined = len(kept) <= _MOST_JOINED // len(timed) ** 2
         series.append(Series(label, numbers, times, None if is_alone else marker, is_joined))
     # The margin keeps a steady model's jitter from filling the panel.
-    return Figure(f"Step time, {unit}", series, 0.9 * low_s / unit_s, 1.1 * high_s / unit_s)
+    low, high = 0.9 * low_s / unit_s, 1.1 * high_s / unit_s
+    return Figure(f"Step time, {unit}", series, low, high, x_unit="" if is_alone else "%")
 
 
 def distribution(latency: Latency, width: int, height: int) -> list[Text]:

@@ -24,6 +24,7 @@ from benchtui_tui.widgets.titles import set_titles
 SWEEP = "Sweep"
 _SIDE_BY_SIDE_FROM_WIDTH = 120
 _TWO_PLOTS_FROM_HEIGHT = 24
+_CRAMPED_BELOW_HEIGHT = 12
 _TITLE_MARGIN = 6
 _SWEEP_KEYS = "a changes the axis, m the figure"
 
@@ -161,7 +162,9 @@ class CaseView(Horizontal):
         if self._plots.display and plots:
             hint = "p shows the next plot" if is_split else name
             strip = tab_strip(plots if is_split else self._all_tabs(), plot, room)
-            set_titles(self._drawing, strip, _SWEEP_KEYS if plot == SWEEP else hint)
+            hint = _SWEEP_KEYS if plot == SWEEP else hint
+            is_cramped = self.size.height < _CRAMPED_BELOW_HEIGHT
+            set_titles(self._drawing, strip, hint + "; enter enlarges" * is_cramped)
             self._draw(self._drawing, case, plot)
         if self._sweep.display:
             set_titles(self._sweep, SWEEP, _SWEEP_KEYS)
