@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchtui.errors import InputError
 from benchtui.preset.axes import AXES
-from benchtui.preset.cases import expand
+from benchtui.preset.placement import placed_cases
 from benchtui.preset.schema import Preset
 from benchtui.results import store
 from benchtui.results.session import Session
@@ -42,7 +42,7 @@ class ShownSession:
     def preset_for(self, case_id: str) -> Preset:
         """What would measure one of its cases again, alone."""
         whole = self.preset()
-        config = next((case.config for case in expand(whole) if case.id == case_id), None)
+        config = next((case.config for case in placed_cases(whole) if case.id == case_id), None)
         if config is None:
             raise InputError(f"The session's preset no longer makes a case {case_id}.")
         return replace(

@@ -40,7 +40,6 @@ class ProgressDisplay:
                 redirect_stderr=False,
             )
         self._painted_at = 0.0
-        self._jobs: dict[str, events.JobChanged] = {}
 
     def __enter__(self) -> Self:
         if self._live:
@@ -58,14 +57,12 @@ class ProgressDisplay:
         if (run := self.run) is None:
             return
         run.apply(event)
-        if isinstance(event, events.JobChanged):
-            self._jobs[event.job_id] = event
         if isinstance(event, events.RunWarning):
             self._console.print(Text(f"! {text.plain(event.message)}", "yellow"), soft_wrap=True)
         elif self._live is None:
             self._print_line(run, event)
         elif self._is_due(run, event):
-            bars = job_bars(run, self._jobs.values()) if self._jobs else _bars(run)
+            bars = job_bars(run, run.jobs.values()) if run.jobs else _bars(run)
             self._live.update(bars, refresh=True)
             self._painted_at = time.monotonic()
 

@@ -6,7 +6,9 @@ from typing import Any, BinaryIO, Literal
 
 import msgspec
 
+from benchtui.measuring.slurm.hardware import common_environment
 from benchtui.measuring.telemetry.readings import AllocatorReading, GpuReading, HostReading
+from benchtui.results.scaling import Scaling
 from benchtui.results.session import CaseResult, Comparison, Session, State
 
 Phase = Literal[
@@ -181,6 +183,10 @@ def apply(session: Session, event: Event) -> bool:
             session.comparisons.append(comparison)
         case RunFinished(state, finished_at):
             session.state, session.finished_at = state, finished_at
+            # What only all the cases together can tell.
+            session.environment = common_environment(session.cases) or session.environment
+            if any(case.parallel for case in session.cases):
+                session.cases[:] = map(Scaling(session.cases).of, session.cases)
         case _:
             return False
     return True

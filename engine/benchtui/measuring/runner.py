@@ -13,7 +13,7 @@ from benchtui.measuring.recorder import Recorder, now
 from benchtui.measuring.resuming import Earlier, Remainder, changes_since, find_remainder
 from benchtui.measuring.scheduler import Scheduler
 from benchtui.measuring.slurm.commands import lack_of_slurm
-from benchtui.measuring.slurm.hardware import common_environment, without_hardware
+from benchtui.measuring.slurm.hardware import without_hardware
 from benchtui.measuring.slurm.scheduler import SlurmScheduler
 from benchtui.measuring.templates import Templates
 from benchtui.preset.cases import Case
@@ -107,8 +107,6 @@ def _measure(
         if not control.stopping:
             state = "complete"
     finally:
-        session = recorder.session
-        session.environment = common_environment(session.cases) or session.environment
         recorder.finish(state)
 
 

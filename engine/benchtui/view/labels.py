@@ -35,6 +35,9 @@ class Labels:
             if planned or axis == "head":
                 settled = values
             is_optional = axis in _UNIVERSAL or (axis in AXES and AXES[axis].absent is not None)
+            # A load has no execution, and is no reason for a column.
+            if axis == "execution":
+                is_optional = any(axis not in c and c.get("mode") != "load" for c in configs)
             if any(value != settled[0] for value in settled) or (
                 is_optional and 0 < len(values) < len(configs)
             ):

@@ -56,6 +56,7 @@ class LiveRun:
         self.progress: events.Progress | None = None
         self.log: deque[str] = deque(maxlen=_KEPT_LOG_LINES)
         self.warnings: list[str] = []
+        self.jobs: dict[str, events.JobChanged] = {}
         self.error: str | None = None
         self._configs = {case.id: case.config for case in self.session.cases}
         self._resolutions: set[str] = set()
@@ -94,6 +95,8 @@ class LiveRun:
             case events.CaseFinished(result):
                 self.tracks.pop(result.id, None)
                 self._resolve(result.id, result.config)
+            case events.JobChanged(job_id):
+                self.jobs[job_id] = event
             case events.RunWarning(message):
                 self.warnings.append(message)
             case events.RunFinished(_, _, error):

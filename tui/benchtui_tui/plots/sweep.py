@@ -51,6 +51,7 @@ _FIGURES: dict[str, tuple[str, Units]] = {
 _FOLLOWERS = {
     "framework": ("execution", "cache", "attention"),
     "model": ("image_size", "attention"),
+    "workers": ("threads",),
     "task": ("sequence_length", "cache_segment"),
 }
 

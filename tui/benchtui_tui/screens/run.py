@@ -94,7 +94,11 @@ class RunScreen(Page):
         return allowed.get(action, True)
 
     def action_skip(self) -> None:
-        if run := self.workbench.active_run:
+        run, live = self.workbench.active_run, self._live
+        if live and live.running and (oldest := live.running[0]) not in live.watched:
+            said = f"Only #{oldest}, which has run longest, can be skipped."
+            self.workbench.tell(said, "warning")
+        elif run:
             run.skip()
 
     def action_toggle_log(self) -> None:
@@ -132,7 +136,7 @@ class RunScreen(Page):
             self._live, self._case_id, self._is_pinned = run.live, None, False
         self._show_queue(run.is_going)
         self.query_one(ProgressPanel).follow(run, with_machine=self.is_narrow)
-        warnings = " ".join(run.live.warnings) if run.live else ""
+        warnings = " ".join(reversed(run.live.warnings)) if run.live else ""
         self.query_one("#run-warnings", Line).show(warnings and f"! {warnings}")
         self._show_log()
         self._show_plots()

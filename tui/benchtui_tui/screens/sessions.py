@@ -11,6 +11,7 @@ from textual.containers import Vertical, VerticalGroup
 from textual.widgets import Input
 
 from benchtui.errors import BenchtuiError, InputError
+from benchtui.measuring.slurm.files import JobFiles
 from benchtui.results import store
 from benchtui.results.listing import Listed, list_sessions
 from benchtui.view.changes import FORMATS
@@ -155,7 +156,8 @@ class SessionsScreen(Page):
 
     def action_delete(self) -> None:
         path = self._path
-        question = ConfirmDialog(f"Delete {path.name}?", "Its traces go too. There is no undo.")
+        warning = "Its traces and Slurm jobs go too. There is no undo."
+        question = ConfirmDialog(f"Delete {path.name}?", warning)
         self.app.push_screen(question, lambda yes: self._delete(path) if yes else None)
 
     def action_open_path(self) -> None:
@@ -184,7 +186,10 @@ class SessionsScreen(Page):
         try:
             if store.is_in_use(path):
                 raise InputError(f"A run is writing {path}. Stop it first.")
+            jobs = [] if path.is_symlink() else JobFiles.of_session(path)
             store.delete(path)
+            for files in jobs:
+                files.discard()
         except (BenchtuiError, OSError) as error:
             app.tell(error, "error")
             return

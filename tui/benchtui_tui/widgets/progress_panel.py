@@ -8,7 +8,7 @@ from textual.content import Content
 from benchtui.view.live import LiveRun
 from benchtui.view.meters import meter
 from benchtui.view.sentences import comparison_sentence, tally
-from benchtui.view.text import plain
+from benchtui.view.text import plain, plural
 from benchtui_tui.active_run import ActiveRun
 from benchtui_tui.widgets.line import Line
 from benchtui_tui.widgets.titles import set_titles
@@ -54,7 +54,9 @@ def _progress(live: LiveRun, is_stopping: bool, bar_width: int) -> Iterator[Text
 def _stages(live: LiveRun) -> Text:
     phase = live.leading.phase
     if phase not in _STAGES:
-        return Text(live.activity() if live.running else "waiting for the next case", "bold blue")
+        queued = sum(job.state == "queued" for job in live.jobs.values())
+        idle = f"{plural(queued, 'Slurm job')} queued" if queued else "waiting for the next case"
+        return Text(live.activity() if live.running else idle, "bold blue")
     now = list(_STAGES).index(phase)
     stages = (
         Text(f" {name} ", "bold reverse blue")

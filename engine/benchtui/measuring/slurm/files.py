@@ -7,6 +7,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+from benchtui.measuring.slurm import commands
 from benchtui.preset.secrets import redact
 
 _PREFIX = "benchtui-"
@@ -73,6 +74,12 @@ class JobFiles:
                 ours = (line for line in lines if not line.startswith(b"submitit INFO"))
                 return redact(b"\n".join(ours).decode(errors="replace"))
         return None
+
+    def discard(self) -> None:
+        """Cancels the job too, if it is still there."""
+        with contextlib.suppress(commands.SlurmError):
+            commands.cancel(self.name)
+        self.remove()
 
     def remove(self) -> bool:
         """False while a file is held open, which on NFS keeps its folder."""

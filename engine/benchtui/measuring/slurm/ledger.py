@@ -46,6 +46,17 @@ class Ledger:
         self._pairs = [(pair.baseline.id, pair.candidate.id) for pair in pairs]
         self.planned_pairs = earlier.planned_pairs if earlier else len(pairs)
 
+    def expects(self, event: Event) -> bool:
+        """An inherited job may still run a case that a resume has merged away."""
+        match event:
+            case CaseFinished(result):
+                ids = [result.id]
+            case ComparisonUpdated(found):
+                ids = [found.baseline, found.candidate]
+            case _:
+                ids = [getattr(event, "case_id", "")]
+        return all(i in self._cases or i in self.measured for i in ids if i)
+
     def refuse_obstacles(self) -> None:
         with self._context.at_once():
             for case_id, found in self._obstacles.items():

@@ -72,12 +72,7 @@ class SlurmScheduler:
             if order:
                 self._jobs.append(Job(files, order, is_inherited=True, is_watched=False))
             else:
-                self._discard(files)
-
-    def _discard(self, files: JobFiles) -> None:
-        with contextlib.suppress(SlurmError):
-            commands.cancel(files.name)
-        files.remove()
+                files.discard()
 
     def _submit_what_is_lacking(self) -> None:
         room = self._settings.max_jobs - len(self._jobs)
@@ -120,7 +115,7 @@ class SlurmScheduler:
 
     def _refuse(self, job: Job, reason: str, hint: str) -> None:
         self._jobs.remove(job)
-        self._discard(job.files)  # an sbatch that timed out may have got through
+        job.files.discard()  # an sbatch that timed out may have got through
         if not self._context.control.stopping:
             with self._context.at_once():
                 for case_id in job.order.configs:
@@ -151,6 +146,8 @@ class SlurmScheduler:
                     self._pass_on(job, event)
 
     def _pass_on(self, job: Job, event: Event) -> None:
+        if not self._ledger.expects(event):
+            return
         if is_lasting(event):
             self._ledger.take(event, job.node, is_old=not job.is_watched)
         elif job.is_watched:
@@ -257,7 +254,7 @@ class SlurmScheduler:
             time.sleep(_READ_EVERY_S)
         for job in (job for job in self._jobs if job.is_watched):
             for case_id in job.running:
-                hint = "Run it again to measure it."
+                hint = "Resume the session to measure it."
                 self._ledger.fail(case_id, "cancelled", "The run was stopped.", hint, node=job.node)
 
     def _remove_held_files(self) -> None:

@@ -78,7 +78,7 @@ def _parameters(settings: Slurm, cpus: int) -> dict[str, Any]:
 def _environment(settings: Slurm, added: Mapping[str, str]) -> Iterator[None]:
     """submitit's `clean_env` would also drop SLURM_CONF."""
     overruling = {f"SBATCH_{name}" for name in _OURS}
-    overruling.update(name for key, name in _VARIABLES.items() if getattr(settings, key))
+    overruling.update(name for key, name in _VARIABLES.items() if getattr(settings, key) != "")
     removed = {
         name: os.environ.pop(name)
         for name in list(os.environ)

@@ -27,10 +27,16 @@ def _findings(found: Sequence[Findings], nodes: Sequence[str | None]) -> Finding
     setup = dict(found[0].setup)
     if "build_s" in setup:
         setup["build_s"] = max(each.setup["build_s"] for each in found)
+    warnings = {code: text for each in reversed(found) for code, text in each.warnings.items()}
+    if len(names := dict.fromkeys(str(each.device_name) for each in found)) > 1:
+        warnings["unlike_ranks"] = (
+            f"The ranks ran on unlike devices: {', '.join(names)}. The slowest sets the time. "
+            "Keep them alike with CUDA_VISIBLE_DEVICES or slurm.constraint."
+        )
     return replace(
         found[0],
         setup=setup,
-        warnings={code: text for each in reversed(found) for code, text in each.warnings.items()},
+        warnings=warnings,
         memory=_largest(each.memory for each in found),
         parallel={name: fact for name, fact in found[0].parallel.items() if name != "pid"},
         ranks=[
