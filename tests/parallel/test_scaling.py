@@ -16,8 +16,9 @@ from benchtui.results.statistics import summarise
 from benchtui.view.details import case_report
 from benchtui.view.formats import FORMATS
 from benchtui.worker.device_choice import NamedDevice, choose_device
-from benchtui.worker.protocol import Build, Findings, Host
+from benchtui.worker.protocol import Build, Findings, Finished, Host
 from benchtui.worker.ranks.group import Group
+from benchtui.worker.ranks.merging import merge
 from benchtui.worker.refusal import Unsupported
 from benchtui.worker.workload import Job
 
@@ -128,3 +129,12 @@ def test_each_rank_takes_the_next_gpu_of_its_node():
 def test_too_few_gpus_is_unsupported_even_for_a_rank_that_has_one(device, ranks):
     with pytest.raises(Unsupported, match=f"{ranks} ranks need a GPU each"):
         choose(device, [ranks], 0)
+
+
+def test_ranks_on_unlike_devices_are_not_merged_in_silence():
+    def warnings(*names):
+        reports = [Finished(Findings(device_name=name, parallel={"pid": 1})) for name in names]
+        return list(merge(reports, [None] * len(names)).findings.warnings)
+
+    assert warnings("A100", "A100") == []
+    assert warnings("A100", "V100") == ["unlike_ranks"]

@@ -170,3 +170,11 @@ def test_an_old_failure_stands_unless_it_is_retried_and_an_old_skip_never(ledger
         ended = CaseResult(id=case_id, config={}, status=status, reason="Why")
         book.take(events.CaseFinished(ended), A100, is_old=True)
     assert [case.id for case in book.lacking(set())[0]] == left
+
+
+def test_news_of_a_case_that_left_the_session_is_not_expected(ledger):
+    known, _ = ledger()
+    assert known.expects(events.CaseStarted("1"))
+    assert known.expects(events.RunWarning("slow"))
+    assert not known.expects(events.CaseStarted("2"))
+    assert not known.expects(events.CaseFinished(result("2")))
