@@ -85,12 +85,12 @@ def fail():
 
 @pytest.mark.parametrize("stop", [interrupt, fail])
 def test_an_interrupt_in_an_event_loop_saves_the_session_and_ends_the_workers(preset, stop):
-    workers = []
+    workers, ours = [], psutil.Process()
+    others = {*ours.children(recursive=True)}  # such as the test cluster
 
     def on_event(event):
         if getattr(event, "phase", None) == "first_step" and event.case_id == "2":
-            ours = psutil.Process()
-            workers.extend({*ours.children(recursive=True)} - {*ours.children()})
+            workers.extend({*ours.children(recursive=True)} - {*ours.children()} - others)
             stop()
 
     async def cell():

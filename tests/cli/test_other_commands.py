@@ -138,12 +138,13 @@ def test_the_workbench_needs_a_terminal(cli):
 
 @pytest.mark.parametrize(("form", "parse"), [("json", json.loads), ("toml", tomllib.loads)])
 def test_data_formats_print_no_raw_control_character(cli, form, parse):
-    printed = cli("show", save("s.json", timed_case(), name="a\x9b2J"), "--format", form).out
+    store.save(session_of(timed_case(), name="a\x9b2J"), Path("s.json"))
+    printed = cli("show", "s.json", "--format", form).out
     assert "\x9b" not in printed
     assert parse(printed)["name"] == "a\x9b2J"
 
 
 def test_a_stray_argument_stays_text(cli):
-    outcome = cli("presets", "\x1b[2J")
+    outcome = cli("presets", "\x1b]0;title\x07")
     assert outcome.code == 2
-    assert r"\x1b[2J" in outcome.err
+    assert r"\x1b]0;title\x07" in outcome.err

@@ -203,7 +203,7 @@ def test_a_changed_environment_is_said_and_marks_the_new_numbers(begin, resume, 
 
 def test_auto_threads_stay_what_they_were_on_the_first_machine(begin, resume, monkeypatch):
     with monkeypatch.context() as elsewhere:
-        for module in ("preset.axes", "run.environment"):
+        for module in ("preset.axes", "measuring.environment"):
             elsewhere.setattr(f"benchtui.{module}.usable_cores", lambda: 61)
         begin("1", threads="auto")
     session, _, (warning,) = resume()

@@ -179,7 +179,8 @@ def test_quick_random_weights_are_still_realistic(measure, write_builder):
             with TiledRandomFill():
                 weight = torch.nn.init.normal_(torch.full((1500, 768), torch.nan), std=0.02)
                 resnet = timm.create_model("resnet10t")
-            assert abs(weight.std() - 0.02) < 2e-4 and abs(weight.mean()) < 2e-4
+            # Four standard errors, for one block of 32,749 draws.
+            assert abs(weight.std() - 0.02) < 3.2e-4 and abs(weight.mean()) < 4.5e-4
             assert weight.abs().min() > torch.finfo().tiny
             assert torch.linalg.matrix_rank(weight) == 768
             assert not resnet.layer1[0].bn2.weight.any()
