@@ -34,7 +34,7 @@ from benchtui.results import store, writer
 from benchtui.results.journal import journal_path
 from benchtui.results.session import CaseResult
 from benchtui.worker import backends, family
-from benchtui.worker.protocol import Source
+from benchtui.worker.terms import Source
 
 SIGNALS = (*[signal.SIGKILL] * 3, signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 GRACE_S = 5.0

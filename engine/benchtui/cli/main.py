@@ -1,5 +1,6 @@
 """The entry point: picks a command, and turns errors into exit codes."""
 
+import gc
 import importlib
 import io
 import os
@@ -27,6 +28,7 @@ _COMMANDS = {
     "completion": "Print the completion script for bash, zsh or fish.",
 }
 _MODULES = {"import": "importing"}
+_FIRST_COLLECTION = 50_000  # objects
 
 
 class _Commands(click.Group):
@@ -84,7 +86,11 @@ def benchtui(context: click.Context, preset: str | None) -> Any:
 
 
 def main() -> None:
-    sys.exit(invoke(sys.argv[1:]))
+    # Collecting among the imports, at the start and again at the exit, slows a short command.
+    gc.set_threshold(_FIRST_COLLECTION)
+    code = invoke(sys.argv[1:])
+    gc.freeze()
+    sys.exit(code)
 
 
 def invoke(arguments: list[str]) -> int:

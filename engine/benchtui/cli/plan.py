@@ -8,7 +8,6 @@ from rich.text import Text
 
 from benchtui.cli.consoles import results_console
 from benchtui.errors import InputError
-from benchtui.measuring.slurm.commands import lack_of_slurm
 from benchtui.measuring.slurm.shares import split
 from benchtui.preset.placement import placed_cases, placed_obstacle, placed_pairs
 from benchtui.preset.schema import Preset
@@ -98,5 +97,7 @@ class Plan:
         else:
             yield "Only what this session's Slurm jobs have not done, or will not, is submitted."
         yield "Each node works out `auto`, and whether it has the device and the framework."
+        from benchtui.measuring.slurm.commands import lack_of_slurm
+
         if lack := lack_of_slurm():
             yield lack

@@ -14,7 +14,7 @@ from typing import Any, Self
 from benchtui import worker
 from benchtui.measuring.control import CaseEnded
 from benchtui.measuring.output_tail import OutputTail
-from benchtui.worker.protocol import Source
+from benchtui.worker.terms import Source
 
 TICK_S = 0.1
 START_SCRIPT = Path(worker.__file__).with_name("start") / "__main__.py"

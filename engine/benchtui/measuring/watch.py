@@ -17,6 +17,7 @@ from benchtui.measuring.worker_process import WorkerProcess
 from benchtui.results.session import Notice, TimelinePoint
 
 _INTERVAL_S = 0.5
+_AMPLE_BYTES = 8 * 2**30  # more than a worker can fill between two samples
 # The energy counter ticks up to 100 ms apart, which a shorter window would not average out.
 ENERGY_WINDOW_S = 1.0
 _OTHER_RUN = Notice(
@@ -30,14 +31,16 @@ class Watch:
         self._evidence = evidence
         self._worker = worker
         self._sampled_at = 0.0
+        self._room_bytes = 0
         self.card: nvml.Card | None = None
         self.allocator: AllocatorReading | None = None
         self.resident_bytes: int | None = None
 
     def tick(self, phase: Phase) -> None:
-        self._check_memory()
         if time.monotonic() - self._sampled_at >= _INTERVAL_S:
             self.sample(phase)
+        elif self._room_bytes < _AMPLE_BYTES:
+            self._check_memory()
 
     def sample(self, phase: Phase) -> None:
         self._check_memory()
@@ -50,7 +53,7 @@ class Watch:
         context.presence.announce(frozenset().union(*(w.units for w in context.workers)))
         if phase == "timing":
             _notice_other_runs(context, evidence)
-        if not evidence.records and phase != "verify":
+        if not evidence.records:
             device_bytes = (gpu and gpu.process_bytes) or (
                 self.allocator and self.allocator.allocated_bytes
             )
@@ -89,9 +92,9 @@ class Watch:
             self.resident_bytes = host.resident_bytes(self._worker.model_process)
         # The other side of a comparison holds its memory while it waits.
         others = (w.model_process for w in self._context.workers if w is not self._worker)
-        self.check_peak(
-            (self.resident_bytes or 0) + sum(host.resident_bytes(p) or 0 for p in others if p)
-        )
+        used = (self.resident_bytes or 0) + sum(host.resident_bytes(p) or 0 for p in others if p)
+        self._room_bytes = self._context.memory_limit_bytes - used
+        self.check_peak(used)
 
     def _check_children(self) -> None:
         if self._worker.process is not None:

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
-from benchtui.worker.protocol import Source
+from benchtui.worker.terms import Source
 
 Family = Literal["encoder", "decoder", "encoder-decoder", "vision", "speech"]
 

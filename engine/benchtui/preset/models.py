@@ -10,8 +10,8 @@ from pathlib import Path
 from benchtui.preset.catalogue import Entry, Family, catalogue
 from benchtui.preset.plugins import BUILT_IN_PREFIXES, Plugin, plugins
 from benchtui.preset.values import BadValue, Kind, quoted
-from benchtui.worker.protocol import Source
 from benchtui.worker.refusal import suggestion
+from benchtui.worker.terms import Source
 
 _BUILDER = re.compile(r"(.+\.py|[^\W\d]\w*(?:\.\w+)*):([^\W\d]\w*)", re.IGNORECASE)
 _HUB_ID = re.compile(r"\w[\w.-]*/[\w.-]+")

@@ -1,6 +1,6 @@
 """The five tasks of the DeFormer paper, as shapes and heads."""
 
-from benchtui.worker.protocol import Task
+from benchtui.worker.terms import Task
 
 TASKS = {
     "squad_v1.1": Task(head="span", labels=2, segments=[27, 293]),

@@ -8,7 +8,7 @@ from benchtui.results.parallel import Parallel
 from benchtui.results.profile import Breakdown, Flops, Layer, Line, MaxBatch, Roofline
 from benchtui.results.records import record
 from benchtui.results.scaling import Scaling
-from benchtui.worker.protocol import FailureStatus
+from benchtui.worker.terms import FailureStatus
 
 FORMAT = "benchtui-session"
 VERSION = 1

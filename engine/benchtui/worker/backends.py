@@ -7,10 +7,12 @@ import importlib.util
 import platform
 import sys
 from types import ModuleType
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from .refusal import Unsupported
-from .workload import Backend
+
+if TYPE_CHECKING:
+    from .workload import Backend
 
 _PACKAGES = {"torch": "pytorch", "tensorflow": "tensorflow"}
 
@@ -35,7 +37,7 @@ LIBRARIES = (
 
 def load(framework: str) -> Backend:
     require(framework, INSTALL_HINTS[framework])
-    return cast(Backend, module(framework, "backend"))
+    return cast("Backend", module(framework, "backend"))
 
 
 def module(framework: str, name: str) -> ModuleType:

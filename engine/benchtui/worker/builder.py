@@ -11,12 +11,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from . import preloaded
-from .protocol import Source
 from .refusal import Refusal, Unsupported, suggestion
-from .workload import Job
+from .terms import Source
+
+if TYPE_CHECKING:
+    from .workload import Job
 
 # The engine cannot apply these to a model that it did not build.
 MODEL_AXES = (

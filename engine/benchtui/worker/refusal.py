@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 
-from .protocol import FailureStatus
+from .terms import FailureStatus
 
 
 class Refusal(Exception):

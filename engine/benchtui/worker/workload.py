@@ -8,9 +8,10 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from .protocol import Build, Downloading, Findings, ProbePart, Source
+from .protocol import Build, Downloading, Findings, ProbePart
 from .ranks.group import Group
 from .refusal import Refusal, Unsupported
+from .terms import Source
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from benchtui.preset.cases import Case, identity
 from benchtui.preset.placement import placed_obstacle, placed_pairs
 from benchtui.preset.secrets import Secrets
 from benchtui.results.session import FAULTS, CaseResult, Comparison, Node, Notice
-from benchtui.worker.protocol import FailureStatus
+from benchtui.worker.terms import FailureStatus
 
 _UNLIKE = "unlike_nodes"
 

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from benchtui.worker.protocol import FailureStatus
+from benchtui.worker.terms import FailureStatus
 
 
 class Loss(NamedTuple):

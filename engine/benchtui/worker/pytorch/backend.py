@@ -12,8 +12,8 @@ import torch
 
 from ..backends import require
 from ..device_choice import choose_device, list_devices
-from ..protocol import Source
 from ..refusal import OutOfMemory, Refusal, Unsupported
+from ..terms import Source
 from ..workload import Job, Workload
 from .devices import KINDS
 from .model import ModelSource, Placement

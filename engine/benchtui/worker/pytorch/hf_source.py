@@ -11,8 +11,8 @@ import torch
 import transformers
 
 from .. import hub
-from ..protocol import Source
 from ..refusal import Refusal, Unsupported
+from ..terms import Source
 from ..workload import Job
 from . import ebert, hf_config, hf_inputs
 from .mapped_weights import read_into_memory

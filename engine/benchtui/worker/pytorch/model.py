@@ -12,8 +12,8 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_map_only
 
-from ..protocol import Source
 from ..refusal import Refusal
+from ..terms import Source
 from ..workload import Job
 from .devices import TorchDevice
 from .precision import Precision

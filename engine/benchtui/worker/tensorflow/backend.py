@@ -11,8 +11,8 @@ import tensorflow as tf
 
 from ..backends import INSTALL_HINTS, require
 from ..device_choice import choose_device, list_devices
-from ..protocol import Source
 from ..refusal import OutOfMemory, Refusal, Unsupported
+from ..terms import Source
 from ..workload import Job, Workload
 from .devices import KINDS
 from .execution import check_execution
