@@ -23,6 +23,7 @@ from benchtui.results.statistics import ALPHA, t_quantile
 
 PROCESSES = 16
 TURN_S = 0.7
+WIDEST_ARM = 0.04  # beyond that, a change near 0 is luck
 PRESET = f"""
 [matrix]
 model = "{FOLDER}/builders/torch_stack.py:build"
@@ -83,12 +84,13 @@ def main() -> None:
     arm = t_quantile(len(logs) - 1, ALPHA) * stdev(logs) / math.sqrt(len(logs))
     change, low, high = (math.expm1(fmean(logs) + offset) for offset in (0, -arm, arm))
     step_ms = 1e3 * median(without for _, without in pairs)
-    card = Scorecard()
+    card, is_sharp = Scorecard(), arm <= WIDEST_ARM
     card.record(
         f"A {step_ms:.1f} ms step with the Run screen open",
-        f"{change:+.1%} (95% interval {low:+.1%} to {high:+.1%})",
+        f"{change:+.1%} (95% interval {low:+.1%} to {high:+.1%})"
+        + ", too wide to tell; run it on a quiet machine" * (not is_sharp),
         "within 2%",
-        met=abs(change) <= 0.02,
+        met=is_sharp and abs(change) <= 0.02,
     )
     card.exit()
 
