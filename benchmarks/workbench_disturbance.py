@@ -21,7 +21,7 @@ from workbench_terminal import Terminal
 from benchtui.results import store
 from benchtui.results.statistics import ALPHA, t_quantile
 
-PROCESSES = 140
+PROCESSES = 16
 TURN_S = 0.7
 WIDEST_ARM = 0.04  # beyond that, a change near 0 is luck
 PRESET = f"""
