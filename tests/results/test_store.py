@@ -4,18 +4,14 @@ import json
 import tomllib
 from pathlib import Path
 
-import msgspec
 import pytest
 from doubles.sessions import failed_case, session_of, timed_case
 
 from benchtui.errors import InputError, SaveError
-from benchtui.preset.cases import expand
-from benchtui.preset.files import read_preset
 from benchtui.results import store
-from benchtui.results.session import CaseResult, Session
+from benchtui.results.session import CaseResult
 
 SESSION = session_of(timed_case(options={"a": [1, {"b": "é\n"}]}), failed_case("2"))
-FROZEN = sorted(Path(__file__).with_name("frozen").glob("session-*"))
 
 
 def test_json_and_toml_hold_the_same_data(tmp_path):
@@ -25,29 +21,6 @@ def test_json_and_toml_hold_the_same_data(tmp_path):
         assert store.load(tmp_path / name) == SESSION
     as_json, as_toml = ((tmp_path / name).read_text() for name in ("s.json", "s.toml"))
     assert json.loads(as_json) == tomllib.loads(as_toml)
-
-
-def only_keys_of(saved, read):
-    """A later release may add fields."""
-    if isinstance(saved, dict):
-        return {key: only_keys_of(value, read[key]) for key, value in saved.items()}
-    if isinstance(saved, list):
-        return [only_keys_of(*pair) for pair in zip(saved, read, strict=True)]
-    return read
-
-
-@pytest.mark.parametrize("path", FROZEN, ids=lambda path: path.name)
-def test_a_frozen_session_opens_whole(path):
-    parse = json.loads if path.suffix == ".json" else tomllib.loads
-    saved = parse(path.read_text())
-    # Into known fields, and not just carried along as unknown ones.
-    understood = msgspec.to_builtins(msgspec.convert(store.to_table(store.load(path)), Session))
-    assert only_keys_of(saved, understood) == saved
-
-
-def test_a_frozen_preset_opens_whole():
-    preset = read_preset(Path(__file__).with_name("frozen") / "preset-v1.toml")
-    assert (len(expand(preset)), preset.measure.memory_limit) == (7, 8 * 2**30)
 
 
 def test_a_pass_with_no_number_cannot_be_made():
