@@ -10,7 +10,7 @@ from typing import Any
 from harness import FOLDER, Scorecard, latency_of, run
 
 from benchtui.measuring import events
-from benchtui.measuring.templates import Templates
+from benchtui.measuring.processes.local_machine import LocalMachine
 
 ROUNDS = 9
 NO_PROFILE = {"flops": False}
@@ -39,7 +39,7 @@ class BareLoop:
         return str(self.process.stdout.readline())
 
 
-def one_round(templates: Templates, bare: BareLoop, matrix: dict[str, Any]) -> tuple[float, float]:
+def one_round(machine: LocalMachine, bare: BareLoop, matrix: dict[str, Any]) -> tuple[float, float]:
     """Both medians, each from a fresh process."""
     theirs: list[float] = []
 
@@ -52,7 +52,7 @@ def one_round(templates: Templates, bare: BareLoop, matrix: dict[str, Any]) -> t
     bare.ask(json.dumps([matrix["options"], matrix["execution"]]))
     measure = {"processes": 1, "max_time": 1.5, "tolerance": 0}
     ours = latency_of(
-        run(templates, matrix, take_a_turn, measure=measure, profile=NO_PROFILE)
+        run(machine, matrix, take_a_turn, measure=measure, profile=NO_PROFILE)
     ).median_s
     bare.ask("")
     return ours, median(theirs)
@@ -62,7 +62,7 @@ def main() -> None:
     card = Scorecard()
     for framework in sys.argv[1:] or STEPS:
         bare = BareLoop(framework)
-        with Templates() as templates, bare.process:
+        with LocalMachine() as machine, bare.process:
             for layers, rows, width, execution in STEPS[framework]:
                 matrix = {
                     "model": f"builders/{framework}_stack.py:build",
@@ -70,7 +70,7 @@ def main() -> None:
                     "execution": execution,
                     "options": {"layers": layers, "rows": rows, "width": width},
                 }
-                rounds = [one_round(templates, bare, matrix) for _ in range(ROUNDS)]
+                rounds = [one_round(machine, bare, matrix) for _ in range(ROUNDS)]
                 errors = sorted(ours / theirs - 1 for ours, theirs in rounds)
                 card.record(
                     f"{framework}, {median(theirs for _, theirs in rounds) * 1000:.3g} ms",

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness import BENCHTUI, FOLDER, Scorecard
 
-from benchtui.results import store
+from benchtui.results.session import store
 
 MODELS = [
     "google-bert/bert-base-uncased",

@@ -4,7 +4,7 @@ import sys
 
 from harness import Scorecard, run
 
-from benchtui.measuring.templates import Templates
+from benchtui.measuring.processes.local_machine import LocalMachine
 
 MODELS = ("bert-base", "bert-tiny", "resnet18", "resnet50")
 
@@ -13,10 +13,10 @@ def main() -> None:
     card = Scorecard()
     measure = {"memory_limit": "2GiB", "processes": 1, "iterations": 1, "warmup": 0}
     for model in sys.argv[1:] or MODELS:
-        with Templates() as templates:
+        with LocalMachine() as machine:
             matrix = {"model": model, "mode": "train"}
             profile = {"max_batch": True, "flops": False}
-            found = run(templates, matrix, measure=measure, profile=profile).cases[0].max_batch
+            found = run(machine, matrix, measure=measure, profile=profile).cases[0].max_batch
         assert found is not None and found.is_largest
         for probe in found.probes:
             print(f"  batch {probe.batch_size}: {(probe.peak_bytes or 0) >> 20 or 'too many'} MiB")

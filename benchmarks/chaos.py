@@ -29,12 +29,14 @@ from harness import BENCHTUI, FOLDER, Scorecard
 
 from benchtui.cli.main import invoke
 from benchtui.errors import InputError
-from benchtui.measuring import events, templates
-from benchtui.results import store, writer
-from benchtui.results.journal import journal_path
-from benchtui.results.session import CaseResult
-from benchtui.worker import backends, family
-from benchtui.worker.terms import Source
+from benchtui.measuring import events
+from benchtui.measuring.processes import templates
+from benchtui.results.session import store, writer
+from benchtui.results.session.case import CaseResult
+from benchtui.results.session.journal import journal_path
+from benchtui.spec.models import Source
+from benchtui.system import child_processes
+from benchtui.worker.runtimes import loader
 
 SIGNALS = (*[signal.SIGKILL] * 3, signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 GRACE_S = 5.0
@@ -131,11 +133,11 @@ def run_until(arguments: list[str], kill: Kill) -> tuple[list[events.Event], boo
 def orphans() -> int:
     """Whatever outlives an engine becomes this process's child."""
     deadline = time.monotonic() + GRACE_S
-    while (left := family.children(os.getpid())) and time.monotonic() < deadline:
+    while (left := child_processes.children(os.getpid())) and time.monotonic() < deadline:
         for pid in left:
             os.waitpid(pid, os.WNOHANG)
         time.sleep(0.005)
-    family.end_children(spared=set())
+    child_processes.end_children(spared=set())
     return len(left)
 
 
@@ -183,8 +185,8 @@ def main() -> None:
     options = parser.parse_args()
     for module in ("scipy.special", "benchtui.cli.run", "benchtui.cli.headless"):
         importlib.import_module(module)
-    backends.load("torch").preload(Source(kind="builder"), "train")
-    family.adopt_orphans()
+    loader.load("torch").preload(Source(kind="builder"), "train")
+    child_processes.adopt_orphans()
     chance, counts = random.Random(options.seed), Counter[str]()
     with tempfile.TemporaryDirectory() as folder:
         os.environ["XDG_RUNTIME_DIR"] = folder

@@ -5,21 +5,25 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from benchtui.measuring.events import Listener
+from benchtui.measuring.processes.local_machine import LocalMachine
 from benchtui.measuring.runner import run_preset
-from benchtui.measuring.templates import Templates
 from benchtui.preset.problems import Problems
 from benchtui.preset.validation import validate
-from benchtui.results.session import Latency, Session
+from benchtui.results.session.case import Latency
+from benchtui.results.session.model import Session
 
 FOLDER = Path(__file__).resolve().parent
 BENCHTUI = [sys.executable, "-m", "benchtui"]
 
 
 def run(
-    templates: Templates, matrix: dict[str, Any], on_event: Listener = lambda _: None, **tables: Any
+    machine: LocalMachine,
+    matrix: dict[str, Any],
+    on_event: Listener = lambda _: None,
+    **tables: Any,
 ) -> Session:
     preset = validate({"matrix": {"device": "cpu", **matrix}, **tables}, FOLDER, Problems())
-    session = run_preset(preset, on_event=on_event, templates=templates)
+    session = run_preset(preset, on_event=on_event, machine=machine)
     for case in session.cases:
         if case.status != "ok":
             sys.exit(f"Case {case.id} is {case.status}: {case.reason}\n{case.log}")

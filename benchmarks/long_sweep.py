@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 from harness import BENCHTUI, FOLDER, Scorecard
 
-from benchtui.results import store
+from benchtui.results.session import store
 
 SLACK = 1.25  # on the cost of one case, which a shared machine moves by that much
 FLAGS = [

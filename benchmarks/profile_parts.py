@@ -5,7 +5,7 @@ from typing import Any
 
 from harness import Scorecard, run
 
-from benchtui.measuring.templates import Templates
+from benchtui.measuring.processes.local_machine import LocalMachine
 
 MATRIX = {"model": "bert-base", "head": "none", "optimizer": "sgd"}
 TABLES: dict[str, Any] = {
@@ -16,10 +16,10 @@ TABLES: dict[str, Any] = {
 
 def main() -> None:
     card = Scorecard()
-    with Templates() as templates:
+    with LocalMachine() as machine:
         for framework, mode in product(("torch", "tensorflow"), ("inference", "train")):
             matrix = MATRIX | {"framework": framework, "mode": mode}
-            (case,) = run(templates, matrix, **TABLES).cases
+            (case,) = run(machine, matrix, **TABLES).cases
             parts = case.breakdown
             assert parts is not None and case.latency is not None, case.warnings
             groups_s = sum(group.time_s for group in parts.groups.values())

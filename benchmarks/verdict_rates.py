@@ -7,21 +7,21 @@ from statistics import median
 
 from harness import Scorecard, latency_of, run
 
-from benchtui.measuring.templates import Templates
-from benchtui.results.matching import compare_sessions
-from benchtui.results.session import Comparison
+from benchtui.measuring.processes.local_machine import LocalMachine
+from benchtui.results.comparison.matching import compare_sessions
+from benchtui.results.session.model import Comparison
 
 RUNS = 40
 MODEL = "builders/torch_stack.py:build"
 BASE = {"layers": 20, "rows": 48, "width": 512}
 
 
-def paired(templates: Templates, candidate: dict[str, int]) -> Counter[str]:
+def paired(machine: LocalMachine, candidate: dict[str, int]) -> Counter[str]:
     found, walls_s, steps_s = [], [], []
     for _ in range(RUNS):
         start = time.monotonic()
         matrix = {"model": MODEL, "options": [BASE, {**BASE, **candidate}]}
-        session = run(templates, matrix, compare={"axis": "options"})
+        session = run(machine, matrix, compare={"axis": "options"})
         walls_s.append(time.monotonic() - start)
         steps_s.append(latency_of(session).median_s)
         found.append(_shown(session.comparisons[0]))
@@ -29,9 +29,9 @@ def paired(templates: Templates, candidate: dict[str, int]) -> Counter[str]:
     return Counter(comparison.verdict for comparison in found)
 
 
-def saved(templates: Templates) -> Counter[str]:
+def saved(machine: LocalMachine) -> Counter[str]:
     """Each session is compared with the one that ran `RUNS` sessions before it."""
-    sessions = [run(templates, {"model": MODEL, "options": BASE}) for _ in range(2 * RUNS)]
+    sessions = [run(machine, {"model": MODEL, "options": BASE}) for _ in range(2 * RUNS)]
     pairs = zip(sessions[:RUNS], sessions[RUNS:], strict=True)
     return Counter(_shown(compare_sessions(*pair).comparisons[0]).verdict for pair in pairs)
 
@@ -51,15 +51,15 @@ def main() -> None:
     def record(measure: str, verdicts: Counter[str], target: str, met: bool) -> None:
         card.record(measure, ", ".join(f"{n} {v}" for v, n in verdicts.items()), target, met=met)
 
-    with Templates() as templates:
+    with LocalMachine() as machine:
         if only in (None, "identical"):
-            seen = paired(templates, {"copy": 1})
+            seen = paired(machine, {"copy": 1})
             record("Identical, paired", seen, "3 wrong", seen["faster"] + seen["slower"] <= 3)
         if only in (None, "slower"):
-            seen = paired(templates, {"layers": 21})
+            seen = paired(machine, {"layers": 21})
             record("5% more work, paired", seen, "36 slower", seen["slower"] >= 36)
         if only in (None, "saved"):
-            seen = saved(templates)
+            seen = saved(machine)
             record("Identical, saved", seen, "4 wrong", seen["faster"] + seen["slower"] <= 4)
     card.exit()
 

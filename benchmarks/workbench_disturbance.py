@@ -18,8 +18,8 @@ import psutil
 from harness import BENCHTUI, FOLDER, Scorecard, latency_of
 from workbench_terminal import Terminal
 
-from benchtui.results import store
-from benchtui.results.statistics import ALPHA, t_quantile
+from benchtui.results.session import store
+from benchtui.results.statistics.summary import ALPHA, t_quantile
 
 PROCESSES = 16
 TURN_S = 0.7

@@ -12,9 +12,9 @@ from harness import FOLDER, Scorecard, run
 from msgspec.structs import replace
 from workbench_terminal import Terminal
 
-from benchtui.measuring.templates import Templates
-from benchtui.results import store
-from benchtui.results.session import Session
+from benchtui.measuring.processes.local_machine import LocalMachine
+from benchtui.results.session import store
+from benchtui.results.session.model import Session
 
 SIZE = (200, 50)
 UP, DOWN, RIGHT, LEFT, END, HOME, ENTER = (*(f"\x1b[{c}" for c in "ABCDFH"), "\r")
@@ -114,9 +114,9 @@ def record_keys(card: Scorecard, situation: str, times: dict[str, list[float]]) 
 
 def main() -> None:
     card = Scorecard()
-    with Templates() as templates:
+    with LocalMachine() as machine:
         matrix = {"model": "bert-tiny", "batch_size": [1, 2, 4, 8]}
-        session = run(templates, matrix, measure={"max_time": 1})
+        session = run(machine, matrix, measure={"max_time": 1})
 
     took_s = median(first_paint_s() for _ in range(5))
     card.record("First paint", f"{took_s:.2f} s", "1 s", met=took_s <= 1)

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from dataclasses import fields
 from pathlib import Path
 
-from benchtui.preset.axes import AXES
+from benchtui.preset.mistakes import quoted
 from benchtui.preset.schema import Preset
 from benchtui.preset.validation import TABLES
-from benchtui.preset.values import Kind, quoted
+from benchtui.spec.axes import AXES
+from benchtui.spec.kinds import Kind
 
 PAGE = Path(__file__).with_name("reference.md")
 _HEADER = ("| Key | Default | Takes | Meaning |", "|---|---|---|---|")

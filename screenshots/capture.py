@@ -14,7 +14,7 @@ from pathlib import Path
 
 from textual.pilot import Pilot
 
-from benchtui.measuring.client import EngineProcess
+from benchtui.measuring.subprocess_engine.client import EngineProcess
 from benchtui.view.live import LiveRun
 from benchtui_tui.app import Workbench
 from benchtui_tui.background import GROUP

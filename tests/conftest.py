@@ -5,13 +5,13 @@ import textwrap
 
 import pytest
 
-from benchtui.measuring.peak_cache import CachedPeak
+from benchtui.machine.peak_cache import CachedPeak
+from benchtui.measuring.processes.local_machine import LocalMachine
 from benchtui.measuring.runner import run_preset
-from benchtui.measuring.templates import Templates
-from benchtui.preset.axes import AXES
 from benchtui.preset.problems import Problems
 from benchtui.preset.validation import validate
-from benchtui.worker import cuda_driver
+from benchtui.spec.axes import AXES
+from benchtui.system import cuda_driver
 
 
 @functools.cache
@@ -44,9 +44,9 @@ def own_user_folders(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def templates():
+def machine():
     """Shared by all tests, so that each framework is imported once."""
-    with Templates() as running:
+    with LocalMachine() as running:
         yield running
 
 
@@ -67,11 +67,11 @@ def make_preset(tmp_path):
 
 
 @pytest.fixture
-def run(make_preset, templates):
+def run(make_preset, machine):
     """Runs a preset through the real engine, and gives its session."""
 
     def run(on_event=lambda event: None, output=None, control=None, **keys):
-        return run_preset(make_preset(**keys), output, on_event, control, templates)
+        return run_preset(make_preset(**keys), output, on_event, control, machine)
 
     return run
 

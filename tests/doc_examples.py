@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from benchtui.preset.cases import expand
 from benchtui.preset.problems import Problems
 from benchtui.preset.validation import validate
-from benchtui.results import store
+from benchtui.results.session import store
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]

@@ -142,11 +142,11 @@ def python_examples():
 
 
 @for_each(list(python_examples()))
-def test_each_python_example_runs(block, workspace, measure, write_builder, monkeypatch, templates):
+def test_each_python_example_runs(block, workspace, measure, write_builder, monkeypatch, machine):
     functions = re.findall(r"(?m)^def (\w+)", block.text)
     plugins = {t.partition(":")[2]: prefix for prefix, t in entry_points(block.page).items()}
     if "import benchtui" in block.text or not functions:
-        run_script(block, monkeypatch, templates)
+        run_script(block, monkeypatch, machine)
         return
     source = f"{block.text}\nbuild = {functions[-1]}"
     if prefix := plugins.get(functions[-1]):
@@ -158,7 +158,7 @@ def test_each_python_example_runs(block, workspace, measure, write_builder, monk
     assert case.status == "ok", case.reason
 
 
-def run_script(block, monkeypatch, templates):
+def run_script(block, monkeypatch, machine):
     """As written, except that each run is kept short."""
     real, sessions = runner.run_preset, []
 
@@ -170,7 +170,7 @@ def run_script(block, monkeypatch, templates):
         return sessions[-1]
 
     monkeypatch.setattr(runner, "run_preset", quickly)
-    monkeypatch.setattr(runner, "Templates", lambda: contextlib.nullcontext(templates))
+    monkeypatch.setattr(runner, "LocalMachine", lambda: contextlib.nullcontext(machine))
     written = re.findall(r'output="(.+?)"', block.text)
     for name in {*re.findall(r'"([\w./-]+)"', block.text)} - {*written}:
         provide_input(name)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchtui import limits
+from benchtui.system import limits
 
 MIB = 2**20
 V2 = {

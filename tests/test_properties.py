@@ -15,14 +15,15 @@ from msgspec.structs import replace
 
 from benchtui.errors import InputError
 from benchtui.measuring import events
-from benchtui.preset.axes import AXES
-from benchtui.preset.cases import case_count, expand, identity, matches, settle
+from benchtui.preset.cases import case_count, expand, matches, settle
 from benchtui.preset.files import parse_toml
 from benchtui.preset.problems import Problems
 from benchtui.preset.validation import TOP_LEVEL, validate
-from benchtui.results import store
-from benchtui.results.journal import Entry
-from benchtui.results.session import CaseResult
+from benchtui.results.session import store
+from benchtui.results.session.case import CaseResult
+from benchtui.results.session.journal import JournalLine
+from benchtui.spec.axes import AXES
+from benchtui.spec.identity import identity
 from benchtui.view.text import plain
 
 seeded = settings(
@@ -153,7 +154,9 @@ def test_a_session_and_its_unknown_fields_survive_json_and_toml(folder, session,
 def test_a_journal_cut_anywhere_gives_the_cases_before_the_cut(folder, session, share):
     pending = [CaseResult(id=case.id, config={}) for case in session.cases]
     store.save(replace(session, state="running", cases=pending), folder / "s.json")
-    lines = b"\n".join(msgspec.json.encode(Entry(None, [case])) for case in session.cases) + b"\n"
+    lines = (
+        b"\n".join(msgspec.json.encode(JournalLine(None, [case])) for case in session.cases) + b"\n"
+    )
     cut = round(share * len(lines))
     (folder / "s.json.journal").write_bytes(lines[:cut])
     whole = lines[: cut + 1].count(b"\n")

@@ -23,10 +23,10 @@ def build(batch_size):
 
 
 @pytest.fixture
-def preset(write_builder, tmp_path, monkeypatch, templates):
+def preset(write_builder, tmp_path, monkeypatch, machine):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(
-        "benchtui.measuring.runner.Templates", lambda: contextlib.nullcontext(templates)
+        "benchtui.measuring.runner.LocalMachine", lambda: contextlib.nullcontext(machine)
     )
     return lambda *batch_size: {
         "matrix": {"model": write_builder(NAPS), "device": "cpu", "batch_size": batch_size},

@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from benchtui.api import compare, load, resume, run
     from benchtui.errors import BenchtuiError
     from benchtui.measuring.control import Control
-    from benchtui.results.session import Session
+    from benchtui.results.session.model import Session
 
 __version__ = "0.1.0"
 __all__ = ["BenchtuiError", "Control", "Session", "compare", "load", "resume", "run"]

@@ -11,16 +11,18 @@ from typing import TYPE_CHECKING, Any
 
 from benchtui.errors import InputError, SaveError
 from benchtui.measuring.control import Control
+from benchtui.opening import open_preset
 from benchtui.preset.cases import planned_cases
 from benchtui.preset.files import user_path
+from benchtui.preset.mistakes import BadValue
 from benchtui.preset.problems import Problems
 from benchtui.preset.schema import Compare, Preset
 from benchtui.preset.validation import check_excludes, validate
-from benchtui.preset.values import BadValue, Share
-from benchtui.results import store
-from benchtui.results.matching import SessionComparison, compare_sessions
-from benchtui.results.session import Session
-from benchtui.results.sources import open_preset
+from benchtui.preset.values import parse
+from benchtui.results.comparison.matching import SessionComparison, compare_sessions
+from benchtui.results.session import store
+from benchtui.results.session.model import Session
+from benchtui.spec.kinds import Fraction
 
 if TYPE_CHECKING:
     from benchtui.measuring.events import Event, Listener
@@ -90,7 +92,7 @@ def compare(
     the comparisons share one 5% error rate, and different hardware gets no verdict.
     """
     try:
-        share = Share().parse(threshold)
+        share = parse(Fraction(), threshold)
     except BadValue as error:
         raise InputError(f"threshold: {error}") from None
     before, after = (side if isinstance(side, Session) else load(side) for side in (base, new))

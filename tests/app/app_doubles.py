@@ -11,12 +11,15 @@ from textual.events import Key
 from textual.keys import _character_to_key
 from textual.widgets import Input
 
+from benchtui.machine.telemetry.readings import HostReading
 from benchtui.measuring import events
-from benchtui.measuring.telemetry.readings import HostReading
 from benchtui.preset.cases import planned_cases
-from benchtui.results import store
-from benchtui.results.session import CaseResult, Environment, Memory, Session, Throughput
-from benchtui.results.statistics import summarise
+from benchtui.results.session import store
+from benchtui.results.session.case import CaseResult, Throughput
+from benchtui.results.session.environment import Environment
+from benchtui.results.session.model import Session
+from benchtui.results.statistics.summary import summarise
+from benchtui.spec.records import Memory
 from benchtui_tui.app import Workbench
 from benchtui_tui.background import GROUP
 from benchtui_tui.draft import Draft

@@ -3,9 +3,9 @@ from types import SimpleNamespace
 import pytest
 from app_doubles import GIB
 
-from benchtui.measuring import checkup
-from benchtui.measuring.checkup import Device, Finding, FrameworkReport
-from benchtui.results.session import Environment
+from benchtui.machine import doctor
+from benchtui.machine.doctor import Device, Finding, FrameworkReport
+from benchtui.results.session.environment import Environment
 
 
 @pytest.fixture(autouse=True)
@@ -33,8 +33,8 @@ def machine(monkeypatch):
     )
     noise = [Finding("The CPU is 4% busy."), Finding("cuda:0 is in use.", "Wait for it.")]
     environment = Environment(cpu="A CPU", os="An OS", python="3.99", libraries={"torch": "9.9"})
-    monkeypatch.setattr(checkup, "read_devices", lambda: list(machine.devices))
-    monkeypatch.setattr(checkup, "probe_frameworks", lambda give_up: machine.probe(give_up))
-    monkeypatch.setattr(checkup, "noise_findings", lambda: noise)
+    monkeypatch.setattr(doctor, "read_devices", lambda: list(machine.devices))
+    monkeypatch.setattr(doctor, "probe_frameworks", lambda give_up: machine.probe(give_up))
+    monkeypatch.setattr(doctor, "noise_findings", lambda: noise)
     monkeypatch.setattr("benchtui_tui.screens.system.describe_environment", lambda _: environment)
     return machine

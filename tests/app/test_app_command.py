@@ -6,13 +6,13 @@ import pytest
 
 from benchtui.cli import headless
 from benchtui.cli.main import invoke
-from benchtui.preset.axes import AXES
 from benchtui.preset.files import read_preset
 from benchtui.preset.schema import Preset, keys_of
 from benchtui.preset.validation import TABLES
+from benchtui.spec.axes import AXES
 from benchtui_tui.draft import Draft
 from benchtui_tui.fields import FIELDS
-from benchtui_tui.plan import Plan
+from benchtui_tui.plan import PlanPreview
 
 BUILDER = "def build(batch_size, width=8, label=''): ..."
 RICH_PRESET = """
@@ -77,20 +77,20 @@ def rich_preset(tmp_path):
     ],
 )
 def test_the_command_runs_the_same_preset(rich_preset, preset_run_by, source, changes):
-    plan = Plan(Draft(rich_preset, source, changes))
+    plan = PlanPreview(Draft(rich_preset, source, changes))
     assert preset_run_by(plan.command).to_table() == plan.preset.to_table()
 
 
 def test_a_path_with_a_comma_and_a_quote_survives(tmp_path, preset_run_by):
     (tmp_path / "it's a,b.py").write_text(BUILDER)
-    plan = Plan(Draft(changes={"model": ["it's a,b.py:build", "gpt2"]}))
+    plan = PlanPreview(Draft(changes={"model": ["it's a,b.py:build", "gpt2"]}))
     assert preset_run_by(plan.command) == plan.preset
 
 
 def test_adding_a_model_keeps_the_presets_own_builder(rich_preset):
     draft = Draft(rich_preset)
     draft.change("model", [*draft.value("model"), "bert-tiny"])
-    assert Plan(draft).cases[0].model.source["file"] == str(rich_preset.folder / "nets.py")
+    assert PlanPreview(draft).cases[0].model.source["file"] == str(rich_preset.folder / "nets.py")
 
 
 def test_the_plan_says_what_an_edit_drops(make_preset):
@@ -101,16 +101,16 @@ def test_the_plan_says_what_an_edit_drops(make_preset):
         exclude=[{"mode": "train", "batch_size": 8}],
         compare={"axis": "mode"},
     )
-    assert [amiss for amiss, _ in Plan(Draft(preset)).cautions] == ["1 case not compared"]
+    assert [amiss for amiss, _ in PlanPreview(Draft(preset)).cautions] == ["1 case not compared"]
     edited = Draft(preset, changes={"mode": ["inference"]})
-    assert [amiss for amiss, _ in Plan(edited).cautions] == [
+    assert [amiss for amiss, _ in PlanPreview(edited).cautions] == [
         "Nothing is compared",
         "1 exclude left out",
     ]
 
 
 def test_an_include_keeps_its_own_value_of_an_edited_axis(rich_preset):
-    plan = Plan(Draft(rich_preset, changes={"image_size": [32]}))
+    plan = PlanPreview(Draft(rich_preset, changes={"image_size": [32]}))
     assert plan.cases[-1].config["image_size"] == 64
 
 

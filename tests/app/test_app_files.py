@@ -12,7 +12,7 @@ from benchtui.preset.cases import expand
 from benchtui.preset.files import builtin_folder, read_preset
 from benchtui.preset.saving import save_preset
 from benchtui.preset.search import library_models
-from benchtui.results.listing import list_sessions
+from benchtui.results.session.listing import list_sessions
 from benchtui_tui.draft import Draft
 
 COMMENTED = """\

@@ -23,11 +23,14 @@ from app_doubles import (
     workbench,
 )
 
+from benchtui.machine.doctor import Device
+from benchtui.machine.telemetry.readings import GpuReading
 from benchtui.measuring import events
-from benchtui.measuring.checkup import Device
-from benchtui.measuring.telemetry.readings import AllocatorReading, GpuReading
-from benchtui.results.profile import Layer
-from benchtui.results.session import Comparison, Environment, Notice
+from benchtui.results.session.environment import Environment
+from benchtui.results.session.model import Comparison
+from benchtui.spec.profile import Layer
+from benchtui.spec.records import AllocatorReading
+from benchtui.spec.warnings import Notice
 
 SNAPSHOTS = Path(__file__).with_name("snapshots")
 both_sizes = pytest.mark.parametrize("size", [SMALL, LARGE], ids=["80x24", "200x50"])

@@ -12,9 +12,9 @@ import psutil
 import pytest
 
 from benchtui.errors import BenchtuiError
-from benchtui.measuring.checkup import probe_frameworks
-from benchtui.measuring.client import EngineProcess, Request
-from benchtui.results import store
+from benchtui.machine.doctor import probe_frameworks
+from benchtui.measuring.subprocess_engine.client import EngineProcess, Request
+from benchtui.results.session import store
 from benchtui.view.text import seconds
 
 Terminal = runpy.run_path(Path(__file__).parents[2] / "benchmarks/workbench_terminal.py")[

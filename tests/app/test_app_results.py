@@ -18,8 +18,10 @@ from app_doubles import (
     until,
 )
 
-from benchtui.results.profile import Flops, Layer
-from benchtui.results.session import Imported, Memory, Notice
+from benchtui.results.session.case import Imported
+from benchtui.spec.profile import Flops, Layer
+from benchtui.spec.records import Memory
+from benchtui.spec.warnings import Notice
 
 FAILED = {"status": "out_of_memory", "reason": "It did not fit.", "log": "last words"}
 

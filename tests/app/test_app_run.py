@@ -20,9 +20,10 @@ from app_doubles import (
 )
 
 from benchtui.errors import BenchtuiError
+from benchtui.machine.telemetry.readings import GpuReading
 from benchtui.measuring import events
-from benchtui.measuring.telemetry.readings import AllocatorReading, GpuReading
-from benchtui.results.session import Comparison
+from benchtui.results.session.model import Comparison
+from benchtui.spec.records import AllocatorReading
 from benchtui.view.live import LiveRun
 from benchtui_tui import active_run
 from benchtui_tui.app import Workbench

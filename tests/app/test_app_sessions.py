@@ -16,9 +16,9 @@ from app_doubles import (
     workbench,
 )
 
-from benchtui.measuring.checkup import Device
-from benchtui.results.journal import Journal
-from benchtui.results.session import Environment
+from benchtui.machine.doctor import Device
+from benchtui.results.session.environment import Environment
+from benchtui.results.session.journal import Journal
 
 FAILED = {"status": "failed", "reason": "It broke."}
 

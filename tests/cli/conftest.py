@@ -9,13 +9,13 @@ Outcome = collections.namedtuple("Outcome", "code out err")
 
 
 @pytest.fixture
-def cli(capsys, tmp_path, monkeypatch, templates):
+def cli(capsys, tmp_path, monkeypatch, machine):
     """Runs a command in this process, in an empty folder, with the warm templates."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     monkeypatch.setenv("COLUMNS", "120")
     monkeypatch.setattr(
-        "benchtui.measuring.runner.Templates", lambda: contextlib.nullcontext(templates)
+        "benchtui.measuring.runner.LocalMachine", lambda: contextlib.nullcontext(machine)
     )
 
     def cli(*arguments):

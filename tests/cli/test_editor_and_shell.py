@@ -17,7 +17,7 @@ from programs import program
 from benchtui.errors import PresetError
 from benchtui.preset import json_schema, schema, values
 from benchtui.preset.files import builtin_folder, read_preset
-from benchtui.results import store
+from benchtui.results.session import store
 
 FROZEN = Path(__file__).parents[1] / "release/frozen/0.1.0"
 PRESETS = [*sorted(builtin_folder().glob("*.toml")), *FROZEN.glob("preset-*")]

@@ -9,9 +9,9 @@ from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
 from benchtui.errors import InputError
-from benchtui.results import store
-from benchtui.results.session import Memory
-from benchtui.view.exporting import EXPORTS, export_session
+from benchtui.results.session import store
+from benchtui.spec.records import Memory
+from benchtui.view.export.files import EXPORTS, export_session
 
 
 def text_case(case_id="1", make=timed_case, **config):

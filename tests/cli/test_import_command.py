@@ -9,7 +9,7 @@ from doubles.other_tools import optimum_config, optimum_json, optimum_section, p
 from doubles.sessions import session_of, timed_case
 
 from benchtui.errors import InputError
-from benchtui.results import store
+from benchtui.results.session import store
 
 TRANSFORMERS = {
     "inference_time_1.csv": files.TIMES,

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from doubles.sessions import failed_case, session_of, timed_case
 
-from benchtui.results import store
+from benchtui.results.session import store
 
 
 def save(name, *cases, **keys):
@@ -122,7 +122,7 @@ def test_presets_lists_saved_ones_and_survives_a_broken_one(cli):
 
 def test_doctor_asks_each_framework_and_gives_remedies(cli, monkeypatch):
     monkeypatch.setenv("CUDA_LAUNCH_BLOCKING", "1")
-    monkeypatch.setattr("benchtui.measuring.checkup.is_installed", lambda name: name == "torch")
+    monkeypatch.setattr("benchtui.machine.doctor.is_installed", lambda name: name == "torch")
     code, out, _ = cli("doctor")
     assert code == 0
     assert re.search(r"(?m)^cpu .* yes +no", out)

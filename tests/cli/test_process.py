@@ -13,7 +13,7 @@ import psutil
 import pytest
 from doubles.processes import survivors
 
-from benchtui.results import store
+from benchtui.results.session import store
 
 BENCHTUI = [sys.executable, "-m", "benchtui"]
 SECOND_HANGS = """

@@ -13,8 +13,8 @@ from doubles.sessions import session_of, timed_case
 
 from benchtui.cli.progress import ProgressDisplay
 from benchtui.measuring import events
-from benchtui.results import store
-from benchtui.results.writer import Writer
+from benchtui.results.session import store
+from benchtui.results.session.writer import Writer
 
 BUILDER = """
 import os

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from benchtui.results import store
+from benchtui.results.session import store
 
 BUILDER = """
 import sys

@@ -2,8 +2,11 @@
 
 from msgspec.structs import replace
 
-from benchtui.results.session import CaseResult, Environment, Imported, Memory, Session
-from benchtui.results.statistics import summarise
+from benchtui.results.session.case import CaseResult, Imported
+from benchtui.results.session.environment import Environment
+from benchtui.results.session.model import Session
+from benchtui.results.statistics.summary import summarise
+from benchtui.spec.records import Memory
 
 
 def timed_case(case_id="1", medians=(0.0100, 0.0101, 0.0099), reference_s=0.001, **config):

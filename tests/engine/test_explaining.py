@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from benchtui.measuring import events, peak_cache
+from benchtui.machine import peak_cache
+from benchtui.measuring import events
 from benchtui.measuring.control import Control
 
 FLOPS = {"flops": True}

@@ -4,10 +4,10 @@ import psutil
 import pytest
 from doubles.processes import survivors
 
-from benchtui import limits
 from benchtui.measuring import events
 from benchtui.measuring.control import Control
-from benchtui.results import store
+from benchtui.results.session import store
+from benchtui.system import limits
 
 FAULTY = """
 import ctypes, os, signal, subprocess, sys, time, torch

@@ -83,10 +83,10 @@ def test_a_download_shows_progress_and_is_not_held_to_the_timeout(run, python):
 
 
 def test_offline_mode_is_named_as_the_cause(monkeypatch):
-    from benchtui.worker import hub
-    from benchtui.worker.protocol import Build, Findings
-    from benchtui.worker.refusal import Refusal
-    from benchtui.worker.workload import Job
+    from benchtui.spec.protocol import Build, Findings
+    from benchtui.spec.refusal import Refusal
+    from benchtui.worker.job import Job
+    from benchtui.worker.sources import hub
 
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     job = Job(Build({}, {"repo": "org/never-cached"}), Findings(), lambda _: None)

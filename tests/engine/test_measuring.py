@@ -10,7 +10,7 @@ import pytest
 from doubles import compile_library
 
 from benchtui.measuring import events
-from benchtui.results import store
+from benchtui.results.session import store
 
 LINEAR = """
 import os, torch

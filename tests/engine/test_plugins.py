@@ -7,7 +7,7 @@ from doubles.packages import install, on_path
 
 from benchtui.cli.main import invoke
 from benchtui.errors import PresetError
-from benchtui.measuring.checkup import framework_findings
+from benchtui.machine.doctor import framework_findings
 from benchtui.measuring.runner import run_preset
 from benchtui.preset.plugins import plugins
 

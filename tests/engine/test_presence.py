@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from benchtui.machine.other_runs import OtherRuns, units_of
 from benchtui.measuring import events
-from benchtui.measuring.presence import Presence, units_of
 
 IDLE = "def build(batch_size): return int, ()"
 
@@ -16,7 +16,7 @@ def is_marked(case):
 
 
 def test_only_the_cases_that_shared_the_device_are_marked(run, write_builder):
-    other, said, seen_by_other = Presence(), [], []
+    other, said, seen_by_other = OtherRuns(), [], []
 
     def on_event(event):
         if event == events.CaseStarted("2"):
@@ -43,13 +43,13 @@ def test_only_the_cases_that_shared_the_device_are_marked(run, write_builder):
     ],
 )
 def test_a_device_is_a_card_or_a_set_of_cpus(ours, theirs, noticed):
-    with Presence() as first, Presence() as second:
+    with OtherRuns() as first, OtherRuns() as second:
         second.announce(theirs)
         assert bool(first.others_on(ours)) == noticed
 
 
 def test_the_file_of_a_killed_run_is_cleared_away():
-    with Presence() as presence:
+    with OtherRuns() as presence:
         stale = Path(os.environ["XDG_RUNTIME_DIR"], "benchtui/runs/1-dead")
         stale.write_text("mps")
         assert (presence.others_on(units_of("mps", None)), stale.exists()) == ([], False)

@@ -13,7 +13,7 @@ from benchtui.measuring import events
 from benchtui.measuring.control import Control
 from benchtui.measuring.resuming import cases_to_run
 from benchtui.measuring.runner import resume_session
-from benchtui.results import store
+from benchtui.results.session import store
 
 # Its clock is scripted, and it fails while a file named after its batch size is beside it.
 SCRIPTED = """
@@ -55,12 +55,12 @@ def begin(run, write_builder, path):
 
 
 @pytest.fixture
-def resume(path, templates):
+def resume(path, machine):
     """Gives the session, the ids of the cases that ran, and the warnings."""
 
     def resume(**keys):
         seen = []
-        session = resume_session(path, seen.append, templates=templates, **keys)
+        session = resume_session(path, seen.append, machine=machine, **keys)
         assert store.to_table(store.load(path)) == store.to_table(session)
         assert not Path(f"{path}.journal").exists()
         ran = [event.case_id for event in seen if isinstance(event, events.CaseStarted)]
@@ -93,10 +93,10 @@ def test_cancelled_and_pending_cases_run_and_finished_ones_do_not(begin, resume)
     assert (session.cases[0], session.started_at) == (first.cases[0], first.started_at)
 
 
-def test_the_events_of_a_resumed_run_rebuild_its_session(begin, path, templates):
+def test_the_events_of_a_resumed_run_rebuild_its_session(begin, path, machine):
     begin("2", batch_size=[1, 2])
     seen = []
-    session = resume_session(path, seen.append, templates=templates)
+    session = resume_session(path, seen.append, machine=machine)
     started, *rest = seen
     assert statuses(started.session) == ["ok", "pending"]
     for event in rest:
@@ -243,13 +243,13 @@ def test_an_unknown_axis_is_refused_since_it_would_change_the_cases(begin, resum
         resume()
 
 
-def test_a_session_resumes_beside_its_builder_on_another_machine(begin, path, templates, tmp_path):
+def test_a_session_resumes_beside_its_builder_on_another_machine(begin, path, machine, tmp_path):
     begin("2", model="nets0.py:build", batch_size=[1, 2])
     edit(path, lambda table: table.update(preset_folder="/no/such/folder"))
     (tmp_path / "moved").mkdir()
     for name in ("s.json", "nets0.py"):
         shutil.move(tmp_path / name, tmp_path / "moved")
-    assert statuses(resume_session(tmp_path / "moved/s.json", templates=templates)) == ["ok"] * 2
+    assert statuses(resume_session(tmp_path / "moved/s.json", machine=machine)) == ["ok"] * 2
 
 
 def test_a_secret_reaches_the_builder_and_no_record(begin, resume, path, monkeypatch):

@@ -5,10 +5,10 @@ import random
 
 import pytest
 
-from benchtui.measuring import stopping
+from benchtui.measuring.scenarios.steps import stopping
 from benchtui.preset.schema import Measure
-from benchtui.worker import timing
-from benchtui.worker.protocol import Time
+from benchtui.spec.protocol import Time
+from benchtui.worker.drivers import timing
 from benchtui.worker.workload import Device, Workload
 
 

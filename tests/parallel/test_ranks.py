@@ -16,7 +16,7 @@ from rank_models import START, listeners, notes
 from benchtui.measuring.control import Control
 from benchtui.measuring.events import CaseFinished, PhaseChanged, Samples
 from benchtui.measuring.runner import resume_session
-from benchtui.results import store
+from benchtui.results.session import store
 
 MODEL = f"{rank_models.__file__}:build"
 TENSORFLOW = pytest.param("tensorflow", marks=pytest.mark.tensorflow)
@@ -247,7 +247,7 @@ def test_a_comparison_of_workers_is_by_the_sample(run, two_ranks, tmp_path, fram
 
 
 def test_scaling_is_found_when_the_twin_comes_last_and_after_a_resume(
-    run, two_ranks, templates, tmp_path
+    run, two_ranks, machine, tmp_path
 ):
     control, path = Control(), tmp_path / "s.json"
 
@@ -258,7 +258,7 @@ def test_scaling_is_found_when_the_twin_comes_last_and_after_a_resume(
     keys = two_ranks(mode="inference", workers=[2, 1])
     assert run(stop, path, control, **keys).cases[0].parallel.scaling_efficiency is None
     told = []
-    resume_session(path, told.append, templates=templates)
+    resume_session(path, told.append, machine=machine)
     two, one = store.load(path).cases
     assert two.parallel.scaling_baseline == one.id
     expected = one.latency.median_s / two.latency.median_s

@@ -5,22 +5,24 @@ from msgspec.structs import replace
 from rich.console import Console
 
 from benchtui.measuring.control import CaseEnded
-from benchtui.measuring.ranks import place_ranks
-from benchtui.preset import axes
+from benchtui.measuring.processes.ranks import place_ranks
 from benchtui.preset.cases import expand
 from benchtui.preset.pairs import find_pairs
-from benchtui.results.parallel import Parallel, Rank
-from benchtui.results.scaling import Scaling
-from benchtui.results.session import CaseResult, Environment, Node, Session
-from benchtui.results.statistics import summarise
-from benchtui.view.details import case_report
-from benchtui.view.formats import FORMATS
-from benchtui.worker.device_choice import NamedDevice, choose_device
-from benchtui.worker.protocol import Build, Findings, Finished, Host
+from benchtui.results.session.case import CaseResult
+from benchtui.results.session.environment import Environment, Node
+from benchtui.results.session.model import Session
+from benchtui.results.session.parallel import Parallel, Rank
+from benchtui.results.session.scaling import Scaling
+from benchtui.results.statistics.summary import summarise
+from benchtui.spec import axes
+from benchtui.spec.protocol import Build, Findings, Finished, Host
+from benchtui.spec.refusal import Unsupported
+from benchtui.view.export.formats import FORMATS
+from benchtui.view.terminal.details import case_report
+from benchtui.worker.job import Job
 from benchtui.worker.ranks.group import Group
 from benchtui.worker.ranks.merging import merge
-from benchtui.worker.refusal import Unsupported
-from benchtui.worker.workload import Job
+from benchtui.worker.runtimes.device_choice import NamedDevice, choose_device
 
 
 def case(number, step_s, workers=1, **more):

@@ -3,7 +3,6 @@
 import pytest
 
 from benchtui.errors import InputError
-from benchtui.limits import usable_cores
 from benchtui.preset.cases import expand
 from benchtui.preset.files import builtin_folder, read_preset
 from benchtui.preset.overrides import flag_values, override
@@ -11,6 +10,7 @@ from benchtui.preset.pairs import find_pairs
 from benchtui.preset.problems import Problems
 from benchtui.preset.support import known_obstacle
 from benchtui.preset.validation import validate
+from benchtui.system.limits import usable_cores
 
 SWEEP = """
 [matrix]

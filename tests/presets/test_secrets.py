@@ -5,7 +5,7 @@ import os
 import pytest
 
 from benchtui.errors import InputError
-from benchtui.measuring.output_tail import OutputTail
+from benchtui.measuring.processes.output_tail import OutputTail
 from benchtui.preset import secrets as secrets_module
 from benchtui.preset.files import read_preset
 from benchtui.preset.secrets import Secrets, redact, reveal

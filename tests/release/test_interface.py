@@ -12,12 +12,13 @@ import benchtui
 from benchtui.cli.exit_codes import Exit
 from benchtui.cli.main import benchtui as commands
 from benchtui.measuring import events
-from benchtui.preset.axes import AXES
 from benchtui.preset.json_schema import table_keys
 from benchtui.preset.schema import Preset, keys_of
+from benchtui.preset.values import parse
+from benchtui.spec.axes import AXES
 from benchtui.view import changes
-from benchtui.view.exporting import EXPORTS
-from benchtui.view.formats import FORMATS
+from benchtui.view.export.files import EXPORTS
+from benchtui.view.export.formats import FORMATS
 
 
 @pytest.fixture
@@ -29,9 +30,9 @@ def columns(csv_text):
     return set(csv_text.splitlines()[0].split(","))
 
 
-def test_its_python_program_runs(release, templates, monkeypatch, capsys):
+def test_its_python_program_runs(release, machine, monkeypatch, capsys):
     monkeypatch.setattr(
-        "benchtui.measuring.runner.Templates", lambda: contextlib.nullcontext(templates)
+        "benchtui.measuring.runner.LocalMachine", lambda: contextlib.nullcontext(machine)
     )
     runpy.run_path("program.py")
     assert capsys.readouterr().out.startswith("done")
@@ -49,7 +50,7 @@ def test_each_command_keeps_its_flags(promised):
 def test_each_preset_key_and_value_is_still_read(promised):
     assert set(promised["preset_keys"]) <= {*keys_of(Preset), *table_keys()}
     for name, spellings in promised["axes"].items():
-        assert name in AXES and all(map(AXES[name].kind.parse, spellings))
+        assert name in AXES and all(parse(AXES[name].kind, word) for word in spellings)
 
 
 def test_each_event_keeps_its_names_and_fields(promised):

@@ -10,11 +10,11 @@ from release_files import RELEASES, RESUMABLE
 
 import benchtui
 from benchtui.measuring.runner import resume_session, run_preset
+from benchtui.opening import open_preset
 from benchtui.preset.cases import expand
 from benchtui.preset.files import read_preset
-from benchtui.results import store
-from benchtui.results.session import Session
-from benchtui.results.sources import open_preset
+from benchtui.results.session import store
+from benchtui.results.session.model import Session
 
 SESSIONS = [path for folder in RELEASES for path in folder.iterdir() if store.is_session(path)]
 SESSIONS = sorted(p for p in SESSIONS if p.suffix != ".journal" and p.name != "interface.json")
@@ -53,16 +53,16 @@ def test_a_preset_opens_whole(release):
 
 
 @pytest.mark.parametrize("name", RESUMABLE)
-def test_a_session_resumes_and_matches_a_new_run(release, templates, name):
+def test_a_session_resumes_and_matches_a_new_run(release, machine, name):
     before = store.load(release / name)
-    resumed = resume_session(release / name, templates=templates)
+    resumed = resume_session(release / name, machine=machine)
     assert resumed.state == "complete"
     assert {case.status for case in resumed.cases} <= {"ok", "unsupported"}
     assert all(case in resumed.cases for case in before.cases if case.status == "ok")
     assert resumed.comparisons[: len(before.comparisons)] == before.comparisons
     assert len(resumed.comparisons) == (2 if name == "paired.toml" else 0)
 
-    found = benchtui.compare(before, run_preset(open_preset(name), templates=templates))
+    found = benchtui.compare(before, run_preset(open_preset(name), machine=machine))
     assert [(m.baseline.id, m.candidate.id) for m in found.matches] == [
         (case.id, case.id) for case in before.cases
     ]

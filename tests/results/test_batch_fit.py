@@ -1,7 +1,7 @@
 import pytest
 
-from benchtui.results.batch_fit import LARGEST_BATCH, BatchSearch
-from benchtui.results.profile import BatchProbe
+from benchtui.measuring.plans.max_batch import LARGEST_BATCH, BatchSearch
+from benchtui.results.session.limits import BatchProbe
 
 LIMIT = 10_000_000
 

@@ -3,10 +3,10 @@
 from msgspec.structs import replace
 from rich.console import Console
 
-from benchtui.results.profile import Flops, Layer, Line
-from benchtui.results.session import CaseResult
-from benchtui.view.details import case_report
-from benchtui.view.layer_tree import fold
+from benchtui.results.session.case import CaseResult
+from benchtui.spec.profile import Flops, Layer, Line
+from benchtui.view.terminal.details import case_report
+from benchtui.view.terminal.layer_tree import fold
 
 CASE = CaseResult(id="1", config={"model": "net"})
 

@@ -7,10 +7,12 @@ from playwright.sync_api import sync_playwright
 from programs import program
 
 import benchtui
-from benchtui.results.profile import Flops
-from benchtui.results.session import Comparison, Memory, Notice
-from benchtui.view.exporting import export_session
-from benchtui.view.page.render import comparison_page
+from benchtui.results.session.model import Comparison
+from benchtui.spec.profile import Flops
+from benchtui.spec.records import Memory
+from benchtui.spec.warnings import Notice
+from benchtui.view.export.files import export_session
+from benchtui.view.html.render import comparison_page
 
 MARKUP = '"></title></pre><img src=x><script>document.title = "ran"</script>{{ 7 * 7 }}'
 # Chromium would otherwise call its maker's services as it starts.

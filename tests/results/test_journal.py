@@ -12,10 +12,10 @@ from doubles.sessions import failed_case, session_of, timed_case
 from msgspec.structs import replace
 
 from benchtui.errors import InputError, SaveError
-from benchtui.results import store
-from benchtui.results.journal import Entry
-from benchtui.results.session import CaseResult
-from benchtui.results.writer import Writer
+from benchtui.results.session import store
+from benchtui.results.session.case import CaseResult
+from benchtui.results.session.journal import JournalLine
+from benchtui.results.session.writer import Writer
 
 DONE = replace(timed_case(), log="x" * 2000)
 
@@ -28,7 +28,7 @@ def path(tmp_path):
 @pytest.fixture
 def no_first_credit(monkeypatch):
     """As late in a long run, when most results are only in the journal."""
-    monkeypatch.setattr("benchtui.results.writer._FIRST_CREDIT_BYTES", 0)
+    monkeypatch.setattr("benchtui.results.session.writer._FIRST_CREDIT_BYTES", 0)
 
 
 def running(cases):
@@ -39,7 +39,7 @@ def running(cases):
 def finish(writer, session, *numbers):
     for number in numbers:
         session.cases[number] = replace(DONE, id=str(number))
-        writer.add(session, Entry(session.started_at, [session.cases[number]]))
+        writer.add(session, JournalLine(session.started_at, [session.cases[number]]))
 
 
 def killed_run(path, finished=2):

@@ -6,8 +6,8 @@ import pytest
 from doubles.sessions import failed_case, imported_session, session_of, timed_case
 from msgspec.structs import replace
 
-from benchtui.results.matching import Difference, compare_sessions
-from benchtui.results.session import Environment, Node
+from benchtui.results.comparison.matching import Difference, compare_sessions
+from benchtui.results.session.environment import Environment, Node
 
 SLOW = (0.0130, 0.0131, 0.0129)
 

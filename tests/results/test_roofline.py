@@ -1,7 +1,7 @@
 import pytest
 
-from benchtui.results.profile import Flops
-from benchtui.results.roofline import Demand, roofline
+from benchtui.results.statistics.roofline import Demand, roofline
+from benchtui.spec.profile import Flops
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from benchtui.results.statistics import summarise
-from benchtui.results.warnings import Conditions, doubts
+from benchtui.results.statistics.doubts import Conditions, doubts
+from benchtui.results.statistics.summary import summarise
 
 STEADY = [[1.0, 1.01, 0.99] * 4] * 3
 

@@ -8,8 +8,8 @@ import pytest
 from doubles.sessions import failed_case, session_of, timed_case
 
 from benchtui.errors import InputError, SaveError
-from benchtui.results import store
-from benchtui.results.session import CaseResult
+from benchtui.results.session import store
+from benchtui.results.session.case import CaseResult
 
 SESSION = session_of(timed_case(options={"a": [1, {"b": "é\n"}]}), failed_case("2"))
 

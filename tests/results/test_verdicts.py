@@ -5,8 +5,8 @@ import random
 
 import pytest
 
-from benchtui.results.statistics import Interval
-from benchtui.results.verdicts import error_rate, judge_rounds, round_ratio, verdict
+from benchtui.results.statistics.summary import Interval
+from benchtui.results.statistics.verdicts import error_rate, judge_rounds, round_ratio, verdict
 
 ROUNDS = 20
 BLOCKS = 6

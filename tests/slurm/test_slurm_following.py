@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
+from benchtui.machine.telemetry.host import Host
 from benchtui.measuring import events
 from benchtui.measuring.context import RunContext
 from benchtui.measuring.control import Control
@@ -13,15 +14,16 @@ from benchtui.measuring.resuming import Earlier
 from benchtui.measuring.slurm.commands import Sighting
 from benchtui.measuring.slurm.event_file import EventReader, EventWriter
 from benchtui.measuring.slurm.files import JobFiles
-from benchtui.measuring.slurm.hardware import differences
 from benchtui.measuring.slurm.job import Job, overall
-from benchtui.measuring.slurm.ledger import Ledger
+from benchtui.measuring.slurm.job_results import Ledger
 from benchtui.measuring.slurm.losses import find_loss
 from benchtui.measuring.slurm.order import Order
-from benchtui.measuring.telemetry.host import Host
-from benchtui.preset.placement import placed_cases
-from benchtui.results.session import CaseResult, Comparison, Environment, Gpu, Node
-from benchtui.results.statistics import summarise
+from benchtui.preset.cases import planned_cases
+from benchtui.results.session.case import CaseResult
+from benchtui.results.session.environment import Environment, Gpu, Node
+from benchtui.results.session.model import Comparison
+from benchtui.results.session.nodes import differences
+from benchtui.results.statistics.summary import summarise
 
 A100 = Node(name="a", environment=Environment(gpus=[Gpu(name="A100")], memory_bytes=2**38))
 H100 = Node(name="h", environment=Environment(gpus=[Gpu(name="H100")], memory_bytes=2**38))
@@ -43,7 +45,7 @@ def ledger(make_preset):
     def ledger(earlier=None, **keys):
         preset, said = make_preset(model="bert-tiny", **keys), []
         context = RunContext(preset, said.append, Control(), None, Pace(1), 0, earlier=earlier)
-        return Ledger(context, placed_cases(preset)), said
+        return Ledger(context, planned_cases(preset)), said
 
     return ledger
 

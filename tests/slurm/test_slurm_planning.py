@@ -8,13 +8,14 @@ from slurm_runs import write_preset
 
 from benchtui.cli.main import invoke
 from benchtui.errors import InputError, PresetError
-from benchtui.limits import usable_cores
 from benchtui.measuring.runner import run_preset
-from benchtui.measuring.slurm.shares import split
+from benchtui.measuring.slurm.partition import split
+from benchtui.preset.cases import planned_cases
 from benchtui.preset.files import read_preset
 from benchtui.preset.overrides import override
-from benchtui.preset.placement import placed_cases, placed_pairs
+from benchtui.preset.pairs import find_pairs
 from benchtui.preset.schema import Slurm
+from benchtui.system.limits import usable_cores
 
 
 @pytest.fixture
@@ -36,8 +37,8 @@ def commands(tmp_path, monkeypatch):
 
 
 def shares(preset, most):
-    cases = placed_cases(preset)
-    pairs = [(pair.baseline.id, pair.candidate.id) for pair in placed_pairs(preset, cases)]
+    cases = planned_cases(preset)
+    pairs = [(pair.baseline.id, pair.candidate.id) for pair in find_pairs(preset, cases)]
     found = split(cases, pairs, most)
     assert sorted(case.id for share in found for case in share.cases) == sorted(c.id for c in cases)
     assert sorted(pair for share in found for pair in share.pairs) == sorted(pairs)
@@ -85,9 +86,9 @@ def test_the_login_machines_cores_decide_nothing(preset):
         compare={"axis": "threads"},
         exclude=[{"threads": cores, "batch_size": 2}],
     )
-    cases = placed_cases(sweep)
+    cases = planned_cases(sweep)
     assert [case.config["threads"] for case in cases] == ["auto", cores, "auto"]
-    assert [(p.baseline, p.candidate) for p in placed_pairs(sweep, cases)] == [tuple(cases[:2])]
+    assert [(p.baseline, p.candidate) for p in find_pairs(sweep, cases)] == [tuple(cases[:2])]
 
 
 def test_a_dry_run_leaves_devices_and_frameworks_to_the_nodes(

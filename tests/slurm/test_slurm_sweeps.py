@@ -12,11 +12,11 @@ import pytest
 from slurm_cluster import PATIENCE_S, wait_for
 from slurm_runs import builds, follow, job_of_case, of_type, warnings, write_preset
 
-from benchtui.limits import usable_cores
 from benchtui.measuring import events
 from benchtui.measuring.runner import resume_session, run_preset
 from benchtui.preset.files import read_preset
-from benchtui.results import store
+from benchtui.results.session import store
+from benchtui.system.limits import usable_cores
 from benchtui_tui.app import Workbench
 from benchtui_tui.draft import Draft
 
@@ -54,7 +54,7 @@ def on_a_terminal(*arguments, until, then):
 
 
 async def test_a_sweep_is_seen_live_outlives_a_job_and_equals_a_local_one(
-    cluster, tmp_path, monkeypatch, templates
+    cluster, tmp_path, monkeypatch, machine
 ):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
@@ -99,7 +99,7 @@ async def test_a_sweep_is_seen_live_outlives_a_job_and_equals_a_local_one(
     def outline(session):
         return [(case.id, case.config, case.status, case.parameters) for case in session.cases]
 
-    local = run_preset(replace(preset, slurm=None), templates=templates)
+    local = run_preset(replace(preset, slurm=None), machine=machine)
     assert outline(store.load(path)) == outline(local)
 
 

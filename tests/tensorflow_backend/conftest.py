@@ -14,7 +14,7 @@ def probe():
     if importlib.util.find_spec("keras_hub") is None:
         pytest.skip("needs the tensorflow extra")
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["pytest", "benchtui.worker.tensorflow.hf_source"])
+    context.set_forkserver_preload(["pytest", "benchtui.worker.runtimes.tensorflow.sources.hf"])
 
     def call(name, *args, **kwargs):
         with ProcessPoolExecutor(1, context) as pool:

@@ -6,7 +6,7 @@ import tomllib
 from pathlib import Path
 
 import benchtui
-from benchtui.worker.protocol import Build
+from benchtui.spec.protocol import Build
 
 CATALOGUE = tomllib.loads((Path(benchtui.__file__).parent / "preset/catalogue.toml").read_text())
 

@@ -9,12 +9,12 @@ from unittest import mock
 
 import numpy as np
 
-from benchtui.worker.protocol import Findings
-from benchtui.worker.refusal import Refusal
-from benchtui.worker.tensorflow import backend, devices
-from benchtui.worker.tensorflow.families.family import Family
-from benchtui.worker.tensorflow.model import Inputs, ModelSource, tensors_in
-from benchtui.worker.workload import Job
+from benchtui.spec.protocol import Findings
+from benchtui.spec.refusal import Refusal
+from benchtui.worker.job import Job
+from benchtui.worker.runtimes.tensorflow import backend, devices
+from benchtui.worker.runtimes.tensorflow.families.family import Family
+from benchtui.worker.runtimes.tensorflow.model import Inputs, ModelSource, tensors_in
 
 # isort: split
 import keras

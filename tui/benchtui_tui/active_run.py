@@ -8,7 +8,7 @@ from typing import Protocol
 
 from benchtui.errors import BenchtuiError
 from benchtui.measuring import events
-from benchtui.measuring.client import EngineProcess, Request
+from benchtui.measuring.subprocess_engine.client import EngineProcess, Request
 from benchtui.view.live import LiveRun
 
 GATHER_EVENTS_S = 0.2

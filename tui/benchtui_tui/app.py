@@ -17,7 +17,7 @@ from textual.notifications import SeverityLevel
 
 from benchtui.errors import BenchtuiError, InputError
 from benchtui.preset.schema import Preset
-from benchtui.results import store
+from benchtui.results.session import store
 from benchtui.view.sentences import tally
 from benchtui.view.text import plain
 from benchtui_tui import theme
@@ -194,7 +194,7 @@ class Workbench(App[None]):
             self.push_screen(question, lambda yes: self._leave_soon(0) if yes else None)
 
     def _start(self, path: Path, preset: Preset | None, *, retry: bool = False) -> None:
-        from benchtui.measuring.client import Request
+        from benchtui.measuring.subprocess_engine.client import Request
         from benchtui_tui.active_run import ActiveRun
 
         self.clear_notifications()  # or one would be repainted away in a timed step

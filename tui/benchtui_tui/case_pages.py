@@ -5,9 +5,9 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from benchtui.results.session import CaseResult
-from benchtui.view.details import case_details
-from benchtui.view.explanations import sections
+from benchtui.results.session.case import CaseResult
+from benchtui.view.terminal.details import case_details
+from benchtui.view.terminal.profile import sections
 from benchtui.view.text import plain
 
 SUMMARY = "Summary"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-from benchtui.results.session import CaseResult
+from benchtui.results.session.case import CaseResult
 from benchtui.view.columns import Column, columns_for
 from benchtui.view.labels import Labels, heading
 from benchtui.view.text import axis_value, plain

@@ -8,12 +8,12 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from benchtui.preset.axes import AXES
 from benchtui.preset.cases import expand
 from benchtui.preset.overrides import flag_values
 from benchtui.preset.schema import Preset
 from benchtui.preset.validation import TABLES
 from benchtui.preset.values import toml_value
+from benchtui.spec.axes import AXES, Config
 
 
 def command_for(
@@ -83,6 +83,8 @@ def _flags(axes: Mapping[str, Sequence[Any]]) -> Iterator[str]:
 
 def _has_paths(preset: Preset) -> bool:
     return any(
-        "python" in case.config or "file" in case.model.source or "folder" in case.model.source
+        case.config.has(Config.python)
+        or "file" in case.model.source
+        or "folder" in case.model.source
         for case in expand(preset)
     )

@@ -5,15 +5,15 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from benchtui.preset.axes import AXES
+from benchtui.opening import open_preset
 from benchtui.preset.cases import interpreter
 from benchtui.preset.files import find_preset
 from benchtui.preset.models import rebased
 from benchtui.preset.overrides import override
 from benchtui.preset.schema import Preset
-from benchtui.preset.values import AUTO
-from benchtui.results import store
-from benchtui.results.sources import open_preset
+from benchtui.results.session import store
+from benchtui.spec.axes import AXES
+from benchtui.spec.kinds import AUTO
 from benchtui_tui.command import as_settings, command_for, spelled_out_command
 from benchtui_tui.fields import BASELINE, COMPARED, FIELDS, OPTIONAL_TABLES, as_rows
 

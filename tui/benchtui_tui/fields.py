@@ -6,20 +6,21 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from benchtui.preset.axes import AXES, Axis
+from benchtui.preset.mistakes import BadValue
 from benchtui.preset.overrides import flag_values
 from benchtui.preset.schema import Preset
 from benchtui.preset.validation import TABLES
-from benchtui.preset.values import AUTO, BadValue, Choice, Count, Kind, OrAuto, Size, Switch, Table
+from benchtui.preset.values import parse
 from benchtui.preset.values import toml_value as read_toml
-from benchtui.view.labels import heading
+from benchtui.spec.axes import AXES
+from benchtui.spec.config import Axis
+from benchtui.spec.kinds import AUTO, Choice, Count, Kind, OrAuto, Size, Switch, Table
 from benchtui_tui.command import inline_toml
 
 COMPARED, BASELINE = "compare.axis", "compare.baseline"
 # A preset may be without these.
 OPTIONAL_TABLES = tuple(name for name in TABLES if getattr(Preset, name) is None)
 _SPELLINGS = {"flops": "FLOPs", "warmup": "Warm-up", "gres": "GRES"}
-_COMMON_AXES = ("framework", "device", "mode", "precision", "batch_size", "sequence_length")
 
 
 @dataclass(frozen=True)
@@ -54,10 +55,10 @@ class Field:
         if not text.strip():
             return self.default
         if not self.is_axis:
-            return self.kind.parse(text)
+            return parse(self.kind, text)
         is_numbers = isinstance(self._plain_kind, Count)
         typed = re.findall(r"[^\s,\[\]]+", text) if is_numbers else flag_values(self.key, text)
-        values = [self.kind.parse(value) for value in typed if str(value).strip()]
+        values = [parse(self.kind, value) for value in typed if str(value).strip()]
         return [v for index, v in enumerate(values) if v not in values[:index]] or self.default
 
     def text(self, value: Any) -> str:
@@ -89,18 +90,20 @@ class Section:
 class Rows(Kind):
     """Includes or excludes, typed on one line. The preset's reader checks what they say."""
 
-    def parse(self, value: object) -> list[dict[str, Any]]:
-        rows = read_toml(f"[{value}]")
-        if isinstance(rows, list) and all(isinstance(row, dict) for row in rows):
-            return rows
-        tight = re.sub(r"\s*([=,])\s*", r"\1", str(value))
-        try:
-            return [Table().parse(row.strip()) for row in tight.split(";") if row.strip()]
-        except BadValue:
-            raise BadValue(f"Write it as {self.describe()}.") from None
-
     def describe(self) -> str:
         return "mode=train, batch_size=8, with a ; before the next"
+
+
+@parse.register
+def _rows(kind: Rows, value: object) -> list[dict[str, Any]]:
+    rows = read_toml(f"[{value}]")
+    if isinstance(rows, list) and all(isinstance(row, dict) for row in rows):
+        return rows
+    tight = re.sub(r"\s*([=,])\s*", r"\1", str(value))
+    try:
+        return [parse(Table(), row.strip()) for row in tight.split(";") if row.strip()]
+    except BadValue:
+        raise BadValue(f"Write it as {kind.describe()}.") from None
 
 
 def as_rows(rows: tuple[Mapping[str, Any], ...]) -> list[dict[str, Any]]:
@@ -111,8 +114,8 @@ def as_rows(rows: tuple[Mapping[str, Any], ...]) -> list[dict[str, Any]]:
     ]
 
 
-def _axis_field(axis: Axis) -> Field:
-    label = heading(axis.name) if axis.name in _COMMON_AXES else axis.name
+def _axis_field(axis: Axis[Any]) -> Field:
+    label = axis.heading if axis.is_common else axis.name
     default = [] if axis.default is None else [axis.default]
     return Field(axis.name, _label(label), axis.help, axis.kind, default)
 
@@ -140,8 +143,8 @@ def _label(name: str) -> str:
 
 def _sections() -> list[Section]:
     compared = "Sets an axis's values against each other, in turns. It needs two values or more"
-    common = [_axis_field(AXES[name]) for name in _COMMON_AXES]
-    rare = [_axis_field(a) for name, a in AXES.items() if name not in ("model", *_COMMON_AXES)]
+    common = [_axis_field(axis) for axis in AXES.values() if axis.is_common]
+    rare = [_axis_field(a) for name, a in AXES.items() if name != "model" and not a.is_common]
     rows = (
         Field("exclude", "Exclude", "Drops the cases that match", Rows(), []),
         Field("include", "Include", "Adds single cases", Rows(), []),

@@ -1,35 +1,32 @@
 """What a draft would run, or what keeps it from running."""
 
-import re
+import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from benchtui.errors import BenchtuiError, InputError, PresetError
-from benchtui.preset.placement import placed_cases, placed_obstacle, placed_pairs
+from benchtui.errors import BenchtuiError, InputError, PresetError, Problem
+from benchtui.measuring.plans.standing import Standing
 from benchtui.view.labels import Labels
-from benchtui.view.tables import id_ranges
+from benchtui.view.notes import id_ranges
 from benchtui.view.text import plural
 from benchtui_tui.draft import Draft
 from benchtui_tui.fields import FIELDS
 
 
-class Plan:
+class PlanPreview:
     def __init__(self, draft: Draft) -> None:
         """Raises `InputError`. It runs none of the code that the draft names."""
         has_rows = any("model" in row for row in draft.value("include"))
         if not (draft.value("model") or has_rows):
             raise InputError("Pick a model with space, or search for one with /.")
         self.preset = draft.preset()
-        self.cases = placed_cases(self.preset)
+        standing = Standing.at_start(self.preset)
+        self.cases, self.obstacles = list(standing.cases.values()), standing.obstacles
         self.command = draft.command(self.preset)
-        self.labels = Labels([case.config for case in self.cases], planned=True)
-        self.obstacles = {
-            case.id: found for case in self.cases if (found := placed_obstacle(self.preset, case))
-        }
-        runnable = [case for case in self.cases if case.id not in self.obstacles]
+        self.labels = Labels([case.config.table for case in self.cases], planned=True)
         self.baselines: dict[str, list[str]] = defaultdict(list)  # by the candidate's id
-        for pair in placed_pairs(self.preset, runnable):
-            self.baselines[pair.candidate.id].append(pair.baseline.id)
+        for pair in standing.pairs:
+            self.baselines[pair.candidate].append(pair.baseline)
         self.cautions = list(self._cautions(draft))
 
     @property
@@ -56,12 +53,15 @@ class Plan:
 
 def problems_by_field(error: BenchtuiError) -> list[tuple[str | None, str]]:
     """Each problem with the key of the field that it is about, if there is one."""
-    found: list[tuple[str | None, str]] = []
-    for problem in error.problems if isinstance(error, PresetError) else [str(error)]:
-        place, _, message = problem.partition(": ")
-        key = re.sub(r"^matrix\.|\[.*", "", place)
-        if key not in FIELDS:
-            found.append((None, message if place == "matrix" else problem))
-        else:
-            found.append((key, problem if "[" in place else message))
-    return found
+    if not isinstance(error, PresetError):
+        return [(None, str(error))]
+    return [_with_field(problem) for problem in error.found]
+
+
+def _with_field(problem: Problem) -> tuple[str | None, str]:
+    names = list(itertools.takewhile(lambda part: isinstance(part, str), problem.place))
+    key = ".".join(map(str, names)).removeprefix("matrix.")
+    if key not in FIELDS:
+        return None, problem.message if key == "matrix" else str(problem)
+    is_in_a_row = len(names) < len(problem.place)
+    return key, str(problem) if is_in_a_row else problem.message

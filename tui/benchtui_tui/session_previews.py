@@ -5,12 +5,12 @@ from pathlib import Path
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from benchtui.results import store
-from benchtui.results.listing import Listed
-from benchtui.results.matching import SessionComparison, compare_sessions
+from benchtui.results.comparison.matching import SessionComparison, compare_sessions
+from benchtui.results.session import store
+from benchtui.results.session.listing import Listed
 from benchtui.view.changes import changes_report
-from benchtui.view.checkup import software
-from benchtui.view.tables import session_report
+from benchtui.view.terminal.doctor import software
+from benchtui.view.terminal.tables import session_report
 from benchtui.view.text import plain, size
 
 _MOST_BYTES = 4 * 2**20

@@ -5,12 +5,12 @@ from functools import cached_property
 from pathlib import Path
 
 from benchtui.errors import InputError
-from benchtui.preset.axes import AXES
-from benchtui.preset.placement import placed_cases
+from benchtui.opening import preset_of
+from benchtui.preset.cases import planned_cases
 from benchtui.preset.schema import Preset
-from benchtui.results import store
-from benchtui.results.session import Session
-from benchtui.results.sources import preset_of
+from benchtui.results.session import store
+from benchtui.results.session.model import Session
+from benchtui.spec.axes import AXES
 from benchtui_tui.case_rows import CaseRows
 
 
@@ -42,7 +42,9 @@ class ShownSession:
     def preset_for(self, case_id: str) -> Preset:
         """What would measure one of its cases again, alone."""
         whole = self.preset()
-        config = next((case.config for case in placed_cases(whole) if case.id == case_id), None)
+        config = next(
+            (case.config.table for case in planned_cases(whole) if case.id == case_id), None
+        )
         if config is None:
             raise InputError(f"The session's preset no longer makes a case {case_id}.")
         return replace(

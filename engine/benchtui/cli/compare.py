@@ -9,11 +9,13 @@ from benchtui.cli.consoles import format_of, results_console, write_result
 from benchtui.cli.exit_codes import Exit
 from benchtui.errors import InputError
 from benchtui.preset.files import user_path
+from benchtui.preset.mistakes import BadValue
 from benchtui.preset.schema import Compare
-from benchtui.preset.values import BadValue, Share
-from benchtui.results.matching import SessionComparison
+from benchtui.preset.values import parse
+from benchtui.results.comparison.matching import SessionComparison
+from benchtui.spec.kinds import Fraction
 from benchtui.view.changes import FORMATS, changes_report
-from benchtui.view.exporting import EXPORTS, write_files
+from benchtui.view.export.files import EXPORTS, write_files
 from benchtui.view.text import plain
 
 _SUFFIXES = {form: EXPORTS[form] for form in (*FORMATS, "html")}
@@ -53,7 +55,7 @@ def command(
 ) -> Exit:
     """Compare the session NEW with the session BASE, case by case."""
     try:
-        share = Share().parse(threshold)
+        share = parse(Fraction(), threshold)
     except BadValue as error:
         raise InputError(f"--threshold: {error}") from None
     paths = [user_path(base), user_path(new)]
@@ -63,7 +65,7 @@ def command(
     def text(form: str) -> str:
         if form != "html":
             return FORMATS[form](found)
-        from benchtui.view.page.render import comparison_page  # jinja2 is slow to import
+        from benchtui.view.html.render import comparison_page  # jinja2 is slow to import
 
         return comparison_page(found, f"{paths[1].name} against {paths[0].name}", before, after)
 

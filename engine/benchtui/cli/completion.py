@@ -8,11 +8,11 @@ import click
 from click.shell_completion import CompletionItem, get_completion_class
 
 from benchtui.cli.consoles import write_result
-from benchtui.preset.axes import AXES
 from benchtui.preset.catalogue import catalogue
 from benchtui.preset.files import list_presets
 from benchtui.preset.json_schema import choices, table_keys
 from benchtui.preset.plugins import plugins
+from benchtui.spec.axes import AXES
 
 VARIABLE = "_BENCHTUI_COMPLETE"
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from rich.console import Console
 
 from benchtui.errors import InputError
-from benchtui.preset.values import either
+from benchtui.spec.phrases import either
 
 _PIPE_WIDTH = 160
 # JSON and TOML may hold these raw, and a terminal would obey them. Both read the escape alike.

@@ -5,9 +5,9 @@ import click
 from benchtui import api
 from benchtui.cli.consoles import format_of
 from benchtui.preset.files import user_path
-from benchtui.view import transformers_csv
-from benchtui.view.exporting import EXPORTS, export_session
-from benchtui.view.tables import id_ranges
+from benchtui.view.export import transformers_csv
+from benchtui.view.export.files import EXPORTS, export_session
+from benchtui.view.notes import id_ranges
 from benchtui.view.text import plain
 
 

@@ -15,30 +15,32 @@ from rich.console import Console
 from benchtui import api
 from benchtui.cli.consoles import messages_console, results_console
 from benchtui.cli.exit_codes import Exit
-from benchtui.cli.plan import Plan
 from benchtui.cli.progress import ProgressDisplay
 from benchtui.errors import SaveError
 from benchtui.measuring.control import Control
 from benchtui.measuring.events import Event, write_event
-from benchtui.preset.placement import placed_pairs
-from benchtui.results.session import FAULTS, Session
-from benchtui.view.tables import session_report
+from benchtui.preset.cases import expand
+from benchtui.preset.pairs import find_pairs
+from benchtui.preset.schema import Preset
+from benchtui.results.session.case import FAULTS
+from benchtui.results.session.model import Session
+from benchtui.view.terminal.tables import session_report
 from benchtui.view.text import plain
 
 
 def run_headless(
-    plan: Plan, output: Path | None, *, force: bool, as_events: bool, strict: bool
+    preset: Preset, output: Path | None, *, force: bool, as_events: bool, strict: bool
 ) -> Exit:
-    return _follow(
-        partial(api.run, plan.preset, output=output, force=force), plan, as_events, strict
-    )
+    return _follow(partial(api.run, preset, output=output, force=force), preset, as_events, strict)
 
 
-def resume_headless(plan: Plan, path: Path, *, retry: bool, as_events: bool, strict: bool) -> Exit:
-    return _follow(partial(api.resume, path, retry=retry), plan, as_events, strict)
+def resume_headless(
+    preset: Preset, path: Path, *, retry: bool, as_events: bool, strict: bool
+) -> Exit:
+    return _follow(partial(api.resume, path, retry=retry), preset, as_events, strict)
 
 
-def _follow(run: Callable[..., Session], plan: Plan, as_events: bool, strict: bool) -> Exit:
+def _follow(run: Callable[..., Session], preset: Preset, as_events: bool, strict: bool) -> Exit:
     _fill_closed_streams()
     control = Control()
     with _stopping_on_signals(control), ProgressDisplay(_patient(messages_console())) as display:
@@ -68,26 +70,24 @@ def _follow(run: Callable[..., Session], plan: Plan, as_events: bool, strict: bo
     _say(f"Saved to {display.run.path}")
     if session.state == "interrupted":
         _say(f"To finish it: benchtui run --resume {shlex.quote(str(display.run.path))}")
-    return exit_code(session, plan, strict=strict)
+    return exit_code(session, preset, strict=strict)
 
 
-def exit_code(session: Session, plan: Plan, *, strict: bool) -> Exit:
+def exit_code(session: Session, preset: Preset, *, strict: bool) -> Exit:
     statuses = {case.status for case in session.cases}
     if session.state == "interrupted":
         return Exit.INTERRUPTED
     if "ok" not in statuses or statuses & {*FAULTS} or (strict and "unsupported" in statuses):
         return Exit.FAILED
-    return _gate(session, plan) if plan.is_gated else Exit.OK
+    return _gate(session, preset) if preset.is_gated else Exit.OK
 
 
-def _gate(session: Session, plan: Plan) -> Exit:
+def _gate(session: Session, preset: Preset) -> Exit:
     if any(comparison.verdict == "slower" for comparison in session.comparisons):
         return Exit.SLOWER
     has_run = {case.id: case.status == "ok" for case in session.cases}
     made = {(found.baseline, found.candidate) for found in session.comparisons}
-    pairs = [
-        (pair.baseline.id, pair.candidate.id) for pair in placed_pairs(plan.preset, plan.cases)
-    ]
+    pairs = find_pairs(preset, expand(preset))
     unmade = [b for a, b in pairs if has_run.get(a) and b in has_run and (a, b) not in made]
     lost = [f"#{case_id}" for case_id in unmade if not has_run[case_id]]
     if lost or not session.comparisons:

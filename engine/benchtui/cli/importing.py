@@ -7,13 +7,15 @@ from typing import Any
 import click
 
 from benchtui.errors import InputError
-from benchtui.preset.axes import AXES
 from benchtui.preset.files import user_path
-from benchtui.preset.values import AUTO, BadValue
-from benchtui.results import store
+from benchtui.preset.mistakes import BadValue
+from benchtui.preset.values import parse
 from benchtui.results.importing.findings import Stated, flag, hub_model
 from benchtui.results.importing.reader import files_in, import_files
 from benchtui.results.importing.sheets import DECIMAL_MARKS
+from benchtui.results.session import store
+from benchtui.spec.axes import AXES
+from benchtui.spec.kinds import AUTO
 from benchtui.view.sentences import tally
 from benchtui.view.text import plain
 
@@ -81,7 +83,7 @@ def command(
 
 def _value(axis: str, text: str) -> Any:
     try:
-        value = AXES[axis].kind.parse(text)
+        value = parse(AXES[axis].kind, text)
     except BadValue as error:
         if axis == "model" and text.strip():
             return hub_model(text.strip())  # it need not be one that benchtui could run

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from benchtui.measuring.events import JobChanged
 from benchtui.view.live import LiveRun
-from benchtui.view.tables import id_ranges
+from benchtui.view.notes import id_ranges
 from benchtui.view.text import plain, plural
 
 _MOST_BARS = 8

@@ -7,7 +7,7 @@ from benchtui.cli.consoles import messages_console, results_console
 from benchtui.preset.catalogue import catalogue
 from benchtui.preset.plugins import plugins
 from benchtui.preset.search import library_models
-from benchtui.view.tables import bare_table
+from benchtui.view.terminal.tables import bare_table
 from benchtui.view.text import count, plain
 
 _OTHER_FORMS = """\

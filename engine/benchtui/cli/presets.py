@@ -7,7 +7,7 @@ from benchtui.cli.consoles import results_console
 from benchtui.errors import InputError
 from benchtui.preset.cases import expand
 from benchtui.preset.files import list_presets, read_preset
-from benchtui.view.tables import bare_table
+from benchtui.view.terminal.tables import bare_table
 from benchtui.view.text import MISSING, plain
 
 

@@ -12,12 +12,12 @@ from rich.text import Text
 
 from benchtui.cli.job_bars import job_bars, job_line
 from benchtui.measuring import events
-from benchtui.results.session import CaseResult
+from benchtui.results.session.case import CaseResult
 from benchtui.view import text
 from benchtui.view.columns import status_word, uncertainty
 from benchtui.view.live import LiveRun
+from benchtui.view.notes import id_ranges
 from benchtui.view.sentences import verdict_sentence
-from benchtui.view.tables import id_ranges
 
 _PAINT_EVERY_S = 0.25
 _PAINT_DURING_A_STEP_EVERY_S = 5.0

@@ -7,15 +7,16 @@ from typing import Any
 import click
 
 from benchtui.cli.exit_codes import Exit
-from benchtui.cli.plan import Plan
+from benchtui.cli.plan import caveats, check_gate, print_plan
 from benchtui.errors import InputError
-from benchtui.preset.axes import AXES
+from benchtui.measuring.plans.standing import Standing
+from benchtui.opening import open_preset
 from benchtui.preset.files import user_path
 from benchtui.preset.overrides import flag_values, override
 from benchtui.preset.schema import Preset
-from benchtui.preset.values import either
-from benchtui.results import store
-from benchtui.results.sources import open_preset
+from benchtui.results.session import store
+from benchtui.spec.axes import AXES
+from benchtui.spec.phrases import either
 
 
 def _axis_flags(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -80,36 +81,37 @@ def command(
         raise InputError("--retry goes with a session: benchtui run --resume SESSION --retry")
     if fail_on_slower:
         settings = (*settings, "compare.fail_on_slower=true")
-    plan = Plan(_choose_preset(preset, flags, settings))
-    for caveat in plan.caveats():
+    standing = Standing.at_start(_choose_preset(preset, flags, settings))
+    check_gate(standing)
+    for caveat in caveats(standing):
         click.echo(caveat, err=True)
     if dry_run:
-        plan.print()
+        print_plan(standing)
         return Exit.OK
 
     from benchtui.cli.headless import run_headless
 
     path = None if output is None else user_path(output)
-    return run_headless(plan, path, force=force, as_events=events, strict=strict)
+    return run_headless(standing.preset, path, force=force, as_events=events, strict=strict)
 
 
 def _resume(path: Path, retry: bool, dry_run: bool, events: bool, strict: bool) -> Exit:
-    from benchtui.measuring.resuming import cases_to_run, find_remainder
+    from benchtui.measuring.resuming import cases_to_run, replay
 
     session = store.load(path)
-    remainder = find_remainder(session, path, retry=retry)
-    plan = Plan(remainder.preset, remainder)
-    if not remainder.cases:
-        advice = " --retry runs those that went wrong." * bool(cases_to_run(session, retry=True))
+    standing = replay(session, path, retry=retry).standing
+    check_gate(standing)
+    if not standing.remaining():
+        advice = " --retry runs those that went wrong." if cases_to_run(session, retry=True) else ""
         click.echo(f"Every case has a result.{advice}", err=True)
     if dry_run:
-        if remainder.cases:
-            plan.print()
+        if standing.remaining():
+            print_plan(standing, is_resumed=True)
         return Exit.OK
 
     from benchtui.cli.headless import resume_headless
 
-    return resume_headless(plan, path, retry=retry, as_events=events, strict=strict)
+    return resume_headless(standing.preset, path, retry=retry, as_events=events, strict=strict)
 
 
 def _choose_preset(

@@ -6,7 +6,7 @@ import click
 
 from benchtui.cli.consoles import write_result
 from benchtui.preset.json_schema import preset_schema
-from benchtui.results.json_schema import session_schema
+from benchtui.results.session.json_schema import session_schema
 
 _SCHEMAS = {"preset": preset_schema, "session": session_schema}
 

@@ -5,9 +5,9 @@ import click
 from benchtui import api
 from benchtui.cli.consoles import results_console, write_result
 from benchtui.errors import InputError
-from benchtui.view.details import case_report
-from benchtui.view.formats import FORMATS
-from benchtui.view.tables import session_report
+from benchtui.view.export.formats import FORMATS
+from benchtui.view.terminal.details import case_report
+from benchtui.view.terminal.tables import session_report
 
 
 @click.command("show")

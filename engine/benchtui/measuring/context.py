@@ -1,23 +1,68 @@
-"""What every case of one run shares."""
+"""What a scenario has to work with: the run's settings, and a machine that gives it workers."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
+from typing import Protocol
 
-from benchtui.limits import available_memory_bytes
+from benchtui.measuring.activity import Activity
 from benchtui.measuring.control import Control
 from benchtui.measuring.events import Listener
 from benchtui.measuring.pace import Pace
-from benchtui.measuring.presence import Presence
-from benchtui.measuring.resuming import Earlier
-from benchtui.measuring.telemetry.host import Host
-from benchtui.measuring.templates import Templates
-from benchtui.measuring.worker_process import WorkerProcess
 from benchtui.preset.schema import Preset
-from benchtui.results.profile import MaxBatch
+from benchtui.results.session.limits import MaxBatch
+from benchtui.results.statistics.doubts import Conditions
+from benchtui.spec.protocol import Order, Report
+from benchtui.system.limits import available_memory_bytes
 
 _MEMORY_SHARE = 0.9
+
+
+class Worker(Protocol):
+    """One fresh process for one case. It keeps its activity's observations up to date."""
+
+    def ask(self, order: Order) -> Report:
+        """The answer, or `CaseEnded`. The first order is a `Build`, and starts the process."""
+
+    def freeze(self) -> None:
+        """Stop all its threads, so that another worker has the machine to itself."""
+
+    def thaw(self) -> None: ...
+
+    def energy_j(self) -> float | None:
+        """Its device's counter, where there is one."""
+
+    def free_device_bytes(self) -> int | None: ...
+
+    def close(self) -> None:
+        """Return once it is gone. It may be called at any time, and again."""
+
+
+class PeakCache(Protocol):
+    def read(self) -> float | None: ...
+
+    def write(self, peak: float) -> None: ...
+
+
+class Machine(Protocol):
+    """All of the world that measuring touches, so that a scripted one can stand in for it."""
+
+    def now_s(self) -> float: ...
+
+    def in_use(self) -> AbstractContextManager[object]:
+        """Around a whole run."""
+
+    def worker(self, context: "RunContext", activity: Activity) -> Worker: ...
+
+    def watching(self) -> AbstractContextManager[Conditions]:
+        """What other work did during the block, known once it has ended."""
+
+    def time_reference(self) -> float:
+        """How long a fixed piece of work takes just now."""
+
+    def peak_cache(self, *conditions: object) -> PeakCache: ...
 
 
 @dataclass(frozen=True)
@@ -25,21 +70,20 @@ class RunContext:
     preset: Preset
     emit: Listener
     control: Control
-    templates: Templates
-    pace: Pace
-    memory_limit_bytes: int
+    machine: Machine
     output: Path | None = None  # the session's file, beside which traces go
     # The events emitted inside its block are saved together, or not at all.
     at_once: Callable[[], AbstractContextManager[None]] = nullcontext
-    earlier: Earlier | None = None  # for a resumed session
-    presence: Presence = field(default_factory=Presence)
-    host: Host = field(default_factory=Host)
-    workers: list[WorkerProcess] = field(default_factory=list)  # those alive now
     # What one case found out about the machine or its model, which later ones need not again.
     peaks: dict[str, float] = field(default_factory=dict)
     max_batches: dict[str, MaxBatch] = field(default_factory=dict)
+    _available_bytes: int = field(default_factory=available_memory_bytes)  # at the run's start
 
+    @cached_property
+    def pace(self) -> Pace:
+        return Pace(self.machine.now_s)
 
-def memory_limit_bytes(preset: Preset) -> int:
-    limit = preset.measure.memory_limit
-    return int(_MEMORY_SHARE * available_memory_bytes()) if limit == "auto" else limit
+    @property
+    def memory_limit_bytes(self) -> int:
+        limit = self.preset.measure.memory_limit
+        return int(_MEMORY_SHARE * self._available_bytes) if limit == "auto" else limit

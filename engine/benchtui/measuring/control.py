@@ -1,6 +1,6 @@
 """How a case ends early: by the user's wish, or by a fault."""
 
-from benchtui.worker.terms import FailureStatus
+from benchtui.spec.refusal import FailureStatus
 
 
 class CaseEnded(Exception):

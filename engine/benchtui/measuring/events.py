@@ -6,10 +6,12 @@ from typing import Any, BinaryIO, Literal
 
 import msgspec
 
-from benchtui.measuring.slurm.hardware import common_environment
-from benchtui.measuring.telemetry.readings import AllocatorReading, GpuReading, HostReading
-from benchtui.results.scaling import Scaling
-from benchtui.results.session import CaseResult, Comparison, Session, State
+from benchtui.machine.telemetry.readings import GpuReading, HostReading
+from benchtui.results.session.case import CaseResult
+from benchtui.results.session.model import Comparison, Session, State
+from benchtui.results.session.nodes import common_environment
+from benchtui.results.session.scaling import Scaling
+from benchtui.spec.records import AllocatorReading
 
 Phase = Literal[
     "import",
@@ -51,7 +53,7 @@ class JobChanged(_Event, frozen=True):
     state: JobState
     case_ids: list[str]
     node: str | None = None
-    reason: str | None = None  # Slurm's word for why it waits
+    reason: str | None = None  # the cluster's word for why it waits
 
 
 class CaseStarted(_Event, frozen=True):
@@ -103,6 +105,12 @@ class Log(_Event, frozen=True):
     text: str
 
 
+class CasesAdded(_Event, frozen=True):
+    """The plan has found more to measure. They join the session as pending."""
+
+    cases: list[CaseResult]
+
+
 class CasesMerged(_Event, frozen=True):
     """These pending cases turned out to be the same as another, and leave the session."""
 
@@ -142,6 +150,7 @@ Event = (
     | Progress
     | Telemetry
     | Log
+    | CasesAdded
     | CasesMerged
     | CaseFinished
     | ComparisonUpdated
@@ -175,6 +184,8 @@ def apply(session: Session, event: Event) -> bool:
         case CaseFinished(result):
             if (index := _index(session.cases, result.id)) is not None:
                 session.cases[index] = result
+        case CasesAdded(cases):
+            session.cases += cases
         case CasesMerged(case_ids):
             for case_id in case_ids:
                 if (index := _index(session.cases, case_id)) is not None:

@@ -1,6 +1,7 @@
 """Keeps a run's session up to date, in memory and on the disk."""
 
 import contextlib
+import dataclasses
 import os
 from collections.abc import Iterator
 from datetime import datetime
@@ -12,10 +13,12 @@ from benchtui.measuring import events
 from benchtui.measuring.control import Control
 from benchtui.measuring.events import Event, Listener
 from benchtui.preset.secrets import Secrets
-from benchtui.results.journal import Entry
-from benchtui.results.session import CaseResult, Notice, Session, State
-from benchtui.results.unknown_fields import split_unknown
-from benchtui.results.writer import Writer
+from benchtui.results.session.case import CaseResult
+from benchtui.results.session.journal import JournalLine
+from benchtui.results.session.model import Session, State
+from benchtui.results.session.unknown_fields import split_unknown
+from benchtui.results.session.writer import Writer
+from benchtui.spec.warnings import Notice
 
 
 class Recorder:
@@ -100,6 +103,8 @@ class Recorder:
                 return replace(event, text=self._secrets.redact(event.text))
             case events.RunWarning():
                 return replace(event, message=self._secrets.redact(event.message))
+            case events.CasesAdded(cases):
+                return events.CasesAdded(list(map(self._without_secrets, cases)))
             case events.CaseFinished(result):
                 if result.status == "ok" and result.id not in self._measured_earlier:
                     result = replace(result, warnings=[*result.warnings, *self.notices])
@@ -114,8 +119,8 @@ class Recorder:
             reason=case.reason and redact(case.reason),
             hint=case.hint and redact(case.hint),
             log=case.log and redact(case.log),
-            lines=[replace(line, source=redact(line.source)) for line in case.lines],
-            warnings=[replace(w, message=redact(w.message)) for w in case.warnings],
+            lines=[dataclasses.replace(line, source=redact(line.source)) for line in case.lines],
+            warnings=[Notice(w.code, redact(w.message)) for w in case.warnings],
         )
 
 
@@ -123,12 +128,14 @@ def now() -> str:
     return datetime.now().astimezone().isoformat(timespec="seconds")
 
 
-def _entry(session: Session, changes: list[Event]) -> Entry:
-    entry = Entry(session.started_at)
+def _entry(session: Session, changes: list[Event]) -> JournalLine:
+    entry = JournalLine(session.started_at)
     for event in changes:
         match event:
             case events.CaseFinished(result):
                 entry.cases.append(result)
+            case events.CasesAdded(cases):
+                entry.added += cases
             case events.CasesMerged(case_ids):
                 entry.merged += case_ids
             case events.ComparisonUpdated(comparison):

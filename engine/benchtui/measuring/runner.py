@@ -3,26 +3,27 @@
 from contextlib import nullcontext
 from pathlib import Path
 
-from benchtui.errors import InputError
-from benchtui.measuring.context import RunContext, memory_limit_bytes
+from benchtui.machine.environment import describe_environment
+from benchtui.measuring.context import Machine, RunContext
 from benchtui.measuring.control import Control
-from benchtui.measuring.environment import describe_environment
 from benchtui.measuring.events import Listener, RunWarning
-from benchtui.measuring.pace import Pace
+from benchtui.measuring.plans.actions import Plan
+from benchtui.measuring.plans.standing import Standing
+from benchtui.measuring.processes.local_machine import LocalMachine
 from benchtui.measuring.recorder import Recorder, now
-from benchtui.measuring.resuming import Earlier, Remainder, changes_since, find_remainder
+from benchtui.measuring.resuming import Resumption, changes_since, replay
 from benchtui.measuring.scheduler import Scheduler
-from benchtui.measuring.slurm.commands import lack_of_slurm
-from benchtui.measuring.slurm.hardware import without_hardware
-from benchtui.measuring.slurm.scheduler import SlurmScheduler
-from benchtui.measuring.templates import Templates
+from benchtui.measuring.slurm import cluster
 from benchtui.preset.cases import Case
-from benchtui.preset.placement import placed_cases
 from benchtui.preset.schema import Preset
 from benchtui.preset.secrets import Secrets, redact
-from benchtui.results import store
-from benchtui.results.session import CaseResult, Environment, Notice, Session, State
-from benchtui.results.writer import Writer
+from benchtui.results.session import store
+from benchtui.results.session.case import CaseResult
+from benchtui.results.session.environment import Environment
+from benchtui.results.session.model import Session, State
+from benchtui.results.session.nodes import without_hardware
+from benchtui.results.session.writer import Writer
+from benchtui.spec.warnings import Warn
 
 
 def run_preset(
@@ -30,22 +31,23 @@ def run_preset(
     output: Path | None = None,
     on_event: Listener = lambda _: None,
     control: Control | None = None,
-    templates: Templates | None = None,
+    machine: Machine | None = None,
+    plan: Plan | None = None,
 ) -> Session:
-    """Measures the preset's cases. `output` comes from `store.claim`; without it nothing is saved.
+    """Measures the preset's cases. Without an `output`, nothing is saved.
 
-    Pass `templates` to share their imports between runs. If the output cannot be written at the
-    start, or another run has it, this raises `InputError`. A session that can no longer be saved
-    ends the run, with the cause in `RunFinished.error`.
+    If the output cannot be written at the start, or another run has it, this raises `InputError`.
+    A session that can no longer be saved ends the run, with the cause in `RunFinished.error`.
     """
     control = control or Control()
     with Writer(output) if output else nullcontext() as writer:
-        _check_cluster(preset, output)
-        cases, secrets = placed_cases(preset), Secrets(preset.to_table())
-        session = _new_session(preset, cases, secrets)
+        if not preset.runs_here:
+            cluster.check(output)
+        standing, secrets = Standing.at_start(preset), Secrets(preset.to_table())
+        session = _new_session(standing, secrets)
         recorder = Recorder(session, writer, on_event, control, secrets)
         recorder.start()
-        _measure(preset, cases, recorder, control, templates)
+        _measure(standing, recorder, control, machine, plan)
     return session
 
 
@@ -55,7 +57,8 @@ def resume_session(
     control: Control | None = None,
     *,
     retry: bool = False,
-    templates: Templates | None = None,
+    machine: Machine | None = None,
+    plan: Plan | None = None,
 ) -> Session:
     """Runs the cases with no result, and the comparisons not yet made, into the same file.
 
@@ -67,63 +70,62 @@ def resume_session(
         store.load(path)  # says why better than the journal could
     with Writer(path) as writer:
         session = store.load(path)
-        remainder = find_remainder(session, path, retry=retry)
-        preset, cases = remainder.preset, remainder.cases
-        if cases:
-            _check_cluster(preset, path)
-        secrets = Secrets(preset.to_table())
-        _reopen(session, remainder, secrets)
+        resumption = replay(session, path, retry=retry)
+        standing = resumption.standing
+        has_work = bool(standing.remaining())
+        if has_work and not standing.preset.runs_here:
+            cluster.check(path)
+        secrets = Secrets(standing.preset.to_table())
+        # A complete session with nothing left to do stays as it is.
+        if has_work or resumption.merged or session.state != "complete":
+            _reopen(session, resumption, secrets)
         recorder = Recorder(session, writer, on_event, control, secrets)
         recorder.start()
-        if cases:
-            _warn_of_changes(recorder, remainder)
-        _measure(preset, cases, recorder, control, templates, remainder.earlier)
+        if has_work:
+            _warn_of_changes(recorder, resumption)
+        _measure(standing, recorder, control, machine, plan, is_resumed=True, retry=retry)
     return session
 
 
 def _measure(
-    preset: Preset,
-    cases: list[Case],
+    standing: Standing,
     recorder: Recorder,
     control: Control,
-    templates: Templates | None,
-    earlier: Earlier | None = None,
+    machine: Machine | None,
+    plan: Plan | None,
+    *,
+    is_resumed: bool = False,
+    retry: bool = False,
 ) -> None:
     state: State = "interrupted"
     try:
-        with nullcontext(templates) if templates else Templates() as running:
+        with nullcontext(machine) if machine else LocalMachine() as running:
             context = RunContext(
-                preset,
-                recorder.emit,
-                control,
-                running,
-                Pace(len(cases)),
-                memory_limit_bytes(preset),
-                recorder.output,
-                at_once=recorder.at_once,
-                earlier=earlier,
+                standing.preset, recorder.emit, control, running, recorder.output, recorder.at_once
             )
-            (SlurmScheduler if preset.slurm else Scheduler)(context, cases).run()
+            if standing.preset.runs_here:
+                Scheduler(context, standing).run(plan)
+            else:
+                cluster.run(context, standing, is_resumed=is_resumed, retry=retry)
         if not control.stopping:
             state = "complete"
     finally:
         recorder.finish(state)
 
 
-def _check_cluster(preset: Preset, output: Path | None) -> None:
-    if preset.slurm and (lack := lack_of_slurm()):
-        raise InputError(lack)
-    if preset.slurm and output is None:
-        raise InputError("Slurm jobs report through files beside the session. Give an output.")
-
-
 def _environment(preset: Preset) -> Environment:
     """A login machine's hardware measures nothing, and each result names its own node's."""
     here = describe_environment(preset.folder)
-    return without_hardware(here) if preset.slurm else here
+    return here if preset.runs_here else without_hardware(here)
 
 
-def _new_session(preset: Preset, cases: list[Case], secrets: Secrets) -> Session:
+def _pending(case: Case, secrets: Secrets) -> CaseResult:
+    config = secrets.hide(case.config.table)
+    return CaseResult(id=case.id, config=config, added=case.is_added or None)
+
+
+def _new_session(standing: Standing, secrets: Secrets) -> Session:
+    preset = standing.preset
     name, description = secrets.redact(preset.name), secrets.redact(preset.description)
     return Session(
         name=name,
@@ -132,33 +134,28 @@ def _new_session(preset: Preset, cases: list[Case], secrets: Secrets) -> Session
         preset_folder=redact(str(preset.folder)),
         preset=secrets.hide(preset.to_table() | {"name": name, "description": description}),
         environment=_environment(preset),
-        cases=[CaseResult(id=case.id, config=secrets.hide(case.config)) for case in cases],
+        cases=[_pending(case, secrets) for case in standing.cases.values()],
     )
 
 
-def _reopen(session: Session, remainder: Remainder, secrets: Secrets) -> None:
-    """A complete session with nothing left to do stays as it is."""
-    if remainder.cases or remainder.merged or session.state != "complete":
-        again = {
-            case.id: CaseResult(id=case.id, config=secrets.hide(case.config))
-            for case in remainder.cases
-            if case.id not in remainder.earlier.results
-        }
-        merged = set(remainder.merged)
-        session.cases = [again.get(c.id, c) for c in session.cases if c.id not in merged]
-        session.state, session.finished_at = "running", None
-        if remainder.preset.slurm:
-            session.environment = without_hardware(session.environment)
+def _reopen(session: Session, resumption: Resumption, secrets: Secrets) -> None:
+    standing = resumption.standing
+    session.cases = [
+        _pending(standing.cases[case.id], secrets) if standing.is_pending(case.id) else case
+        for case in session.cases
+        if case.id not in standing.twins
+    ]
+    session.state, session.finished_at = "running", None
+    if not standing.preset.runs_here:
+        session.environment = without_hardware(session.environment)
 
 
-def _warn_of_changes(recorder: Recorder, remainder: Remainder) -> None:
-    if keys := ", ".join(remainder.ignored_keys):
+def _warn_of_changes(recorder: Recorder, resumption: Resumption) -> None:
+    if keys := ", ".join(resumption.ignored_keys):
         recorder.emit(RunWarning(f"This benchtui does not know {keys}, and runs without."))
-    environment = _environment(remainder.preset)
-    if changes := "; ".join(changes_since(recorder.session, environment, remainder.cases)):
-        message = (
-            f"The environment has changed since the session began: {changes}. "
-            "For numbers that all compare, run the whole preset again."
-        )
-        recorder.emit(RunWarning(message))
-        recorder.notices.append(Notice("environment_changed", message))
+    standing = resumption.standing
+    environment = _environment(standing.preset)
+    if changes := "; ".join(changes_since(recorder.session, environment, standing.remaining())):
+        notice = Warn.ENVIRONMENT_CHANGED.notice(changes=changes)
+        recorder.emit(RunWarning(notice.message))
+        recorder.notices.append(notice)

@@ -1,7 +1,6 @@
 """Expands a preset into its cases."""
 
 import itertools
-import json
 import math
 import os
 import shutil
@@ -11,33 +10,41 @@ from pathlib import Path
 from typing import Any
 
 from benchtui.errors import InputError
-from benchtui.preset.axes import AXES, Config
-from benchtui.preset.models import Model, absolute, builder_parameters, locate_model
+from benchtui.preset.models import absolute, builder_parameters, locate_model
 from benchtui.preset.schema import Preset
-from benchtui.preset.values import AUTO
-from benchtui.worker.builder import MODEL_AXES, is_request
+from benchtui.spec.axes import AXES, Config, axes_with
+from benchtui.spec.config import AxisTable, Role, Setting
+from benchtui.spec.identity import identity, value_of
+from benchtui.spec.kinds import AUTO
+from benchtui.spec.models import Model
+from benchtui.spec.support import is_request
+from benchtui.system.limits import usable_cores
+
+_OF_MODEL = axes_with(Role.OF_MODEL)
 
 
 @dataclass(frozen=True)
 class Case:
     id: str
-    config: dict[str, Any]  # the axes that apply. A worker resolves what is still "auto"
+    config: Config  # the axes that apply. A worker resolves what is still "auto"
     model: Model
+    is_added: bool = False  # by a plan, and not by the preset
+
+    @classmethod
+    def of(cls, case_id: str, config: Config, preset: Preset) -> "Case":
+        return cls(case_id, config, locate_model(config.model, preset.folder))
 
 
 def expand(preset: Preset) -> list[Case]:
     kept = (
         config
         for config in _matrix_configs(preset)
-        if not any(matches(config, row, preset.folder) for row in preset.exclude)
+        if not any(matches(config, row, preset) for row in preset.exclude)
     )
     firsts = {name: values[0] for name, values in preset.matrix.items()}
-    added = (settle({**firsts, **row}, preset.folder) for row in preset.include)
-    unique = {identity(config): config for config in itertools.chain(kept, added)}
-    return [
-        Case(str(number), config, locate_model(config["model"], preset.folder))
-        for number, config in enumerate(unique.values(), 1)
-    ]
+    added = (settle({**firsts, **row}, preset) for row in preset.include)
+    unique = {identity(config.table): config for config in itertools.chain(kept, added)}
+    return [Case.of(str(n), config, preset) for n, config in enumerate(unique.values(), 1)]
 
 
 def planned_cases(preset: Preset) -> list[Case]:
@@ -57,42 +64,39 @@ def unmatched_excludes(preset: Preset) -> list[int]:
     return [
         index
         for index, row in enumerate(preset.exclude)
-        if not any(matches(config, row, preset.folder) for config in configs)
+        if not any(matches(config, row, preset) for config in configs)
     ]
 
 
-def settle(combination: Config, folder: Path) -> dict[str, Any]:
+def settle(combination: AxisTable, preset: Preset) -> Config:
     """One value of each axis, less the axes that mean nothing for it, with defaults worked out."""
-    model = locate_model(combination["model"], folder)
-    config: dict[str, Any] = {}
-    for name, axis in AXES.items():
-        if axis.applies(config, model):
-            known = {"workers": combination["workers"], **config}
-            value = _worked_out(name, combination[name], known, model)
-            if value != axis.absent:
-                config[name] = value
-    if (parameters := builder_parameters(model)) is not None:
-        for name in MODEL_AXES:
-            if name in config and name not in parameters and not is_request(name, config[name]):
-                del config[name]
-    return config
+    setting = _setting(combination["model"], preset)
+    config = Config.settled(combination, setting)
+    if (parameters := builder_parameters(setting.model)) is None:
+        return config
+    unseen = (
+        name
+        for name, value in config.table.items()
+        if name in _OF_MODEL and name not in parameters and not is_request(AXES[name], value)
+    )
+    return config.changed(**dict.fromkeys(unseen))
 
 
-def matches(config: Config, row: Config, folder: Path) -> bool:
+def matches(config: Config, row: AxisTable, preset: Preset) -> bool:
     """Whether the case has one of the row's values on each of the row's axes."""
-    model = locate_model(config["model"], folder)
+    table = config.table
+
+    def worked_out(name: str, value: Any) -> Any:
+        auto = AXES[name].auto
+        return auto(config, _setting(config.model, preset)) if value == AUTO and auto else value
+
+    def own(name: str) -> Any:
+        return value_of(table, name) if AXES[name].is_left_out else table.get(name)
+
     return all(
-        any(
-            config.get(name, AXES[name].absent) == _worked_out(name, value, config, model)
-            for value in values
-        )
+        any(own(name) == worked_out(name, value) for value in values)
         for name, values in row.items()
     )
-
-
-def identity(config: Config, without: tuple[str, ...] = ()) -> str:
-    """Equal for equal configs, leaving out some axes."""
-    return json.dumps({k: v for k, v in config.items() if k not in without}, sort_keys=True)
 
 
 def interpreter(python: str, folder: Path) -> str:
@@ -103,12 +107,12 @@ def interpreter(python: str, folder: Path) -> str:
     return path if "/" in python else shutil.which(python) or path
 
 
-def _worked_out(name: str, value: Any, config: Config, model: Model) -> Any:
-    auto = AXES[name].auto
-    return auto(config, model) if value == AUTO and auto else value
+def _setting(model: str, preset: Preset) -> Setting:
+    cores = (preset.cores or usable_cores()) if preset.runs_here else None
+    return Setting(locate_model(model, preset.folder), cores)
 
 
-def _matrix_configs(preset: Preset) -> Iterator[dict[str, Any]]:
+def _matrix_configs(preset: Preset) -> Iterator[Config]:
     if "model" in preset.matrix:
         for values in itertools.product(*(preset.matrix[name] for name in AXES)):
-            yield settle(dict(zip(AXES, values, strict=True)), preset.folder)
+            yield settle(dict(zip(AXES, values, strict=True)), preset)

@@ -1,30 +1,29 @@
 """The built-in models."""
 
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from benchtui.worker.terms import Source
-
-Family = Literal["encoder", "decoder", "encoder-decoder", "vision", "speech"]
+from benchtui.spec.models import Family, Source, SourceKind
+from benchtui.spec.runtimes import runtimes_for
 
 
 @dataclass(frozen=True)
-class Entry:
+class CatalogueEntry:
     summary: str
     family: Family
     parameters: int
-    kind: Literal["transformers", "ebert", "timm"] = "transformers"
+    kind: SourceKind = "transformers"
     name: str | None = None
     repo: str | None = None
     config: dict[str, Any] | None = None
-    torch_only: str | None = None
+    not_on: dict[str, str] = field(default_factory=dict)
 
     @property
     def frameworks(self) -> tuple[str, ...]:
-        return ("torch",) if self.torch_only else ("torch", "tensorflow")
+        return tuple(one.name for one in runtimes_for(self.kind) if one.name not in self.not_on)
 
     def source(self) -> Source:
         source = Source(kind=self.kind)
@@ -38,6 +37,6 @@ class Entry:
 
 
 @cache
-def catalogue() -> dict[str, Entry]:
+def catalogue() -> dict[str, CatalogueEntry]:
     entries = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
-    return {name: Entry(**entry) for name, entry in entries.items()}
+    return {name: CatalogueEntry(**entry) for name, entry in entries.items()}

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from benchtui.errors import InputError, PresetError
+from benchtui.errors import InputError, PresetError, Problem
 from benchtui.preset.long_lists import refuse_long_lists
 from benchtui.preset.problems import MOST_PROBLEMS, Problems, known_key
 from benchtui.preset.schema import Preset
 from benchtui.preset.secrets import redact
 from benchtui.preset.validation import validate
-from benchtui.worker.refusal import suggestion
+from benchtui.spec.phrases import suggestion
 
 MAX_BYTES = 2**20
 MAX_NESTING = 32
@@ -128,7 +128,9 @@ def _encoding(data: bytes) -> str:
 
 def parse_toml(path: Path, text: str) -> dict[str, Any]:
     """Reads on past a line whose mistake is plain, so as to list the later problems with it."""
-    too_deep = PresetError([f"{path}: It is nested past the limit of {MAX_NESTING} levels."])
+    too_deep = PresetError(
+        [Problem(f"It is nested past the limit of {MAX_NESTING} levels.", where=str(path))]
+    )
     # tomllib takes quadratic time over a long dotted key.
     if _DEEP_KEY.search(text):
         raise too_deep

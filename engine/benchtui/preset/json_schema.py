@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import fields
 from typing import Any
 
-from benchtui.preset import values
-from benchtui.preset.axes import AXES, Axis
 from benchtui.preset.catalogue import catalogue
-from benchtui.preset.models import ModelName
 from benchtui.preset.schema import Preset
 from benchtui.preset.validation import TABLES
-from benchtui.preset.values import AUTO, Kind
+from benchtui.spec import kinds
+from benchtui.spec.axes import AXES
+from benchtui.spec.config import Axis
+from benchtui.spec.kinds import AUTO, Kind, ModelName
 
 DIALECT = "https://json-schema.org/draft/2020-12/schema"
 
@@ -55,33 +55,33 @@ def table_keys() -> Iterator[str]:
 
 
 def choices(kind: Kind) -> list[str]:
-    if isinstance(kind, values.OrAuto):
+    if isinstance(kind, kinds.OrAuto):
         return [*choices(kind.kind), AUTO]
-    return list(kind.values) if isinstance(kind, values.Choice) else []
+    return list(kind.values) if isinstance(kind, kinds.Choice) else []
 
 
 def _of(kind: Kind | None) -> Schema:
     match kind:
-        case values.OrAuto():
+        case kinds.OrAuto():
             return {"anyOf": [_of(kind.kind), {"const": AUTO}]}
-        case values.DeviceName():
+        case kinds.DeviceName():
             numbered = {"type": "string", "pattern": "^(cuda|gpu):[0-9]+$"}
             return {"anyOf": [{"enum": [*kind.values, *kind.aliases]}, numbered]}
-        case values.Choice():
+        case kinds.Choice():
             return {"enum": [*kind.values, *kind.aliases]}
-        case values.Count():
+        case kinds.Count():
             return {"type": "integer", "minimum": kind.minimum, "maximum": kind.maximum}
-        case values.Seconds():
+        case kinds.Seconds():
             return _number_or(f"{_NUMBER} *s?", type="number", exclusiveMinimum=0)
-        case values.Share():
+        case kinds.Fraction():
             return _number_or(f"{_NUMBER} *%", type="number", minimum=0, exclusiveMaximum=1)
-        case values.Size():
+        case kinds.Size():
             return _number_or(f"{_NUMBER} *[kKmMgGtT][iI]?[bB]?", type="integer", minimum=2**20)
-        case values.Switch():
+        case kinds.Switch():
             return {"type": "boolean"}
-        case values.Table():
+        case kinds.Table():
             return {"type": "object"}
-        case values.Text():
+        case kinds.Text():
             return {"type": "string", "minLength": 0 if kind.may_be_empty else 1}
         case ModelName():
             return {"anyOf": [{"enum": list(catalogue())}, {"type": "string", "pattern": "[:/]"}]}
@@ -96,7 +96,7 @@ def _one_or_more(schema: Schema) -> Schema:
     return {"anyOf": [schema, {"type": "array", "items": schema, "minItems": 1}]}
 
 
-def _described(axis: Axis, schema: Schema) -> Schema:
+def _described(axis: Axis[Any], schema: Schema) -> Schema:
     return {**_about(axis.help, axis.kind, axis.default), **schema}
 
 

@@ -3,9 +3,9 @@
 import re
 from collections import Counter
 
-from benchtui.preset.axes import AXES
 from benchtui.preset.problems import Place, Problems, known_key
 from benchtui.preset.validation import MAX_CASES
+from benchtui.spec.axes import AXES
 
 _ROWS = ("include", "exclude")
 _STRING_OR_COMMENT = re.compile(

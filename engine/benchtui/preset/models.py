@@ -1,81 +1,20 @@
-"""The forms that the `model` axis takes, and what can be known of each without running code."""
+"""The model behind a name, and what can be known of it without running code."""
 
 import ast
 import os
-import re
-from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from benchtui.preset.catalogue import Entry, Family, catalogue
-from benchtui.preset.plugins import BUILT_IN_PREFIXES, Plugin, plugins
-from benchtui.preset.values import BadValue, Kind, quoted
-from benchtui.worker.refusal import suggestion
-from benchtui.worker.terms import Source
-
-_BUILDER = re.compile(r"(.+\.py|[^\W\d]\w*(?:\.\w+)*):([^\W\d]\w*)", re.IGNORECASE)
-_HUB_ID = re.compile(r"\w[\w.-]*/[\w.-]+")
-
-
-@dataclass(frozen=True)
-class Model:
-    name: str
-    source: Source
-    family: Family | None = None  # None until a worker has read the config or the builder
-    entry: Entry | None = None
-
-    @property
-    def kind(self) -> str:
-        return self.source["kind"]
-
-
-@dataclass(frozen=True)
-class ModelName(Kind):
-    def parse(self, value: object) -> str:
-        if not isinstance(value, str) or "\0" in value:
-            raise self.refuse(value)
-        text = value.strip()
-        prefix, _, rest = text.partition(":")
-        if prefix.lower() in BUILT_IN_PREFIXES and rest.strip():
-            rest = rest.strip()
-            return f"{prefix.lower()}:{rest.lower() if prefix.lower() == 'timm' else rest}"
-        if plugin := _plugin_for(text):
-            if plugin.problem:
-                raise BadValue(
-                    f"The plugin {plugin.prefix}, of {plugin.package}, is broken. "
-                    f"{plugin.problem} Upgrade or uninstall that package."
-                )
-            return f"{plugin.prefix}:{rest.strip()}"
-        if _BUILDER.fullmatch(text):
-            return text
-        if text.endswith(".py"):
-            raise BadValue(f"{quoted(text)} names no function. Write it as {text}:build.")
-        if _HUB_ID.fullmatch(text) or _looks_like_path(text):
-            return f"hf:{text}"
-        if rest.strip():
-            known = suggestion(prefix.lower(), [*BUILT_IN_PREFIXES, *plugins()])
-            raise BadValue(
-                f"No model source is called {quoted(prefix)}. {known}Install its plugin, or "
-                "write your own model as file.py:function."
-            )
-        spellings = {re.sub("[-_]", "", name): name for name in catalogue()}
-        if (name := spellings.get(re.sub("[-_]", "", text.lower()))) is None:
-            nearest = suggestion(text.lower(), catalogue())
-            raise BadValue(
-                f"{quoted(text)} is not in the catalogue. {nearest}`benchtui models` lists it, "
-                "and the forms for hub, timm and your own models."
-            )
-        return name
-
-    def describe(self) -> str:
-        return "a catalogue name, hf:org/name, hf:./folder, timm:name, keras:Name or file.py:build"
+from benchtui.preset.catalogue import catalogue
+from benchtui.preset.model_names import looks_like_path, plugin_for
+from benchtui.spec.models import Model, Source
 
 
 @lru_cache(maxsize=256)
 def locate_model(name: str, folder: Path) -> Model:
     """The model behind a parsed name. Its paths are relative to `folder`."""
     if entry := catalogue().get(name):
-        return Model(name, entry.source(), entry.family, entry)
+        return Model(name, entry.source(), entry.family, is_catalogued=True, not_on=entry.not_on)
     prefix, _, rest = name.partition(":")
     if prefix == "timm":
         return Model(name, Source(kind="timm", name=rest), "vision")
@@ -85,7 +24,7 @@ def locate_model(name: str, folder: Path) -> Model:
         if _is_local(rest, folder):
             return Model(name, Source(kind="transformers", folder=absolute(rest, folder)))
         return Model(name, Source(kind="transformers", repo=rest))
-    if plugin := _plugin_for(name):
+    if plugin := plugin_for(name):
         return Model(name, Source(kind="builder", module=plugin.module, name=plugin.function))
     place, _, function = name.rpartition(":")
     if place.lower().endswith(".py"):
@@ -147,15 +86,5 @@ def _parameters(path: Path, _modified: int, function: str) -> frozenset[str] | N
     return frozenset(argument.arg for argument in found[0].args.args + found[0].args.kwonlyargs)
 
 
-def _plugin_for(name: str) -> Plugin | None:
-    prefix, _, rest = name.partition(":")
-    may_be_one = rest.strip() and re.fullmatch(r"[\w-]+", prefix)
-    return plugins().get(prefix.lower()) if may_be_one else None
-
-
-def _looks_like_path(text: str) -> bool:
-    return text.startswith((".", "/", "~"))
-
-
 def _is_local(text: str, folder: Path) -> bool:
-    return _looks_like_path(text) or os.path.isfile(folder / text / "config.json")  # noqa: PTH113
+    return looks_like_path(text) or os.path.isfile(folder / text / "config.json")  # noqa: PTH113

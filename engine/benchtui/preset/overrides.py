@@ -7,13 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from benchtui.errors import InputError
-from benchtui.preset.axes import AXES
 from benchtui.preset.cases import interpreter, unmatched_excludes
+from benchtui.preset.mistakes import BadValue
 from benchtui.preset.models import locate_model, rebased
 from benchtui.preset.problems import Problems, known_key
 from benchtui.preset.schema import Preset
 from benchtui.preset.validation import TOP_LEVEL, validate
-from benchtui.preset.values import AUTO, BadValue, toml_value, typed_value
+from benchtui.preset.values import parse, toml_value, typed_value
+from benchtui.spec.axes import AXES
+from benchtui.spec.kinds import AUTO
 
 _TEXT_KEYS = ("name", "description")
 
@@ -92,7 +94,7 @@ def _drop_idle_comparison(table: dict[str, Any], preset: Preset) -> None:
 
 def _parsed(name: str, value: Any) -> Any:
     try:
-        return AXES[name].kind.parse(value)
+        return parse(AXES[name].kind, value)
     except BadValue:
         return value  # validation reports it, along with any other problem
 
@@ -101,7 +103,7 @@ def _from_here(name: str, value: Any, folder: Path) -> Any:
     if name not in ("model", "python") or folder == Path.cwd():
         return value
     try:
-        parsed = AXES[name].kind.parse(value)
+        parsed = parse(AXES[name].kind, value)
     except BadValue:
         return value
     if name == "model":

@@ -1,23 +1,24 @@
 """Finds the cases that a preset's `[compare]` sets against each other."""
 
 import itertools
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Collection, Iterator
+from typing import Any, NamedTuple
 
-from benchtui.preset.axes import AXES
-from benchtui.preset.cases import Case, identity, matches, settle
+from benchtui.preset.cases import Case, matches, settle
 from benchtui.preset.schema import Preset
-from benchtui.preset.values import AUTO
+from benchtui.spec.axes import AXES
+from benchtui.spec.identity import identity
+from benchtui.spec.kinds import AUTO
 
 
-@dataclass(frozen=True)
-class Pair:
-    baseline: Case
-    candidate: Case
+class Pair(NamedTuple):
+    """The ids of two cases."""
+
+    baseline: str
+    candidate: str
 
 
-def find_pairs(preset: Preset, cases: list[Case]) -> list[Pair]:
+def find_pairs(preset: Preset, cases: Collection[Case]) -> list[Pair]:
     """Each case with the baselines that it differs from only by the compared axis.
 
     What follows from that axis may differ too, such as each framework's own default execution.
@@ -25,34 +26,36 @@ def find_pairs(preset: Preset, cases: list[Case]) -> list[Pair]:
     if preset.compare is None:
         return []
     axis, value = preset.compare.axis, preset.compare.baseline
-    by_config = {identity(case.config): case for case in cases}
+    by_config = {identity(case.config.table): case for case in cases}
     pairs = []
     for case in cases:
-        if matches(case.config, {axis: [value]}, preset.folder):
+        if matches(case.config, {axis: [value]}, preset):
             continue
         for given in _readings(preset, case):
             wanted = (
-                identity(settle({**combination, axis: value}, preset.folder))
+                identity(settle({**combination, axis: value}, preset).table)
                 for combination in _completions(preset, given)
             )
             found = [by_config[key] for key in dict.fromkeys(wanted) if key in by_config]
             if baselines := [baseline for baseline in found if baseline is not case]:
-                pairs += [Pair(baseline, case) for baseline in baselines]
+                pairs += [Pair(baseline.id, case.id) for baseline in baselines]
                 break
     return pairs
 
 
 def _readings(preset: Preset, case: Case) -> list[dict[str, Any]]:
     """The case's values with `auto` where the matrix's `auto` gave them, and then as they are."""
-    exact = {name: axis.absent for name, axis in AXES.items() if axis.absent is not None}
-    if not AXES["task"].applies(case.config, case.model):
-        del exact["task"]
-    exact.update(case.config)
+    exact = {
+        name: axis.implied
+        for name, axis in AXES.items()
+        if axis.is_left_out and axis.applies(case.config, case.model)
+    }
+    exact.update(case.config.table)
     loose = dict(exact)
-    for name in case.config:
+    for name in case.config.table:
         if AXES[name].auto and AUTO in preset.matrix[name]:
             trial = {**loose, name: AUTO}
-            if settle(next(_completions(preset, trial)), preset.folder) == case.config:
+            if settle(next(_completions(preset, trial)), preset) == case.config:
                 loose = trial
     return [loose, exact]
 

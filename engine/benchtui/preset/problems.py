@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
-from benchtui.errors import PresetError
+from benchtui.errors import PresetError, Problem
 from benchtui.preset.secrets import redact, redact_settings
 
 # Such as ("matrix", "batch_size") or ("exclude", 0, "mode").
@@ -22,23 +22,25 @@ class Problems:
         self._origin = origin
         self._unread = _keys_in(text)  # read only as far as a problem needs
         self._lines: dict[Place, int] = {}
-        self._found: dict[str, Place] = {}
+        self._found: dict[str, Problem] = {}
 
     def add(self, place: Place, message: str, line: int | None = None) -> None:
         """Raises once there are too many to read, as in a file that is no preset."""
         line, message = line or self._line_of(place), redact_settings(message)
         where = f"{self._origin}:{line}" if line else self._origin
         key = "".join(f"[{p + 1}]" if isinstance(p, int) else f".{_shown(p)}" for p in place)
-        self._found[redact(": ".join(filter(None, (where, key.lstrip("."), message))))] = place
+        problem = Problem(redact(message), key.lstrip("."), redact(where), place)
+        self._found[str(problem)] = problem
         if len(self._found) >= MOST_PROBLEMS:
-            raise PresetError([*self._found, f"Those are the first {MOST_PROBLEMS} problems."])
+            more = Problem(f"Those are the first {MOST_PROBLEMS} problems.")
+            raise PresetError([*self._found.values(), more])
 
     def any_at(self, *place: str) -> bool:
-        return any(found[: len(place)] == place for found in self._found.values())
+        return any(found.place[: len(place)] == place for found in self._found.values())
 
     def raise_any(self) -> None:
         if self._found:
-            raise PresetError(list(self._found))
+            raise PresetError(list(self._found.values()))
 
     def _line_of(self, place: Place) -> int | None:
         """That of the key, or else of the nearest table around it."""

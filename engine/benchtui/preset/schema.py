@@ -5,9 +5,9 @@ from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any, Literal
 
-from benchtui.preset.axes import Config
-from benchtui.preset.slurm_values import SlurmName, TimeLimit
-from benchtui.preset.values import Count, Kind, OrAuto, Seconds, Share, Size, Switch, Text
+from benchtui.preset.slurm import SlurmName, TimeLimit
+from benchtui.spec.config import AxisTable
+from benchtui.spec.kinds import Count, Fraction, Kind, OrAuto, Seconds, Size, Switch, Text
 
 Auto = Literal["auto"]
 
@@ -25,7 +25,7 @@ class Measure:
         "auto", OrAuto(Count()), "Timed steps in each process. A number overrides `max_time`"
     )
     processes: int = _key(3, Count(), "Fresh processes for each case")
-    tolerance: float = _key(0.02, Share(), "Stop when the median is known this closely")
+    tolerance: float = _key(0.02, Fraction(), "Stop when the median is known this closely")
     max_time: float = _key(5.0, Seconds(), "Seconds of timed steps for each case")
     timeout: float = _key(600.0, Seconds(), "Seconds without progress before a case is ended")
     memory_limit: int | Auto = _key(
@@ -49,7 +49,7 @@ class Compare:
     # The reader checks these two against the matrix.
     axis: str = _key("", None, "The axis whose values are compared. Required")
     baseline: Any = _key(None, None, "The value that the others are compared with; the first")
-    threshold: float = _key(0.02, Share(), "A smaller change counts as the same")
+    threshold: float = _key(0.02, Fraction(), "A smaller change counts as the same")
     max_time: float = _key(40.0, Seconds(), "Seconds for each comparison")
     fail_on_slower: bool = _key(False, Switch(), "Exit with 3 if a candidate is slower")
 
@@ -73,17 +73,27 @@ class Preset:
     name: str = _key("benchmark", Text(), "Names the session. The default is the file's name")
     description: str = _key("", Text(may_be_empty=True), "Shown by `benchtui presets`")
     trust_remote_code: bool = _key(False, Switch(), "Lets a hub model run code from its repository")
-    include: tuple[Config, ...] = ()
-    exclude: tuple[Config, ...] = ()
+    include: tuple[AxisTable, ...] = ()
+    exclude: tuple[AxisTable, ...] = ()
     measure: Measure = Measure()
     profile: Profile = Profile()
     compare: Compare | None = None
     slurm: Slurm | None = None
+    cores: int | None = None  # what `threads = "auto"` shares out, if not this machine's
+
+    @property
+    def runs_here(self) -> bool:
+        """On a cluster, this machine's cores, devices and libraries say nothing."""
+        return self.slurm is None
+
+    @property
+    def is_gated(self) -> bool:
+        return bool(self.compare and self.compare.fail_on_slower)
 
     def to_table(self) -> dict[str, Any]:
         """As a file would hold it, defaults included."""
         table = asdict(self)
-        del table["folder"]
+        del table["folder"], table["cores"]
         table.update(include=list(table["include"]), exclude=list(table["exclude"]))
         return {key: value for key, value in table.items() if value is not None}
 

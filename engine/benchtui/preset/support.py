@@ -1,109 +1,65 @@
 """Cases that are known not to run, without importing a framework or anyone's code."""
 
 import importlib.util
+import itertools
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
 
-from benchtui.preset.axes import EXECUTIONS
 from benchtui.preset.cases import Case
 from benchtui.preset.models import builder_parameters
-from benchtui.preset.values import either
-from benchtui.worker import cuda_driver
-from benchtui.worker.backends import INSTALL_HINTS
-from benchtui.worker.builder import MODEL_AXES, unseen_request
-from benchtui.worker.device_choice import ranks_unsupported
-from benchtui.worker.refusal import Unsupported
-
-_NO_COLLECTIVE = ("tensorflow", "train", "bf16")
-
-
-def known_obstacle(case: Case) -> Unsupported | None:
-    checks = (_of_framework, _of_mode, _of_model, _of_machine)
-    return next((obstacle for check in checks for obstacle in check(case)), None)
+from benchtui.preset.schema import Preset
+from benchtui.spec.axes import AXES, Config
+from benchtui.spec.config import Role
+from benchtui.spec.refusal import Unsupported
+from benchtui.spec.runtimes import RUNTIMES
+from benchtui.spec.support import obstacles, unseen_request
+from benchtui.system import cuda_driver
 
 
-def _of_framework(case: Case) -> Iterator[Unsupported]:
-    framework, model = case.config["framework"], case.model
-    use_torch = 'Use framework = "torch".'
-    if framework == "torch" and model.kind == "keras":
-        yield Unsupported("A keras: model runs on TensorFlow.", 'Use framework = "tensorflow".')
-    if framework == "tensorflow" and model.entry and model.entry.torch_only:
-        yield Unsupported(model.entry.torch_only, use_torch)
-    if framework == "tensorflow" and model.kind == "timm" and not model.entry:
-        yield Unsupported("A timm: model runs on torch.", f"{use_torch} Or try a keras: model.")
-    execution = case.config.get("execution")
-    if execution and execution not in EXECUTIONS[framework]:
-        yield Unsupported(
-            f"{framework} has no {execution} execution.", f"Use {either(EXECUTIONS[framework])}."
-        )
+def known_obstacles(preset: Preset, cases: Iterable[Case]) -> dict[str, Unsupported]:
+    """By case id."""
+    return {case.id: found for case in cases if (found := known_obstacle(preset, case))}
 
 
-def _of_mode(case: Case) -> Iterator[Unsupported]:
-    config, model = case.config, case.model
-    if model.kind == "builder" and config["mode"] in ("generate", "load"):
-        yield Unsupported(
-            f"A builder has no {config['mode']} mode.",
-            "Return a function that does that work, and time it with inference. "
-            "Or save the model and use hf:./folder.",
-        )
-    if config["mode"] == "generate":
-        if model.family in ("encoder", "vision"):
-            yield Unsupported(
-                f"{model.name} is not a decoder, so it cannot generate.",
-                "Use inference, or a model such as gpt2 or t5-small.",
-            )
-        if config["head"] == "none":
-            yield Unsupported("A bare backbone cannot choose tokens.", 'Use head = "auto".')
-        if config["execution"] in ("export", "torchscript"):
-            yield Unsupported(
-                f"{config['execution']} captures one forward pass, not a decoding loop.",
-                "Use eager or compile.",
-            )
-    if config["mode"] == "load" and config["weights"] == "random":
-        yield Unsupported("Random weights have no file to load.", 'Use weights = "pretrained".')
-    if config["workers"] > 1:
-        if config["mode"] == "load":
-            yield Unsupported("A load has no batch for ranks to work on.", "Use workers = 1.")
-        if config["device"] in ("mps", "xpu", "tpu"):
-            yield ranks_unsupported(config["device"])
-        if (config["framework"], config["mode"], config["precision"]) == _NO_COLLECTIVE:
-            yield Unsupported("TensorFlow cannot average bf16 gradients.", "Use amp-bf16.")
+def known_obstacle(preset: Preset, case: Case) -> Unsupported | None:
+    # Nothing is assumed of a named interpreter's libraries.
+    is_ours = preset.runs_here and not case.config.has(Config.python)
+    used = AXES if case.model.is_catalogued else ()
+    found = itertools.chain(
+        obstacles(case.config, case.model, used, runs_here=is_ours),
+        _of_builder(case),
+        _of_libraries(case.config) if is_ours else (),
+        _of_device(case.config.device) if preset.runs_here else (),
+    )
+    return next(found, None)
 
 
-def _of_model(case: Case) -> Iterator[Unsupported]:
-    config, model = case.config, case.model
-    if model.entry and not model.entry.repo and config["weights"] == "pretrained":
-        yield Unsupported(
-            f"{model.name} has no published weights.", "Use random weights, or a hub model."
-        )
-    if ("task" in config or model.kind == "ebert") and config.get("sequence_length") == 1:
-        yield Unsupported("Two segments need at least two tokens.", "Raise sequence_length.")
-    if (parameters := builder_parameters(model)) is not None:
-        for axis in MODEL_AXES:
-            if axis in config and axis not in parameters:
-                yield unseen_request(model.source["name"], axis, config[axis])
+def _of_builder(case: Case) -> Iterator[Unsupported]:
+    if (parameters := builder_parameters(case.model)) is not None:
+        for name, value in case.config.table.items():
+            if AXES[name].has(Role.OF_MODEL) and name not in parameters:
+                yield unseen_request(case.model.source["name"], name, value)
 
 
-def _of_machine(case: Case) -> Iterator[Unsupported]:
-    config = case.config
-    if "python" not in config and not is_installed(config["framework"]):
-        yield Unsupported(
-            f"{config['framework']} is not installed.", INSTALL_HINTS[config["framework"]]
-        )
+def _of_libraries(config: Config) -> Iterator[Unsupported]:
+    runtime = RUNTIMES[config.framework]
+    if not is_installed(runtime.needs):
+        yield Unsupported(f"{runtime.name} is not installed.", runtime.install_hint)
+
+
+def _of_device(device: str) -> Iterator[Unsupported]:
     doctor = "`benchtui doctor` lists the devices."
-    if config["device"].startswith("cuda") and not _has_gpu_driver():
+    if device.startswith("cuda") and not _has_gpu_driver():
         yield Unsupported("This machine has no NVIDIA driver, and so no cuda device.", doctor)
-    if config["device"] == "mps" and sys.platform != "darwin":
+    if device == "mps" and sys.platform != "darwin":
         yield Unsupported("mps is the GPU of a Mac with Apple silicon.", doctor)
-    if config["precision"] == "tf32" and config["device"] in ("cpu", "mps", "tpu"):
-        yield Unsupported(f"{config['device']} has no TF32.", "Use fp32, or an NVIDIA GPU.")
 
 
 @cache
-def is_installed(framework: str) -> bool:
-    return importlib.util.find_spec(framework) is not None
+def is_installed(package: str) -> bool:
+    return importlib.util.find_spec(package) is not None
 
 
 @cache

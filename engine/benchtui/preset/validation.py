@@ -7,13 +7,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from benchtui.preset.axes import AXES, Config
 from benchtui.preset.cases import case_count, interpreter, unmatched_excludes
+from benchtui.preset.mistakes import BadValue, quoted
 from benchtui.preset.models import locate_model, missing_path
 from benchtui.preset.problems import Place, Problems, known_key
 from benchtui.preset.schema import Compare, Measure, Preset, Profile, Slurm, keys_of
-from benchtui.preset.values import AUTO, BadValue, Kind, check_unicode, either, quoted
-from benchtui.worker.refusal import suggestion
+from benchtui.preset.values import check_unicode, parse
+from benchtui.spec.axes import AXES
+from benchtui.spec.config import AxisTable
+from benchtui.spec.kinds import AUTO, Kind
+from benchtui.spec.phrases import either, suggestion
 
 MAX_CASES = 10_000
 
@@ -107,7 +110,7 @@ class _Validation:
         """The parsed value in a list, which is empty if the value is bad."""
         try:
             check_unicode(value)
-            return [kind.parse(value)]
+            return [parse(kind, value)]
         except BadValue as error:
             self._problems.add(place, str(error))
             return []
@@ -166,7 +169,7 @@ class _Validation:
             found.append({axis: self._axis((name, index, axis), v) for axis, v in given.items()})
         return found
 
-    def _includes(self, given: object, matrix_has_model: bool) -> tuple[Config, ...]:
+    def _includes(self, given: object, matrix_has_model: bool) -> tuple[AxisTable, ...]:
         rows = self._rows("include", given)
         for index, row in enumerate(rows):
             if "model" not in row and not matrix_has_model:
@@ -176,7 +179,7 @@ class _Validation:
                 self._problems.add(("include", index, axis), message)
         return tuple({axis: values[0] for axis, values in row.items() if values} for row in rows)
 
-    def _excludes(self, given: object) -> tuple[Config, ...]:
+    def _excludes(self, given: object) -> tuple[AxisTable, ...]:
         return tuple(self._rows("exclude", given))
 
     def _compare(self, given: object, preset: Preset) -> Compare | None:

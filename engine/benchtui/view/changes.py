@@ -7,13 +7,13 @@ from typing import Any
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from benchtui.results import store
-from benchtui.results.matching import Match, SessionComparison, compared_times
-from benchtui.results.session import CaseResult
-from benchtui.view.formats import csv_text, markdown_item, markdown_table
+from benchtui.results.comparison.matching import Match, SessionComparison, compared_times
+from benchtui.results.session import store
+from benchtui.results.session.case import CaseResult
+from benchtui.view.export.formats import csv_text, markdown_item, markdown_table
 from benchtui.view.labels import Labels
 from benchtui.view.sentences import VERDICT_STYLES
-from benchtui.view.tables import bare_table
+from benchtui.view.terminal.tables import bare_table
 from benchtui.view.text import MISSING, plain, plural, seconds
 
 HEADINGS = ("case", "base", "new", "time", "interval", "memory", "verdict")

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, get_args
 
-from benchtui.results.session import CaseResult, Statistic
+from benchtui.results.session.case import CaseResult, Statistic
+from benchtui.spec.figures import FIGURES, Figure, Unit
 from benchtui.view import text
 from benchtui.view.labels import Labels, heading
-from benchtui.view.parts import flops, percent
 
 STATUS_STYLES = {"ok": "green", "pending": "dim", "unsupported": "yellow", "cancelled": "yellow"}
 ESSENTIAL = 0
@@ -23,6 +23,8 @@ class Column:
     is_number: bool = True
     priority: int = ESSENTIAL  # in a narrow terminal, the highest goes first
     value: Reader | None = None  # the number behind a figure's cell, to sort by
+    title: str = ""  # of its plot, if it has one
+    unit: Unit = "text"
 
 
 def status_word(case: CaseResult) -> str:
@@ -77,20 +79,6 @@ def _time(statistic: Statistic, case: CaseResult) -> float | None:
     return case.time_s if case.statistic == statistic else None
 
 
-def _imported_peak(case: CaseResult) -> int | None:
-    """Other tools know only the whole process's memory, where benchtui has "host mem"."""
-    return case.memory.host_peak_bytes if case.imported and case.memory else None
-
-
-def _efficiency(case: CaseResult) -> float | None:
-    return case.parallel.scaling_efficiency if case.parallel else None
-
-
-def _max_batch(case: CaseResult) -> str:
-    found = case.max_batch
-    return "≥" * (not found.is_largest) + f"{found.confirmed:,}" if found else text.MISSING
-
-
 def _axis_cell(axis: str, case: CaseResult) -> str:
     return text.axis_value(case.config.get(axis))
 
@@ -99,39 +87,33 @@ def _is_numeric(axis: str, cases: Sequence[CaseResult]) -> bool:
     return any(isinstance(case.config.get(axis), int) for case in cases)
 
 
-def _field(part: str, name: str) -> Reader:
-    return lambda case: getattr(getattr(case, part), name, None)
+def _column(figure: Figure) -> Column:
+    def cell(case: CaseResult) -> str:
+        shown = text.in_unit(figure.read(case), figure.unit)
+        is_floor = (
+            figure.path.startswith("max_batch.")
+            and case.max_batch
+            and not case.max_batch.is_largest
+        )
+        return f"≥{shown}" if is_floor else shown
+
+    if figure.unit == "text":
+        return Column(figure.heading, cell, is_number=False, priority=figure.priority)
+    return Column(
+        figure.heading, cell, True, figure.priority, figure.read, figure.title, figure.unit
+    )
 
 
-def _figure(heading: str, read: Reader, show: Callable[[Any], str], priority: int) -> Column:
-    return Column(heading, lambda case: show(read(case)), priority=priority, value=read)
+def _time_column(statistic: Statistic) -> Column:
+    name, read = statistic.replace("_", " "), partial(_time, statistic)
+    title = "Step time" if statistic == "median" else f"{name.capitalize()} step time"
+    return Column(
+        name, lambda case: text.seconds(read(case)), value=read, title=title, unit="seconds"
+    )
 
 
 _FIGURES = (
-    *(
-        _figure(name.replace("_", " "), partial(_time, name), text.seconds, ESSENTIAL)
-        for name in get_args(Statistic)
-    ),
+    *map(_time_column, get_args(Statistic)),
     Column("95% CI", uncertainty, priority=1, value=_longer_arm),
-    _figure("p90", _field("latency", "p90_s"), text.seconds, 9),
-    _figure("1st token", _field("generation", "first_token_s"), text.seconds, 4),
-    _figure("per token", _field("generation", "per_token_s"), text.seconds, 3),
-    _figure("samples/s", _field("throughput", "samples_per_s"), text.figure, 6),
-    _figure("tokens/s", _field("throughput", "tokens_per_s"), text.figure, 7),
-    _figure("scaling", _efficiency, lambda share: percent(share) if share else text.MISSING, 3),
-    _figure("GPU mem", _field("memory", "device_allocated_bytes"), text.size, 2),
-    _figure("host mem", _field("memory", "host_delta_bytes"), text.size, 5),
-    _figure("peak mem", _imported_peak, text.size, 2),
-    _figure("memory", _field("imported", "memory_bytes"), text.size, 2),
-    _figure("compile", _field("setup", "compile_s"), text.seconds, 8),
-    _figure("J/sample", _field("throughput", "joules_per_sample"), text.figure, 10),
-    Column(
-        "file cache",
-        lambda case: text.plain((case.loading and case.loading.file_cache) or text.MISSING),
-        is_number=False,
-        priority=4,
-    ),
-    Column("max batch", _max_batch, priority=2, value=_field("max_batch", "confirmed")),
-    _figure("FLOPs", _field("flops", "total"), lambda total: flops(total).strip(), 7),
-    _figure("params", lambda case: case.parameters, text.count, 11),
+    *(_column(figure) for figure in FIGURES if figure.heading),
 )

@@ -2,74 +2,74 @@
 
 from collections.abc import Sequence
 
-from benchtui.preset.axes import AXES, Config
-from benchtui.preset.values import AUTO
+from benchtui.spec.axes import AXES, Config
+from benchtui.spec.config import AxisTable, Role
+from benchtui.spec.kinds import AUTO
+from benchtui.spec.modes import MODES
 from benchtui.view.text import axis_value
-
-_HEADINGS = {
-    "batch_size": "batch",
-    "sequence_length": "length",
-    "image_size": "image",
-    "new_tokens": "new",
-    "max_cache_length": "cache len",
-    "cache_segment": "cached",
-}
-# Their values speak for themselves.
-_BARE = ("model", "framework", "device", "mode", "execution", "precision", "task", "options")
-# Only an imported case can lack these, and a title must not lend it another case's.
-_UNIVERSAL = ("framework", "device", "mode", "precision")
-# Worth a place in a title only when they are not the usual.
-_USUAL = {"weights": "random", "head": AUTO, "workers": 1, "cache_segment": 0}
 
 
 class Labels:
     """Splits the axes into those that vary between some cases and those that do not."""
 
-    def __init__(self, configs: Sequence[Config], *, planned: bool = False) -> None:
+    def __init__(self, configs: Sequence[AxisTable], *, planned: bool = False) -> None:
         self.varying: list[str] = []
         self.shared: dict[str, object] = {}
-        for axis in dict.fromkeys([*AXES, *(axis for config in configs for axis in config)]):
-            values = [config[axis] for config in configs if axis in config]
+        for name in dict.fromkeys([*AXES, *(name for config in configs for name in config)]):
+            values = [config[name] for config in configs if name in config]
             # A case that did not run has not resolved its `auto`, which is no difference.
-            settled = [value for value in values if value != AUTO] or values
-            if planned or axis == "head":
-                settled = values
-            is_optional = axis in _UNIVERSAL or (axis in AXES and AXES[axis].absent is not None)
-            # A load has no execution, and is no reason for a column.
-            if axis == "execution":
-                is_optional = any(axis not in c and c.get("mode") != "load" for c in configs)
-            if any(value != settled[0] for value in settled) or (
-                is_optional and 0 < len(values) < len(configs)
-            ):
-                self.varying.append(axis)
-            elif settled:
-                self.shared[axis] = settled[0]
+            if name in AXES and not planned:
+                values = [v for v in values if not AXES[name].is_unresolved(v)] or values
+            if not values:
+                continue
+            if any(value != values[0] for value in values) or _some_lack(name, values[0], configs):
+                self.varying.append(name)
+            else:
+                self.shared[name] = values[0]
 
     def title(self) -> str:
         return ", ".join(
-            phrase(axis, value)
-            for axis, value in self.shared.items()
-            if value not in (_USUAL.get(axis), AUTO)
+            phrase(name, value) for name, value in self.shared.items() if _is_news(name, value)
         )
 
-    def name(self, config: Config, without: str | None = None) -> str:
+    def name(self, config: AxisTable, without: str | None = None) -> str:
         axes = [axis for axis in self.varying if axis in config and axis != without]
         shown = axes if axes or without else ["model"]
         return ", ".join(phrase(axis, config.get(axis)) for axis in shown)
 
 
-def heading(axis: str) -> str:
-    return _HEADINGS.get(axis, axis_value(axis))
+def heading(name: str) -> str:
+    return AXES[name].heading if name in AXES else axis_value(name)
 
 
-def phrase(axis: str, value: object) -> str:
+def phrase(name: str, value: object) -> str:
     """Such as "bf16" or "batch 8"."""
+    axis = AXES.get(name)
     if value is None:
-        return "this python" if axis == "python" else f"no {heading(axis)}"
-    if axis == "threads":
-        return f"{value} thread{'' if value == 1 else 's'}"
-    if axis == "new_tokens":
-        return f"{value} new tokens"
-    if axis == "cache_segment":
-        return f"segment {value} cached" if value else "no segment cached"
-    return axis_value(value) if axis in _BARE else f"{heading(axis)} {axis_value(value)}"
+        return (axis and axis.phrase_without) or f"no {heading(name)}"
+    shown = axis_value(value)
+    if not (axis and axis.phrase):
+        return f"{heading(name)} {shown}"
+    return axis.phrase(shown) if callable(axis.phrase) else axis.phrase.format(shown)
+
+
+def _some_lack(name: str, value: object, configs: Sequence[AxisTable]) -> bool:
+    """Whether a title would lend the value to a case that differs by not having it."""
+    if (axis := AXES.get(name)) is None:
+        return False
+    lacking = (config for config in configs if name not in config)
+    if axis.implied is not None:
+        return value != axis.implied and any(True for _ in lacking)
+    # A load has no execution, and is no reason for a column.
+    is_exempt = axis is Config.execution
+    return axis.has(Role.DEFINING) and any(not is_exempt or _runs_model(c) for c in lacking)
+
+
+def _runs_model(config: AxisTable) -> bool:
+    mode = MODES.get(config.get("mode", "inference"))
+    return mode is None or mode.runs_model
+
+
+def _is_news(name: str, value: object) -> bool:
+    axis = AXES.get(name)
+    return value != AUTO and (axis is None or value not in (axis.usual, axis.implied))

@@ -9,11 +9,13 @@ from statistics import median
 
 from benchtui.measuring import events
 from benchtui.measuring.events import Event, Phase
-from benchtui.preset.axes import Config
-from benchtui.preset.placement import placed_cases, placed_pairs
+from benchtui.preset.cases import expand
+from benchtui.preset.pairs import Pair, find_pairs
 from benchtui.preset.problems import Problems
 from benchtui.preset.validation import validate, without_unknown_settings
-from benchtui.results.session import CaseResult, Comparison, Session
+from benchtui.results.session.case import CaseResult
+from benchtui.results.session.model import Comparison, Session
+from benchtui.spec.config import AxisTable
 from benchtui.view import text
 from benchtui.view.labels import Labels
 
@@ -87,6 +89,9 @@ class LiveRun:
                 self.log.extend(f"#{text.plain(case_id)} {line}" for line in shown)
             case events.ComparisonUpdated(found):
                 self._rounds[found.baseline, found.candidate].append(found)
+            case events.CasesAdded(cases):
+                self._configs.update((case.id, case.config) for case in cases)
+                self._labels = None
             case events.CasesMerged(case_ids, into):
                 for case_id in case_ids:
                     self._twins[case_id] = into
@@ -144,8 +149,7 @@ class LiveRun:
     @property
     def is_timing(self) -> bool:
         """While it is, paint only on `Progress` or `Paused`, or the model loses a core to it."""
-        is_here = "slurm" not in self.session.preset
-        return is_here and self.leading.phase in ("first_step", "warmup", "timing")
+        return not self.jobs and self.leading.phase in ("first_step", "warmup", "timing")
 
     @property
     def case_share(self) -> float:
@@ -223,7 +227,7 @@ class LiveRun:
     def _track(self, case_id: str) -> Track:
         return self.tracks.get(case_id) or Track()  # a late event revives no finished case
 
-    def _resolve(self, case_id: str, config: Config) -> None:
+    def _resolve(self, case_id: str, config: AxisTable) -> None:
         before = self._configs.get(case_id)
         if before is None or not config or config == before:
             return
@@ -243,10 +247,10 @@ class LiveRun:
         )
 
     @cached_property
-    def _pairs(self) -> set[tuple[str, str]]:
+    def _pairs(self) -> set[Pair]:
         if "compare" not in self.session.preset:
             return set()
         # Its secrets stay hidden, which changes no pair.
         table, folder = without_unknown_settings(self.session.preset)[0], self.session.preset_folder
         preset = validate(table, Path(folder or "."), Problems(), check_paths=False)
-        return {(p.baseline.id, p.candidate.id) for p in placed_pairs(preset, placed_cases(preset))}
+        return set(find_pairs(preset, expand(preset)))

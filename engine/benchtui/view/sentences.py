@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from benchtui.results.session import CaseResult, Comparison, Session
+from benchtui.results.session.case import CaseResult
+from benchtui.results.session.model import Comparison, Session
 from benchtui.view.labels import Labels, phrase
 from benchtui.view.text import plain
 

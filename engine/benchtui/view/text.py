@@ -3,7 +3,10 @@
 import json
 import math
 import re
+from collections.abc import Callable
 from typing import Any
+
+from benchtui.spec.figures import Unit
 
 MISSING = "-"
 
@@ -72,3 +75,33 @@ def axis_value(value: Any) -> str:
     if isinstance(value, dict):
         return plain(" ".join(f"{k}={json.dumps(v, ensure_ascii=False)}" for k, v in value.items()))
     return plain(value)
+
+
+def percent(share: float) -> str:
+    return "<0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
+
+
+def flops(value: float | None) -> str:
+    """A count that "FLOPs" can follow directly: "22.3 G", or "512 "."""
+    if value is None:
+        return MISSING
+    for prefix, scale in (("P", 1e15), ("T", 1e12), ("G", 1e9), ("M", 1e6), ("k", 1e3)):
+        if value >= 0.9995 * scale:
+            return f"{figure(value / scale)} {prefix}"
+    return f"{value:.0f} "
+
+
+def in_unit(value: Any, unit: Unit) -> str:
+    return MISSING if value is None else _UNITS[unit](value)
+
+
+_UNITS: dict[Unit, Callable[[Any], str]] = {
+    "seconds": seconds,
+    "bytes": size,
+    "number": figure,
+    "count": count,
+    "whole": "{:,}".format,
+    "share": percent,
+    "flops": lambda total: flops(total).strip(),
+    "text": plain,
+}

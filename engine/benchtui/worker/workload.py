@@ -1,52 +1,14 @@
-"""What a framework's backend gives to the timing loop."""
+"""What a runtime gives to the timing loop."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
 from typing import Any, Protocol
 
-from .protocol import Build, Downloading, Findings, ProbePart
-from .ranks.group import Group
-from .refusal import Refusal, Unsupported
-from .terms import Source
-
-
-@dataclass(frozen=True)
-class Job:
-    """One case inside a worker: the order, and the ways to answer it."""
-
-    order: Build
-    findings: Findings
-    on_download: Callable[[Downloading], None]
-    group: Group | None = None  # in a rank of a data-parallel case
-
-    @property
-    def seed(self) -> int:
-        """Each rank draws a batch of its own."""
-        return self.order.seed + (self.order.rank or 0)
-
-    def downloading(self) -> AbstractContextManager[None]:
-        return self.group.downloading() if self.group else nullcontext()
-
-    @property
-    def config(self) -> dict[str, Any]:
-        """The case's axes, with everything resolved so far."""
-        merged = {**self.order.config, **self.findings.resolved}
-        return {axis: value for axis, value in merged.items() if value is not None}
-
-    def resolve(self, **axes: Any) -> None:
-        """Record what `auto` values became."""
-        self.findings.resolved.update(axes)
-
-    def drop(self, *axes: str) -> None:
-        """Record that these axes mean nothing for this model."""
-        self.findings.resolved.update({axis: None for axis in axes if axis in self.order.config})
-
-    def warn(self, code: str, message: str) -> None:
-        self.findings.warnings[code] = message
+from benchtui.spec.protocol import ProbePart, SeriesName
+from benchtui.spec.records import AllocatorReading
+from benchtui.spec.refusal import Unsupported
 
 
 class Device:
@@ -75,19 +37,19 @@ class Device:
         """The last interval on the device's clock. Called after `synchronize`."""
         return None
 
-    def memory_now(self) -> dict[str, int]:
-        """`allocated_bytes` and `reserved_bytes`, where the framework knows them."""
-        return {}
+    def memory_now(self) -> AllocatorReading | None:
+        """None where the framework does not know."""
+        return None
 
-    def memory_peaks(self) -> dict[str, int]:
-        """`device_allocated_bytes` and `device_reserved_bytes` since the last reset."""
-        return {}
+    def memory_peaks(self) -> AllocatorReading | None:
+        """Since the last reset."""
+        return None
 
     def reset_peaks(self) -> None:
         """Forget the peaks so far."""
 
 
-class Subject(Protocol):
+class Comparable(Protocol):
     """A workload as NumPy arrays, by name. Names and layouts are those of the torch model."""
 
     def weights(self) -> dict[str, Any]: ...
@@ -124,7 +86,7 @@ class Workload(ABC):
     def begin_timing(self) -> None:  # noqa: B027
         """Warm-up is over."""
 
-    def marks(self, start: float, end: float) -> dict[str, float]:
+    def marks(self, start: float, end: float) -> dict[SeriesName, float]:
         """Times within the last sample, which ran between these `perf_counter` readings."""
         return {}
 
@@ -135,22 +97,6 @@ class Workload(ABC):
         """Of a data-parallel training step: the gradients alone, or their exchange alone."""
         raise NotImplementedError
 
-    def subject(self) -> Subject:
+    def comparable(self) -> Comparable:
         """For checking this workload's output against another's."""
-        raise Unsupported("This framework has no output check for such a case.", "Try torch.")
-
-
-class Backend(Protocol):
-    """The functions of a framework's `backend` module."""
-
-    def preload(self, source: Source, mode: str) -> None:
-        """Import, in the template, what such a case needs. Run no operation, touch no device."""
-
-    def prepare(self, job: Job) -> Callable[[], Workload]:
-        """Choose the device, import and download. Return the build, which is timed."""
-
-    def diagnose(self, error: BaseException) -> Refusal | None:
-        """Recognise one of the framework's own errors, such as running out of memory."""
-
-    def devices(self) -> dict[str, str]:
-        """The name of each device that the framework can use here, by `device` value."""
+        raise Unsupported("This case has no output that can be checked.", "Leave verify out.")

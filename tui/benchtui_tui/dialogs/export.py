@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from benchtui.view.exporting import EXPORTS, export_session
+from benchtui.view.export.files import EXPORTS, export_session
 from benchtui_tui.dialogs.path import PathDialog, WouldReplace
 from benchtui_tui.dialogs.pick import Offer, PickDialog
 from benchtui_tui.shown_session import ShownSession

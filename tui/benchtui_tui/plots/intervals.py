@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from rich.text import Text
 
-from benchtui.results.session import Comparison
+from benchtui.results.session.model import Comparison
 from benchtui.view.sentences import VERDICT_STYLES
 
 _WIDEST = math.log(3)  # an early interval may reach further, and would squash the later ones

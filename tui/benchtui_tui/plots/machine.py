@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from rich.text import Text
 
 from benchtui.measuring.events import Telemetry
-from benchtui.view.meters import meter
+from benchtui.view.terminal.meters import meter
 from benchtui.view.text import plain, size
 
 _LEVELS = "▁▂▃▄▅▆"  # short of the line above

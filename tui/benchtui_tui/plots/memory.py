@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from benchtui.measuring.events import Telemetry
-from benchtui.results.session import CaseResult
+from benchtui.results.session.case import CaseResult
 from benchtui.view.text import figure, plain
 from benchtui_tui.plots.figure import SIZE_UNITS, Figure, Series, unit_for
 

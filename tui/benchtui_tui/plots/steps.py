@@ -7,7 +7,7 @@ from statistics import median
 
 from rich.text import Text
 
-from benchtui.results.session import Latency
+from benchtui.results.session.case import Latency
 from benchtui.view.text import plural, seconds
 from benchtui_tui.plots.figure import TIME_UNITS, Figure, Series, unit_for
 

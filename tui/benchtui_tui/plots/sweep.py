@@ -8,12 +8,13 @@ from typing import Any
 
 from rich.text import Text
 
-from benchtui.preset.axes import AXES
-from benchtui.results.session import CaseResult
+from benchtui.results.session.case import CaseResult
+from benchtui.spec.axes import AXES
+from benchtui.spec.figures import Unit
 from benchtui.view import text
-from benchtui.view.columns import Column
+from benchtui.view.columns import ESSENTIAL, Column
 from benchtui.view.labels import Labels, heading, phrase
-from benchtui.view.meters import bar
+from benchtui.view.terminal.meters import bar
 from benchtui_tui.case_rows import value_of
 from benchtui_tui.plots.figure import (
     COLOURS,
@@ -29,31 +30,8 @@ from benchtui_tui.plots.figure import (
 from benchtui_tui.widgets.row_table import shortened
 
 _DOUBLING_FROM = 8  # times from the least value to the greatest
-# By the heading of its column, in the order that `m` takes them.
-_FIGURES: dict[str, tuple[str, Units]] = {
-    "median": ("Step time", TIME_UNITS),
-    "mean": ("Mean step time", TIME_UNITS),
-    "best mean": ("Best mean step time", TIME_UNITS),
-    "samples/s": ("Samples a second", COUNT_UNITS),
-    "GPU mem": ("GPU memory", SIZE_UNITS),
-    "host mem": ("Host memory", SIZE_UNITS),
-    "peak mem": ("Peak memory", SIZE_UNITS),
-    "memory": ("Memory", SIZE_UNITS),
-    "tokens/s": ("Tokens a second", COUNT_UNITS),
-    "1st token": ("Time to the first token", TIME_UNITS),
-    "per token": ("Time for each later token", TIME_UNITS),
-    "compile": ("Compile time", TIME_UNITS),
-    "J/sample": ("Joules a sample", COUNT_UNITS),
-    "FLOPs": ("FLOPs a step", COUNT_UNITS),
-    "max batch": ("Largest batch", COUNT_UNITS),
-}
-# These may differ only because the swept axis does, such as each framework's own execution.
-_FOLLOWERS = {
-    "framework": ("execution", "cache", "attention"),
-    "model": ("image_size", "attention"),
-    "workers": ("threads",),
-    "task": ("sequence_length", "cache_segment"),
-}
+_UNITS: dict[Unit, Units] = {"seconds": TIME_UNITS, "bytes": SIZE_UNITS}  # the rest are counts
+_FIRST = ("samples/s", "GPU mem", "host mem")  # after the time, in the order that `m` takes them
 
 
 @dataclass(frozen=True)
@@ -83,7 +61,7 @@ class Sweeps:
         self, cases: Sequence[CaseResult], labels: Labels, axis: str, metric: Column
     ) -> None:
         self._labels, self._axis, self._metric = labels, axis, metric
-        is_optional = axis in AXES and AXES[axis].absent is not None
+        is_optional = axis in AXES and AXES[axis].is_left_out
         known = [
             case
             for case in cases
@@ -111,8 +89,9 @@ class Sweeps:
 
 
 def plottable(figures: Iterable[Column], cases: Sequence[CaseResult]) -> list[str]:
-    known = {f.heading for f in figures if any(value_of(f, case) for case in cases)}
-    return [name for name in _FIGURES if name in known]
+    known = [f for f in figures if f.title and any(value_of(f, case) for case in cases)]
+    known.sort(key=lambda f: (f.priority != ESSENTIAL, f.heading not in _FIRST))
+    return [figure.heading for figure in known]
 
 
 def sweep_figure(sweep: Sweep) -> Figure:
@@ -120,7 +99,7 @@ def sweep_figure(sweep: Sweep) -> Figure:
     lines = {label: sorted(map(sweep.point, line)) for label, line in sweep.lines.items()}
     xs = sorted({x for line in lines.values() for x, _ in line})
     top = 1.1 * max(y for line in lines.values() for _, y in line)
-    name, units = _FIGURES[sweep.metric.heading]
+    name, units = sweep.metric.title, _UNITS.get(sweep.metric.unit, COUNT_UNITS)
     unit, scale = unit_for(top, units)
     is_doubling = xs[0] > 0 and xs[-1] >= _DOUBLING_FROM * xs[0]
     place = math.log2 if is_doubling else float
@@ -142,7 +121,7 @@ def sweep_bars(sweep: Sweep, width: int, height: int) -> list[Text]:
             break
         shown[label] = line
     sweep = replace(sweep, lines=shown, left_out=sweep.left_out + len(sweep.lines) - len(shown))
-    lines = [Text(f"{_FIGURES[sweep.metric.heading][0]} {sweep.title}", "dim")]
+    lines = [Text(f"{sweep.metric.title} {sweep.title}", "dim")]
     points = [sweep.point(case) for line in shown.values() for case in line]
     name_width = min(width // 3, max(len(text.axis_value(x)) for x, _ in points))
     longest = max(y for _, y in points)
@@ -165,7 +144,8 @@ def _key(case: CaseResult, axes: list[str]) -> tuple[str, ...]:
 
 def _follows(other: str, axis: str, cases: list[CaseResult]) -> bool:
     """Whether the other axis differs only because the swept one does, as a ResNet has no length."""
-    if other not in _FOLLOWERS.get(axis, ()) and all(other in case.config for case in cases):
+    may_follow = other in AXES and axis in AXES[other].follows
+    if not may_follow and all(other in case.config for case in cases):
         return False
     pairs = {_key(case, [axis, other]) for case in cases}
     return len(pairs) == len({value for value, _ in pairs})

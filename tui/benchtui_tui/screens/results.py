@@ -11,8 +11,9 @@ from textual.containers import Vertical, VerticalGroup, VerticalScroll
 from textual.content import Content
 from textual.widgets import Input, Static
 
-from benchtui.results.session import CaseResult, Session
-from benchtui.view.formats import markdown_table
+from benchtui.results.session.case import CaseResult
+from benchtui.results.session.model import Session
+from benchtui.view.export.formats import markdown_table
 from benchtui.view.labels import Labels
 from benchtui.view.sentences import comparison_sentence, summary
 from benchtui.view.text import plain, plural

@@ -11,9 +11,9 @@ from textual.containers import Vertical, VerticalGroup
 from textual.widgets import Input
 
 from benchtui.errors import BenchtuiError, InputError
-from benchtui.measuring.slurm.files import JobFiles
-from benchtui.results import store
-from benchtui.results.listing import Listed, list_sessions
+from benchtui.measuring.slurm import cluster
+from benchtui.results.session import store
+from benchtui.results.session.listing import Listed, list_sessions
 from benchtui.view.changes import FORMATS
 from benchtui.view.text import plain
 from benchtui_tui import session_previews
@@ -186,10 +186,10 @@ class SessionsScreen(Page):
         try:
             if store.is_in_use(path):
                 raise InputError(f"A run is writing {path}. Stop it first.")
-            jobs = [] if path.is_symlink() else JobFiles.of_session(path)
+            is_link = path.is_symlink()
             store.delete(path)
-            for files in jobs:
-                files.discard()
+            if not is_link:
+                cluster.discard_jobs(path)
         except (BenchtuiError, OSError) as error:
             app.tell(error, "error")
             return

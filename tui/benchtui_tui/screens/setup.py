@@ -20,7 +20,7 @@ from benchtui_tui.dialogs.path import PathDialog, WouldReplace
 from benchtui_tui.dialogs.pick import Offer, PickDialog
 from benchtui_tui.draft import Draft
 from benchtui_tui.fields import FIELDS
-from benchtui_tui.plan import Plan, problems_by_field
+from benchtui_tui.plan import PlanPreview, problems_by_field
 from benchtui_tui.screens.page import Page
 from benchtui_tui.widgets.model_picker import ModelPicker
 from benchtui_tui.widgets.plan_panel import PlanPanel
@@ -63,7 +63,7 @@ class SetupScreen(Page):
     def __init__(self) -> None:
         super().__init__()
         self._loaded: Draft | None = None
-        self._planned: tuple[Draft, Plan | None] | None = None
+        self._planned: tuple[Draft, PlanPreview | None] | None = None
         self._has_looked = False
         self._planning = Latest(self)
         self._reading_devices = Latest(self)
@@ -99,7 +99,7 @@ class SetupScreen(Page):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "find_model" or not isinstance(self.focused, Input)
 
-    def current_plan(self) -> Plan | None:
+    def current_plan(self) -> PlanPreview | None:
         """None while the form has a problem, which it shows."""
         if self.workbench.draft is not self._loaded:
             self._load(self.workbench.draft)
@@ -162,17 +162,17 @@ class SetupScreen(Page):
         self.update_bars()
         if not at_once and draft.most_cases() > _PLANNED_AT_ONCE:
             self.query_one(PlanPanel).show_waiting(draft.most_cases())
-            self._planning.ask(partial(Plan, draft), partial(self._show_plan, draft))
+            self._planning.ask(partial(PlanPreview, draft), partial(self._show_plan, draft))
             return
         self._planning.cancel()
         try:
-            self._show_plan(draft, Plan(draft))
+            self._show_plan(draft, PlanPreview(draft))
         except InputError as error:
             self._show_plan(draft, error)
 
-    def _show_plan(self, draft: Draft, plan: Plan | BenchtuiError) -> None:
+    def _show_plan(self, draft: Draft, plan: PlanPreview | BenchtuiError) -> None:
         form, panel = self.query_one(SettingsForm), self.query_one(PlanPanel)
-        if isinstance(plan, Plan):
+        if isinstance(plan, PlanPreview):
             self._planned = draft, plan
             form.show_verdict(plan.preset, {})
             panel.show(plan)
@@ -183,10 +183,10 @@ class SetupScreen(Page):
 
 
 def _device_notes() -> dict[str, str]:
-    from benchtui.measuring import checkup
+    from benchtui.machine import doctor
 
     notes = {}
-    for device in checkup.read_devices():
+    for device in doctor.read_devices():
         used, total = device.used_bytes, device.total_bytes
         facts = [
             f"{size(total - used)} free" if total and used is not None else "",

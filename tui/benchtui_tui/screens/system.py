@@ -13,12 +13,12 @@ from textual.binding import Binding, BindingType
 from textual.containers import Container, Vertical
 
 from benchtui.errors import BenchtuiError
-from benchtui.measuring import checkup
-from benchtui.measuring.checkup import Device, Finding, FrameworkReport
-from benchtui.measuring.environment import describe_environment
-from benchtui.results import store
-from benchtui.results.session import Environment
-from benchtui.view.checkup import checks, checkup_report, device_table, software
+from benchtui.machine import doctor
+from benchtui.machine.doctor import Device, Finding, FrameworkReport
+from benchtui.machine.environment import describe_environment
+from benchtui.results.session import store
+from benchtui.results.session.environment import Environment
+from benchtui.view.terminal.doctor import checks, checkup_report, device_table, software
 from benchtui_tui.background import GROUP, Latest, in_thread
 from benchtui_tui.screens.page import Page
 from benchtui_tui.theme import settings_path
@@ -92,14 +92,14 @@ class SystemScreen(Page):
     async def _check(self, give_up: threading.Event) -> None:
         self._environment = await in_thread(lambda: describe_environment(Path.cwd()))
         self._show()
-        noise = await in_thread(checkup.noise_findings)
+        noise = await in_thread(doctor.noise_findings)
         if give_up.is_set():
             return
-        self._findings = [*checkup.framework_findings(self._reports), *noise]
+        self._findings = [*doctor.framework_findings(self._reports), *noise]
         self._show()
-        reports = await in_thread(lambda: checkup.probe_frameworks(give_up))
+        reports = await in_thread(lambda: doctor.probe_frameworks(give_up))
         if not give_up.is_set():
-            self._reports, self._findings = reports, [*checkup.framework_findings(reports), *noise]
+            self._reports, self._findings = reports, [*doctor.framework_findings(reports), *noise]
             self._is_checked, self._give_up = True, None
             self._show()
 
@@ -110,7 +110,7 @@ class SystemScreen(Page):
                 self._show_devices()
 
         if self.is_active and (even_in_a_run or not self.workbench.is_measuring):
-            self._reading.ask(checkup.read_devices, take)
+            self._reading.ask(doctor.read_devices, take)
 
     def _show_devices(self) -> None:
         panel, devices, reports = self.query_one("#devices", Document), self._devices, self._reports

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from benchtui.results.session import CaseResult
+from benchtui.results.session.case import CaseResult
 from benchtui.view.columns import status_style
-from benchtui.view.meters import bar
+from benchtui.view.terminal.meters import bar
 from benchtui_tui.case_rows import CaseRows, note, value_of
 from benchtui_tui.widgets.row_table import GAP, Cell, Heading, RowTable, fitted, span, widest
 

@@ -7,7 +7,7 @@ from textual import events
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 
-from benchtui.results.session import CaseResult
+from benchtui.results.session.case import CaseResult
 from benchtui.view.labels import heading
 from benchtui.view.text import plain
 from benchtui_tui.case_pages import SUMMARY, case_pages

@@ -14,11 +14,12 @@ from textual.widgets import Input, OptionList
 from textual.widgets.option_list import Option
 
 from benchtui.errors import BenchtuiError
-from benchtui.preset.axes import AXES
 from benchtui.preset.catalogue import catalogue
+from benchtui.preset.mistakes import BadValue
 from benchtui.preset.models import locate_model, missing_path
 from benchtui.preset.search import builders_in, library_models
-from benchtui.preset.values import BadValue
+from benchtui.preset.values import parse
+from benchtui.spec.axes import AXES
 from benchtui.view.text import count, plain
 from benchtui_tui.background import Latest
 from benchtui_tui.widgets.line import Line
@@ -206,7 +207,7 @@ class ModelPicker(Vertical):
 
 
 def _existing_model(typed: str) -> str:
-    name: str = AXES["model"].kind.parse(typed)
+    name: str = parse(AXES["model"].kind, typed)
     if problem := missing_path(locate_model(name, Path.cwd())):
         raise BadValue(problem)
     return name

@@ -7,9 +7,9 @@ from textual.containers import Vertical, VerticalScroll
 from textual.content import Content
 
 from benchtui.view.labels import heading
-from benchtui.view.tables import id_ranges
+from benchtui.view.notes import id_ranges
 from benchtui.view.text import axis_value, plain, plural
-from benchtui_tui.plan import Plan
+from benchtui_tui.plan import PlanPreview
 from benchtui_tui.widgets.line import Line
 from benchtui_tui.widgets.row_table import Cell, Heading, RowTable, widest
 from benchtui_tui.widgets.titles import set_titles
@@ -29,7 +29,7 @@ class PlanPanel(Vertical):
         yield self._cases
         yield VerticalScroll(self._command, id="command", can_focus=False)
 
-    def show(self, plan: Plan) -> None:
+    def show(self, plan: PlanPreview) -> None:
         blocked = f", {len(plan.obstacles):,} cannot run" * bool(plan.obstacles)
         title = f"Plan: {plural(len(plan.cases), 'case')}{blocked}"
         set_titles(self, title, "r runs it, y copies the command" * plan.can_run)
@@ -46,7 +46,7 @@ class PlanPanel(Vertical):
         self._notes.show(Content.styled(plain("\n".join(problems), lines=True), "$error"))
         self.add_class("-unready")
 
-    def _show_cases(self, plan: Plan) -> None:
+    def _show_cases(self, plan: PlanPreview) -> None:
         axes = plan.labels.varying or ["model"]
         headings = [Heading("#", len(plan.cases[-1].id), is_number=True)]
         for axis in axes:
@@ -61,17 +61,21 @@ class PlanPanel(Vertical):
                 fate = ("cannot run", "yellow")
             elif case.id in plan.baselines:
                 fate = (f"against #{id_ranges(plan.baselines[case.id])}", "dim")
-            return [(case.id, "dim"), *((axis_value(case.config.get(a)), "") for a in axes), fate]
+            return [
+                (case.id, "dim"),
+                *((axis_value(case.config.table.get(a)), "") for a in axes),
+                fate,
+            ]
 
         self._cases.show_rows([*headings, Heading("", 0)], len(plan.cases), cells)
 
 
-def _values(plan: Plan, axis: str) -> list[str]:
-    found = {str(value := case.config.get(axis)): value for case in plan.cases}
+def _values(plan: PlanPreview, axis: str) -> list[str]:
+    found = {str(value := case.config.table.get(axis)): value for case in plan.cases}
     return [axis_value(value) for value in found.values() if value is not None]
 
 
-def _notes(plan: Plan) -> Iterator[Content]:
+def _notes(plan: PlanPreview) -> Iterator[Content]:
     for amiss, why in plan.cautions:
         yield Content.assemble((f"! {amiss}: ", "$warning"), plain(why))
     if varying := plan.labels.varying:

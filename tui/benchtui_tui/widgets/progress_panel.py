@@ -6,8 +6,8 @@ from rich.text import Text
 from textual.content import Content
 
 from benchtui.view.live import LiveRun
-from benchtui.view.meters import meter
 from benchtui.view.sentences import comparison_sentence, tally
+from benchtui.view.terminal.meters import meter
 from benchtui.view.text import plain, plural
 from benchtui_tui.active_run import ActiveRun
 from benchtui_tui.widgets.line import Line

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from benchtui.results.listing import Listed
+from benchtui.results.session.listing import Listed
 from benchtui.view.text import plain
 from benchtui_tui.widgets.row_table import Cell, Heading, RowTable, fitted, span, widest
 

@@ -11,8 +11,9 @@ from textual.geometry import Region
 from textual.message import Message
 from textual.widgets import Input
 
+from benchtui.preset.mistakes import BadValue
 from benchtui.preset.schema import Preset
-from benchtui.preset.values import AUTO, BadValue
+from benchtui.spec.kinds import AUTO
 from benchtui_tui.draft import Draft
 from benchtui_tui.fields import FIELDS, Field, Rows, Section
 from benchtui_tui.widgets.form_sheet import Row, Sheet

@@ -11,14 +11,15 @@ import msgspec
 from benchtui.measuring import events
 from benchtui.measuring.control import Control
 from benchtui.measuring.events import Event, Phase
-from benchtui.results.session import Node, State
+from benchtui.results.session.environment import Node
+from benchtui.results.session.model import State
 
 _WRITE_EVERY_S = 0.5
 _WRITE_IN_AN_UNTIMED_STEP_EVERY_S = 5.0
 _READ_BYTES = 16 * 2**20
 
 
-class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
+class EventLine(msgspec.Struct, frozen=True, omit_defaults=True):
     """One line. Its events count together or not at all, like a comparison and its results."""
 
     events: list[Event] = []
@@ -26,7 +27,7 @@ class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
     state: State | None = None  # in the last
 
 
-_DECODER = msgspec.json.Decoder(Entry)
+_DECODER = msgspec.json.Decoder(EventLine)
 
 
 def is_lasting(event: Event) -> bool:
@@ -89,7 +90,7 @@ class EventWriter:
         if self._control.stopping:
             # Whatever ends now was cut short, and only the submitter can find out by what.
             self._held = [event for event in self._held if not is_lasting(event)]
-        entry, self._held = Entry(self._held, node, state), []
+        entry, self._held = EventLine(self._held, node, state), []
         # NFS shows other machines a file as it was last closed, and has then nothing left to send.
         with self._path.open("ab") as file:
             file.write(msgspec.json.encode(entry) + b"\n")
@@ -104,7 +105,7 @@ class EventReader:
         self._path = path
         self._offset = 0
 
-    def read(self, *, last: bool = False) -> Iterator[Entry]:
+    def read(self, *, last: bool = False) -> Iterator[EventLine]:
         """The whole lines that are new. Until the `last` read, a gap in the file may yet fill."""
         while lines := self._next_lines():
             for line in lines:

@@ -11,7 +11,8 @@ from benchtui.measuring.slurm.commands import Sighting
 from benchtui.measuring.slurm.event_file import EventReader
 from benchtui.measuring.slurm.files import JobFiles
 from benchtui.measuring.slurm.order import Order
-from benchtui.results.session import Node, State
+from benchtui.results.session.environment import Node
+from benchtui.results.session.model import State
 
 # Slurm may know of an end before this machine's view of the files shows the last lines.
 _FILE_LAG_S = 2.0
@@ -19,7 +20,7 @@ _FILE_LAG_OF_A_SUCCESS_S = 65.0  # NFS trusts its cache for a minute
 
 
 @dataclass(eq=False)
-class Job:
+class SubmittedJob:
     files: JobFiles
     order: Order
     id: str | None = None
@@ -92,7 +93,7 @@ class Job:
                 self.progress = event
 
 
-def overall(jobs: list[Job], ended_size: int) -> tuple[float, float | None]:
+def overall(jobs: list[SubmittedJob], ended_size: int) -> tuple[float, float | None]:
     """The share of the run that is done, and the seconds left if no more nodes come free."""
     started = [(job.order.size, job.progress) for job in jobs if job.progress]
     done = ended_size + sum(size * progress.run_share for size, progress in started)
@@ -102,7 +103,7 @@ def overall(jobs: list[Job], ended_size: int) -> tuple[float, float | None]:
         return share, None
     typical_s = sum(seconds for _, seconds in left) / size_left
 
-    def left_s(job: Job) -> float:
+    def left_s(job: SubmittedJob) -> float:
         if job.progress and job.progress.remaining_s is not None:
             return job.progress.remaining_s
         return job.order.size * typical_s

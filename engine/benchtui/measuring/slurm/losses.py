@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from benchtui.worker.terms import FailureStatus
+from benchtui.spec.refusal import FailureStatus
 
 
 class Loss(NamedTuple):

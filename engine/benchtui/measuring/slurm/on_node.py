@@ -1,37 +1,37 @@
-"""A job, as its first node runs it: the ordinary scheduler on one share of the cases."""
+"""A job, as its first node runs it: the ordinary scheduler on one portion of the cases."""
 
 import contextlib
 import os
 import signal
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn
 
-from benchtui.limits import usable_cores
+from benchtui.machine.environment import describe_environment
 from benchtui.measuring import events
-from benchtui.measuring.context import RunContext, memory_limit_bytes
+from benchtui.measuring.context import RunContext
 from benchtui.measuring.control import Control
-from benchtui.measuring.environment import describe_environment
 from benchtui.measuring.events import Event
-from benchtui.measuring.pace import Pace
+from benchtui.measuring.plans.standing import Standing
+from benchtui.measuring.processes.local_machine import LocalMachine
 from benchtui.measuring.recorder import Recorder
-from benchtui.measuring.resuming import Earlier
 from benchtui.measuring.scheduler import Scheduler
 from benchtui.measuring.slurm.event_file import EventWriter
 from benchtui.measuring.slurm.files import JobFiles
+from benchtui.measuring.slurm.nodes import JobNodes
 from benchtui.measuring.slurm.order import read_order
-from benchtui.measuring.templates import Templates
-from benchtui.preset.axes import share_of_cores
 from benchtui.preset.cases import Case
-from benchtui.preset.models import locate_model
 from benchtui.preset.pairs import Pair
-from benchtui.preset.placement import with_threads
 from benchtui.preset.problems import Problems
 from benchtui.preset.secrets import Secrets
+from benchtui.preset.support import known_obstacles
 from benchtui.preset.validation import validate
-from benchtui.preset.values import AUTO
-from benchtui.results.session import Environment, Node, Session
+from benchtui.results.session.environment import Environment, Node
+from benchtui.results.session.model import Session
+from benchtui.spec.axes import Config, share_of_cores
+from benchtui.system.limits import usable_cores
 
 _SIGNAL_LAG_S = 1.0
 
@@ -67,32 +67,25 @@ class _Job:
 
     def run(self) -> None:
         order, preset, control = self._order, self._preset, self._control
-        nodes = preset.slurm.nodes if preset.slurm else 1
-        cases = {
-            case_id: with_threads(
-                Case(case_id, config, locate_model(config["model"], preset.folder)),
-                AUTO,
-                share_of_cores(usable_cores(), config["workers"], nodes),
-            )
-            for case_id, config in order.configs.items()
-        }
-        pairs = [Pair(cases[baseline], cases[candidate]) for baseline, candidate in order.pairs]
+        assert preset.slurm is not None
+        nodes = preset.slurm.nodes
+        cases = (
+            Case.of(case_id, _with_own_threads(Config(table), nodes), preset)
+            for case_id, table in order.configs.items()
+        )
+        standing = Standing(preset, cases, (Pair(*pair) for pair in order.pairs))
+        standing.planned_comparisons = order.planned_pairs
+        # What the login machine could not know, such as whether there is a GPU.
+        standing.obstacles = known_obstacles(replace(preset, slurm=None), standing.cases.values())
+        for result in order.kept:
+            standing.keep(result)
         # It saves nothing here, and takes the secrets out of the events.
         session = Session(name="", state="running", preset={}, environment=Environment(), cases=[])
         recorder = Recorder(session, None, self._report, control, Secrets(order.preset))
-        with Templates() as templates:
-            context = RunContext(
-                preset,
-                recorder.emit,
-                control,
-                templates,
-                Pace(len(cases)),
-                memory_limit_bytes(preset),
-                Path(order.output),
-                at_once=self._writer.at_once,
-                earlier=Earlier({kept.id: kept for kept in order.kept}, pairs, order.planned_pairs),
-            )
-            Scheduler(context, list(cases.values())).run()
+        with LocalMachine(JobNodes(nodes)) as machine:
+            output, at_once = Path(order.output), self._writer.at_once
+            context = RunContext(preset, recorder.emit, control, machine, output, at_once)
+            Scheduler(context, standing).run()
         self._writer.end("interrupted" if control.stopping else "complete")
 
     def _report(self, event: Event) -> None:
@@ -110,3 +103,9 @@ class _Job:
         with contextlib.suppress(OSError):
             if self._files.skip.read_text() in self._running:
                 self._control.skip()
+
+
+def _with_own_threads(config: Config, nodes: int) -> Config:
+    if not config.is_auto(Config.threads):
+        return config
+    return config.changed(threads=share_of_cores(usable_cores(), config.workers, nodes))

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from benchtui.preset.secrets import Secrets
-from benchtui.results.session import CaseResult
+from benchtui.results.session.case import CaseResult
 
 _SECRETS = "BENCHTUI_JOB_SECRETS"
 

@@ -9,18 +9,17 @@ import msgspec
 from benchtui.measuring import events
 from benchtui.measuring.context import RunContext
 from benchtui.measuring.events import Event, JobChanged, RunWarning
+from benchtui.measuring.plans.standing import Standing
 from benchtui.measuring.slurm import commands
 from benchtui.measuring.slurm.commands import SlurmError
 from benchtui.measuring.slurm.event_file import is_lasting
 from benchtui.measuring.slurm.files import JobFiles
-from benchtui.measuring.slurm.job import Job, overall
-from benchtui.measuring.slurm.ledger import Ledger
+from benchtui.measuring.slurm.job import SubmittedJob, overall
+from benchtui.measuring.slurm.job_results import JobResults
 from benchtui.measuring.slurm.losses import find_loss
 from benchtui.measuring.slurm.order import Order, read_order
-from benchtui.measuring.slurm.shares import Share, split
+from benchtui.measuring.slurm.partition import Portion, split
 from benchtui.measuring.slurm.submission import cpus_needed, submit
-from benchtui.preset.cases import Case
-from benchtui.preset.placement import placed_cases
 
 _READ_EVERY_S = 0.25
 # The controller serves a whole cluster, so a long run asks it less and less often.
@@ -30,20 +29,23 @@ _ORDINARY_WAITS = ("None", "Resources", "Priority", "Prolog", "BeginTime")
 
 
 class SlurmScheduler:
-    def __init__(self, context: RunContext, cases: list[Case]) -> None:
+    def __init__(
+        self, context: RunContext, standing: Standing, *, is_resumed: bool, retry: bool
+    ) -> None:
         assert context.preset.slurm is not None and context.output is not None
         self._context = context
         self._settings = context.preset.slurm
         self._output = context.output
-        self._ledger = Ledger(context, cases)
-        self._has_work = bool(cases)
-        self._jobs: list[Job] = []  # those that have not ended
+        self._results = JobResults(context, standing, retry=retry)
+        self._standing = standing
+        self._inherits = is_resumed and bool(standing.remaining())
+        self._jobs: list[SubmittedJob] = []  # those that have not ended
         self._held_open: list[JobFiles] = []
         self._submitted: set[str] = set()  # a case gets one job from one run
         self._ended_size = 0
         self._run_share = 0.0
-        self._started: dict[str, Job] = {}  # by case id, the oldest first
-        self._told: dict[Job, JobChanged] = {}
+        self._started: dict[str, SubmittedJob] = {}  # by case id, the oldest first
+        self._told: dict[SubmittedJob, JobChanged] = {}
         self._began_at = time.monotonic()
         self._asked_at = self._answered_at = float("-inf")
         self._is_cut_off = False
@@ -51,7 +53,7 @@ class SlurmScheduler:
     def run(self) -> None:
         control = self._context.control
         try:
-            self._ledger.refuse_obstacles()
+            self._results.refuse_obstacles()
             self._inherit()
             self._submit_what_is_lacking()
             while self._jobs and not control.stopping:
@@ -66,11 +68,11 @@ class SlurmScheduler:
         for files in JobFiles.of_session(self._output):
             order = None
             # Or else they belong to a session that this one replaces, or to one that is whole.
-            if self._context.earlier and self._has_work:
+            if self._inherits:
                 with contextlib.suppress(OSError, ValueError, msgspec.ValidationError):
                     order = read_order(files.order)
             if order:
-                self._jobs.append(Job(files, order, is_inherited=True, is_watched=False))
+                self._jobs.append(SubmittedJob(files, order, is_inherited=True, is_watched=False))
             else:
                 files.discard()
 
@@ -79,28 +81,28 @@ class SlurmScheduler:
         if room < 1 or not all(job.is_watched for job in self._jobs):
             return
         taken = self._submitted.union(*(job.order.configs for job in self._jobs))
-        cases, pairs = self._ledger.lacking(taken)
+        cases, pairs = self._results.lacking(taken)
         if not cases:
             return
-        cpus = cpus_needed(self._settings, placed_cases(self._context.preset))
-        for share in split(cases, pairs, room):
+        cpus = cpus_needed(self._settings, self._standing.cases.values())
+        for portion in split(cases, pairs, room):
             if not self._context.control.stopping:
-                self._submit(share, cpus)
+                self._submit(portion, cpus)
 
-    def _submit(self, share: Share, cpus: int) -> None:
-        preset, ledger = self._context.preset, self._ledger
+    def _submit(self, portion: Portion, cpus: int) -> None:
+        preset, standing = self._context.preset, self._standing
         order = Order(
             preset=preset.to_table(),
             preset_folder=str(preset.folder.absolute()),
             output=str(self._output.absolute()),
-            configs={case.id: case.config for case in share.cases},
-            pairs=share.pairs,
-            size=share.size,
-            planned_pairs=ledger.planned_pairs,
-            kept=[ledger.measured[case.id] for case in share.cases if case.id in ledger.measured],
+            configs={case.id: case.config.table for case in portion.cases},
+            pairs=list(portion.pairs),
+            size=portion.size,
+            planned_pairs=standing.planned_comparisons,
+            kept=[standing.results[c.id] for c in portion.cases if standing.has_number(c.id)],
         )
         self._submitted.update(order.configs)
-        job = Job(JobFiles.new(self._output), order)
+        job = SubmittedJob(JobFiles.new(self._output), order)
         self._jobs.append(job)
         try:
             job.id = submit(self._settings, cpus, order, job.files)
@@ -113,13 +115,13 @@ class SlurmScheduler:
         else:
             self._tell(job, "queued")
 
-    def _refuse(self, job: Job, reason: str, hint: str) -> None:
+    def _refuse(self, job: SubmittedJob, reason: str, hint: str) -> None:
         self._jobs.remove(job)
         job.files.discard()  # an sbatch that timed out may have got through
         if not self._context.control.stopping:
             with self._context.at_once():
                 for case_id in job.order.configs:
-                    self._ledger.fail(case_id, "failed", reason, hint)
+                    self._results.fail(case_id, "failed", reason, hint)
 
     def _follow(self) -> None:
         for job in self._jobs:
@@ -137,7 +139,7 @@ class SlurmScheduler:
             self._context.control.skipping = False
             self._skip()
 
-    def _read(self, job: Job, *, last: bool = False) -> None:
+    def _read(self, job: SubmittedJob, *, last: bool = False) -> None:
         for batch in job.news(last=last):
             if job.is_watched:
                 self._tell(job, "running")
@@ -145,11 +147,11 @@ class SlurmScheduler:
                 for event in batch:
                     self._pass_on(job, event)
 
-    def _pass_on(self, job: Job, event: Event) -> None:
-        if not self._ledger.expects(event):
+    def _pass_on(self, job: SubmittedJob, event: Event) -> None:
+        if not self._results.expects(event):
             return
         if is_lasting(event):
-            self._ledger.take(event, job.node, is_old=not job.is_watched)
+            self._results.take(event, job.node, is_old=not job.is_watched)
         elif job.is_watched:
             if isinstance(event, events.CaseStarted):
                 self._started.pop(event.case_id, None)
@@ -182,7 +184,7 @@ class SlurmScheduler:
             if seen and seen.state == "PENDING" and job.node is None:
                 self._tell(job, "queued", "" if seen.reason == "None" else seen.reason)
 
-    def _attach(self, job: Job) -> None:
+    def _attach(self, job: SubmittedJob) -> None:
         job.is_watched = True
         if job.node:
             self._tell(job, "running")
@@ -190,7 +192,7 @@ class SlurmScheduler:
             for event in catching_up:
                 self._pass_on(job, event)
 
-    def _settle(self, job: Job) -> None:
+    def _settle(self, job: SubmittedJob) -> None:
         """What was lost before this run began is submitted again. What is lost since is marked."""
         self._read(job, last=True)
         if job.is_watched:
@@ -202,7 +204,7 @@ class SlurmScheduler:
         if not (self._context.control.stopping or job.files.remove()):
             self._held_open.append(job.files)
 
-    def _mark_unfinished(self, job: Job) -> None:
+    def _mark_unfinished(self, job: SubmittedJob) -> None:
         is_whole = job.own_end == "complete"
         if is_whole and job.is_inherited:
             return
@@ -218,8 +220,8 @@ class SlurmScheduler:
             if not is_whole:
                 self._context.emit(RunWarning(reason))
             for case_id in job.order.configs:
-                if case_id in job.running or case_id not in self._ledger.measured:
-                    self._ledger.fail(
+                if case_id in job.running or not self._standing.has_number(case_id):
+                    self._results.fail(
                         case_id, loss.status, reason, hint, node=job.node, log=log or None
                     )
 
@@ -255,7 +257,9 @@ class SlurmScheduler:
         for job in (job for job in self._jobs if job.is_watched):
             for case_id in job.running:
                 hint = "Resume the session to measure it."
-                self._ledger.fail(case_id, "cancelled", "The run was stopped.", hint, node=job.node)
+                self._results.fail(
+                    case_id, "cancelled", "The run was stopped.", hint, node=job.node
+                )
 
     def _remove_held_files(self) -> None:
         deadline = time.monotonic() + _LAST_WORDS_S
@@ -263,7 +267,7 @@ class SlurmScheduler:
             while not files.remove() and time.monotonic() < deadline:
                 time.sleep(_READ_EVERY_S)
 
-    def _tell(self, job: Job, state: events.JobState, reason: str = "") -> None:
+    def _tell(self, job: SubmittedJob, state: events.JobState, reason: str = "") -> None:
         node = job.node and job.node.name
         news = JobChanged(str(job.id), state, list(job.order.configs), node or None, reason or None)
         if news != self._told.get(job):

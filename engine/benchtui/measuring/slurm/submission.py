@@ -6,7 +6,7 @@ import math
 import os
 import shlex
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from benchtui.measuring.slurm.commands import SlurmError, own_words
@@ -15,7 +15,7 @@ from benchtui.measuring.slurm.on_node import run_job
 from benchtui.measuring.slurm.order import Order, write_order
 from benchtui.preset.cases import Case
 from benchtui.preset.schema import Slurm
-from benchtui.preset.values import AUTO
+from benchtui.spec.axes import Config
 
 # sbatch lets a variable overrule the script. The others, such as SBATCH_QOS, stay the user's.
 _OURS = ("JOB_NAME", "OUTPUT", "ERROR", "REQUEUE", "SIGNAL", "ARRAY_INX", "WAIT", "EXPORT")
@@ -50,11 +50,11 @@ def submit(settings: Slurm, cpus: int, order: Order, files: JobFiles) -> str:
         raise SlurmError(own_words(str(error))) from None
 
 
-def cpus_needed(settings: Slurm, cases: list[Case]) -> int:
+def cpus_needed(settings: Slurm, cases: Iterable[Case]) -> int:
     """On each node, by the most demanding case."""
     return max(
-        (1 if case.config["threads"] == AUTO else int(case.config["threads"]))
-        * math.ceil(int(case.config["workers"]) / settings.nodes)
+        (1 if case.config.is_auto(Config.threads) else case.config.threads)
+        * math.ceil(case.config.workers / settings.nodes)
         for case in cases
     )
 

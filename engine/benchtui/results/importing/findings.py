@@ -9,11 +9,14 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 
 from benchtui.errors import InputError
-from benchtui.preset.axes import AXES
 from benchtui.preset.catalogue import catalogue
-from benchtui.preset.values import AUTO, BadValue, quoted
-from benchtui.results.session import CaseResult, Environment, Imported, Latency
-from benchtui.results.statistics import summarise
+from benchtui.preset.mistakes import BadValue, quoted
+from benchtui.preset.values import parse
+from benchtui.results.session.case import CaseResult, Imported, Latency
+from benchtui.results.session.environment import Environment
+from benchtui.results.statistics.summary import summarise
+from benchtui.spec.axes import AXES
+from benchtui.spec.kinds import AUTO
 
 LARGEST = 1e15
 Amount = Annotated[float, msgspec.Meta(ge=0, le=LARGEST)]
@@ -73,7 +76,7 @@ def flag(name: str) -> str:
 def our_spelling(axis: str, value: object) -> Any:
     """Such as fp16 for float16. A value that benchtui has no word for stays as it is."""
     try:
-        parsed = None if value is None else AXES[axis].kind.parse(value)
+        parsed = None if value is None else parse(AXES[axis].kind, value)
     except BadValue:
         return str(value)
     return None if parsed == AUTO else parsed

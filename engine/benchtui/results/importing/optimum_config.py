@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Struct, field
 
 from benchtui.results.importing.findings import LARGEST, as_options, hub_model, our_spelling
-from benchtui.results.session import Environment, Gpu
+from benchtui.results.session.environment import Environment, Gpu
 
 _DEFAULT_NEW_TOKENS = 100
 # Its configs hold a sequence_length whatever the task, and these tasks do not read it.

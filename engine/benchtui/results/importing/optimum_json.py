@@ -15,16 +15,9 @@ from benchtui.results.importing.findings import (
     latency_of,
 )
 from benchtui.results.importing.optimum_config import Config, axes_of, environment_of
-from benchtui.results.session import (
-    CaseResult,
-    Generation,
-    Imported,
-    Memory,
-    Setup,
-    Statistic,
-    Throughput,
-)
-from benchtui.results.statistics import balanced_quantile
+from benchtui.results.session.case import CaseResult, Generation, Imported, Statistic, Throughput
+from benchtui.results.statistics.summary import balanced_quantile
+from benchtui.spec.records import Memory, Setup
 
 TOOL = "optimum-benchmark"
 

@@ -18,7 +18,8 @@ from benchtui.results.importing.findings import (
     latency_of,
     our_spelling,
 )
-from benchtui.results.session import CaseResult, Environment, Imported, Latency
+from benchtui.results.session.case import CaseResult, Imported, Latency
+from benchtui.results.session.environment import Environment
 
 TOOL = "pytest-benchmark"
 

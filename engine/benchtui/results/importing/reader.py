@@ -10,14 +10,16 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from benchtui.errors import InputError
-from benchtui.preset.cases import identity
 from benchtui.preset.files import read_text
-from benchtui.preset.values import either
-from benchtui.results import store
 from benchtui.results.importing import optimum_json, pytest_json, timm_csv, transformers_csv
 from benchtui.results.importing.findings import Findings, JsonFile, Stated, flag
 from benchtui.results.importing.sheets import Sheet, read_sheet
-from benchtui.results.session import FORMAT, CaseResult, Environment, Session
+from benchtui.results.session import store
+from benchtui.results.session.case import CaseResult
+from benchtui.results.session.environment import Environment
+from benchtui.results.session.model import FORMAT, Session
+from benchtui.spec.identity import identity
+from benchtui.spec.phrases import either
 
 
 class Importer(Protocol):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchtui.errors import InputError
-from benchtui.preset.values import quoted
+from benchtui.preset.mistakes import quoted
 from benchtui.results.importing.findings import LARGEST
 
 DECIMAL_MARKS = {"point": ".", "comma": ","}

@@ -7,7 +7,8 @@ from typing import Any
 from benchtui.errors import InputError
 from benchtui.results.importing.findings import Findings, Stated, imported_case
 from benchtui.results.importing.sheets import Row, Sheet
-from benchtui.results.session import CaseResult, Environment, Gpu, Imported, Throughput
+from benchtui.results.session.case import CaseResult, Imported, Throughput
+from benchtui.results.session.environment import Environment, Gpu
 
 TOOL = "timm"
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any, get_args
 
 from benchtui.errors import InputError
-from benchtui.preset.cases import identity
 from benchtui.results.importing.findings import (
     Findings,
     Stated,
@@ -18,15 +17,11 @@ from benchtui.results.importing.findings import (
     our_spelling,
 )
 from benchtui.results.importing.sheets import Row, Sheet
-from benchtui.results.session import (
-    CaseResult,
-    Environment,
-    Gpu,
-    Imported,
-    Memory,
-    Notice,
-    Statistic,
-)
+from benchtui.results.session.case import CaseResult, Imported, Statistic
+from benchtui.results.session.environment import Environment, Gpu
+from benchtui.spec.identity import identity
+from benchtui.spec.records import Memory
+from benchtui.spec.warnings import Warn
 
 TOOL = "transformers"
 
@@ -148,7 +143,7 @@ def _case(results: Mapping[str, _Result], facts: Mapping[str, str]) -> CaseResul
         statistic=known.get(facts.get("benchtui_statistic"), "best_mean") if time_s else None,
         memory_bytes=None if is_host_peak else size,
     )
-    no_time = Notice("no_time", "The file has no time for this case, so its steps may have failed.")
+    no_time = Warn.NO_TIME.notice()
     return imported_case(
         first.config,
         imported,

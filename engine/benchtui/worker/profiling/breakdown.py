@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from ..facts import GROUPS, Breakdown, Layer, LayerTimes, Operator, Share
-from .counts import roll_up
-from .operations import Kind, Op
-from .recording import Recording
-from .stopwatch import PYTHON, Lap
+from benchtui.spec.profile import GROUPS, Breakdown, GroupCost, Layer, LayerTimes, Operator
+from benchtui.worker.profiling.counts import roll_up
+from benchtui.worker.profiling.operations import Op, OpKind
+from benchtui.worker.profiling.recording import Recording
+from benchtui.worker.profiling.stopwatch import PYTHON, Lap
 
 _TOP_OPERATORS = 15
 
@@ -36,7 +36,9 @@ def break_down(step: TimedStep, recording: Recording, counted: list[Layer]) -> L
         for row, layer in zip(recording.tree.root.descent(), counted, strict=True)
     }
     parameters = _parameters_by_group(recording)
-    groups = {name: Share(0.0, 0, parameters[name]) for name in GROUPS}
+    groups = {
+        name: GroupCost(time_s=0.0, memory_bytes=0, parameters=parameters[name]) for name in GROUPS
+    }
     for op, time_s in _times(step.laps, recording.ops):
         phases[op.phase] += time_s
         if op.phase == "optimizer" or op.row is None:
@@ -58,7 +60,7 @@ def break_down(step: TimedStep, recording: Recording, counted: list[Layer]) -> L
         groups=groups,
         operators=_operators(step.laps, recording.ops),
     )
-    return LayerTimes(breakdown, list(rows.values()))
+    return LayerTimes(breakdown=breakdown, layers=list(rows.values()))
 
 
 def _times(laps: list[Lap], ops: list[Op]) -> Iterator[tuple[Op, float]]:
@@ -82,15 +84,15 @@ def _parameters_by_group(recording: Recording) -> Counter[str]:
 def _operators(laps: list[Lap], ops: list[Op]) -> list[Operator]:
     allocated: Counter[str] = Counter()
     for op in ops:
-        if op.kind is not Kind.PYTHON:
+        if op.kind is not OpKind.PYTHON:
             allocated[op.name] += op.allocated_bytes
     operators: dict[str, Operator] = {}
     for lap in laps:
         if lap.name != PYTHON:
-            blank = Operator(lap.name, 0, 0.0, allocated[lap.name])
+            blank = Operator(name=lap.name, calls=0, time_s=0.0, memory_bytes=allocated[lap.name])
             operator = operators.setdefault(lap.name, blank)
             operator.calls += 1
             operator.time_s += lap.own_s
     if python_s := sum(lap.lead_s for lap in laps):
-        operators[PYTHON] = Operator(PYTHON, len(laps), python_s)
+        operators[PYTHON] = Operator(name=PYTHON, calls=len(laps), time_s=python_s)
     return sorted(operators.values(), key=lambda operator: -operator.time_s)[:_TOP_OPERATORS]

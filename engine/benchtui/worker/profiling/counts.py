@@ -5,12 +5,13 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections import Counter
 
-from ..facts import GROUPS, Counts, Flops, Layer
-from .groups import ELEMENTWISE_GROUPS
-from .ledger import Block
-from .operations import GRADIENT_FACTOR, PER_UPDATED_VALUE, Op
-from .recording import Recording
-from .tree import Row
+from benchtui.spec.profile import GROUPS, Counts, Flops, Layer
+from benchtui.spec.records import Memory
+from benchtui.worker.profiling.groups import ELEMENTWISE_GROUPS
+from benchtui.worker.profiling.operations import GRADIENT_FACTOR, PER_UPDATED_VALUE, Op
+from benchtui.worker.profiling.recording import Recording
+from benchtui.worker.profiling.tensor_lifetimes import Block
+from benchtui.worker.profiling.tree import Row
 
 
 def count(recording: Recording, optimizer: str | None, new_tokens: int) -> Counts:
@@ -18,7 +19,7 @@ def count(recording: Recording, optimizer: str | None, new_tokens: int) -> Count
     ends = _token_ends(recording) if new_tokens else []
     missing = max(0, new_tokens - len(ends)) if len(ends) > 1 else 0
     rows = {
-        row: Layer(row.name, row.depth, row.kind, row.parameters)
+        row: Layer(name=row.name, depth=row.depth, kind=row.kind, parameters=row.parameters)
         for row in recording.tree.root.descent()
     }
     root = rows[recording.tree.root]
@@ -36,18 +37,20 @@ def count(recording: Recording, optimizer: str | None, new_tokens: int) -> Count
     groups["other"] += update
     roll_up(rows, "parameters", "flops", "elementwise")
 
-    memory = {
-        "weights_bytes": sum(recording.weights.values()),
-        "gradients_bytes": recording.gradients_bytes,
-        "optimizer_bytes": recording.optimizer_bytes,
-        "activations_bytes": sum(block.size_bytes for block in recording.ledger.at_peak()),
-    }
+    memory = Memory(
+        weights_bytes=sum(recording.weights.values()) or None,
+        gradients_bytes=recording.gradients_bytes or None,
+        optimizer_bytes=recording.optimizer_bytes or None,
+        activations_bytes=sum(block.size_bytes for block in recording.lifetimes.at_peak()) or None,
+    )
     uncounted = sorted({op.name for op in recording.ops if op.uncounted})
     return Counts(
-        Flops(root.flops, root.elementwise, uncounted, groups),
-        list(rows.values()),
-        {name: size for name, size in memory.items() if size},
-        _decode_bytes(recording, ends) if len(ends) > 1 else None,
+        flops=Flops(
+            total=root.flops, elementwise=root.elementwise, uncounted=uncounted, groups=groups
+        ),
+        layers=list(rows.values()),
+        memory=memory,
+        decode_bytes=_decode_bytes(recording, ends) if len(ends) > 1 else None,
     )
 
 

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice, permutations
 
-from .operations import HEAVY, PER_ELEMENT, Kind, Op
+from benchtui.worker.profiling.operations import HEAVY, PER_ELEMENT, Op, OpKind
 
 # Where an operation's element-wise work goes, such as a projection's bias.
 ELEMENTWISE_GROUPS = {
@@ -21,13 +21,13 @@ ELEMENTWISE_GROUPS = {
 }
 # A search that passes this many operations has left its block, along the residual stream.
 _REACH = 64
-_AFFINE = (Kind.MOVE, Kind.MULTIPLICATION, Kind.ADDITION)
+_AFFINE = (OpKind.MOVE, OpKind.MULTIPLICATION, OpKind.ADDITION)
 
 Neighbours = Callable[[Op], Iterable[Op]]
 
 
 def assign_groups(ops: list[Op]) -> None:
-    flow = [op for op in ops if op.is_forward and op.kind is not Kind.PYTHON]
+    flow = [op for op in ops if op.is_forward and op.kind is not OpKind.PYTHON]
     adapted = _detach_adapters(flow)
     flow = [op for op in flow if op not in adapted]
     _Flow(flow).assign()
@@ -38,14 +38,14 @@ def assign_groups(ops: list[Op]) -> None:
     for op in ops:
         if op.origin is not None:
             op.group = op.origin.group
-        op.group = last = op.group or (last if op.kind is Kind.PYTHON else "other")
+        op.group = last = op.group or (last if op.kind is OpKind.PYTHON else "other")
 
 
 def _detach_adapters(ops: list[Op]) -> dict[Op, Op]:
     """Takes LoRA's side paths out of the flow. Gives each of their operations' main layer."""
     adapted: dict[Op, Op] = {}
     for addition in ops:
-        if addition.kind is not Kind.ADDITION or len(addition.sources) != 2:
+        if addition.kind is not OpKind.ADDITION or len(addition.sources) != 2:
             continue
         for main, side in permutations(addition.sources):
             layer, path = _chain(main)[-1], _chain(side)
@@ -91,7 +91,7 @@ class _Flow:
                 self._users[source].append(op)
 
     def assign(self) -> None:
-        cores = [self._attention_core(op) for op in self._ops if op.kind is Kind.SOFTMAX]
+        cores = [self._attention_core(op) for op in self._ops if op.kind is OpKind.SOFTMAX]
         products = [product for core in cores for product in core]
         outputs = {
             linear
@@ -100,7 +100,7 @@ class _Flow:
             for linear in self._output_projections(product)
         }
         for op in self._ops:
-            if op.kind is Kind.CONVOLUTION:
+            if op.kind is OpKind.CONVOLUTION:
                 op.group = "conv"
             elif _is_linear(op) and op not in outputs and not op.group:
                 _feed_forward(op, outputs)
@@ -108,7 +108,7 @@ class _Flow:
         for product in products:
             _input_projections(product)
         for op in self._ops:
-            if op.kind is Kind.ADDITION and (layer := _biased_by(op)):
+            if op.kind is OpKind.ADDITION and (layer := _biased_by(op)):
                 op.group = layer.group
         for op in reversed(self._ops):
             if op.of_weights and self._users[op]:
@@ -117,11 +117,11 @@ class _Flow:
     def _attention_core(self, softmax: Op) -> list[Op]:
         """A product, a softmax, and a product with something that is not a weight."""
         after = _search(softmax, self._users.__getitem__, _REACH)
-        contexts = [op for op in after if op.kind is Kind.PRODUCT and not _is_linear(op)]
+        contexts = [op for op in after if op.kind is OpKind.PRODUCT and not _is_linear(op)]
         if not contexts:
             return []
         before = _search(softmax, _open_sources)
-        products = [op for op in before if op.kind is Kind.PRODUCT]
+        products = [op for op in before if op.kind is OpKind.PRODUCT]
         scores = [op for op in products if not _is_linear(op)] or products
         if not scores:
             return []
@@ -132,16 +132,16 @@ class _Flow:
         for op in (*before, *after):
             if op.kind not in HEAVY and not op.group:
                 op.group, op.elementwise = "attention_other", 0
-        scores[0].elementwise = softmax.elementwise // PER_ELEMENT[Kind.SOFTMAX]
+        scores[0].elementwise = softmax.elementwise // PER_ELEMENT[OpKind.SOFTMAX]
         return [*scores, *contexts]
 
     def _output_projections(self, context: Op) -> list[Op]:
         def users(op: Op) -> Iterator[Op]:
-            passing = (Kind.MOVE, Kind.MULTIPLICATION, Kind.PRODUCT)
+            passing = (OpKind.MOVE, OpKind.MULTIPLICATION, OpKind.PRODUCT)
             return (user for user in self._users[op] if user.kind in passing)
 
         found = _search(context, users, _REACH)
-        _label((op for op in found if op.kind is not Kind.PRODUCT), "attention_other")
+        _label((op for op in found if op.kind is not OpKind.PRODUCT), "attention_other")
         return [op for op in found if _is_linear(op)]
 
 
@@ -149,7 +149,7 @@ def _input_projections(product: Op) -> None:
     found = _search(product, _open_sources)
     _label(filter(_is_linear, found), "attention_projection")
     for op in sorted((op for op in found if op.kind not in HEAVY), key=lambda op: op.lap):
-        if op.kind is Kind.MULTIPLICATION and len(op.sources) == 1:
+        if op.kind is OpKind.MULTIPLICATION and len(op.sources) == 1:
             op.elementwise = 0  # the scaling of the scores, done early
         if any(source.group.startswith("attention") for source in op.sources):
             op.group = "attention_other"
@@ -160,7 +160,7 @@ def _feed_forward(last: Op, output_projections: set[Op]) -> None:
     firsts: list[Op] = []
     between: list[Op] = []
     for op in _walk(last, _data_sources):
-        if op.kind in (Kind.INPUT, Kind.LOOKUP) or len(between) > _REACH:
+        if op.kind in (OpKind.INPUT, OpKind.LOOKUP) or len(between) > _REACH:
             return
         if op.kind not in HEAVY:
             between.append(op)
@@ -172,7 +172,7 @@ def _feed_forward(last: Op, output_projections: set[Op]) -> None:
         if op in output_projections and op.widths[1] == _out_width(op):
             return
         firsts.append(op)
-    if firsts and any(op.kind is Kind.ACTIVATION for op in between):
+    if firsts and any(op.kind is OpKind.ACTIVATION for op in between):
         _label([*firsts, last], "ffn_matmul")
         _label(between, "ffn_other")
 
@@ -210,15 +210,15 @@ def _data_sources(op: Op) -> Iterator[Op]:
 
 
 def _open_sources(op: Op) -> Iterator[Op]:
-    return (s for s in _data_sources(op) if not s.group and s.kind is not Kind.INPUT)
+    return (s for s in _data_sources(op) if not s.group and s.kind is not OpKind.INPUT)
 
 
 def _is_linear(op: Op) -> bool:
-    return op.kind is Kind.PRODUCT and (op.sources[0].of_weights or op.sources[1].of_weights)
+    return op.kind is OpKind.PRODUCT and (op.sources[0].of_weights or op.sources[1].of_weights)
 
 
 def _out_width(op: Op) -> int:
-    weight_first = op.kind is Kind.PRODUCT and not op.sources[1].of_weights
+    weight_first = op.kind is OpKind.PRODUCT and not op.sources[1].of_weights
     return op.widths[0 if weight_first else 2]
 
 
@@ -227,7 +227,7 @@ def _input_of(linear: Op) -> Op:
 
 
 def _unmoved(op: Op) -> Op:
-    while op.kind is Kind.MOVE and len(op.sources) == 1:
+    while op.kind is OpKind.MOVE and len(op.sources) == 1:
         op = op.sources[0]
     return op
 

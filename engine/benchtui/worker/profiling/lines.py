@@ -13,14 +13,18 @@ from pathlib import Path
 from types import CodeType, FrameType
 from typing import Any
 
-from ..facts import Line
-from .operations import Kind, Op
-from .recording import Recording
+from benchtui.spec.profile import Line
+from benchtui.worker.profiling.operations import Op, OpKind
+from benchtui.worker.profiling.recording import Recording
 
 _TOP_LINES = 20
 _SOURCE_CHARACTERS = 200
 _WORKER = Path(__file__).resolve().parents[1]
-_OWN_MODELS = ("tensorflow/families/", "pytorch/ebert.py")
+_OWN_MODELS = (
+    "runtimes/tensorflow/families/",
+    "runtimes/tensorflow/sources/deformer.py",
+    "runtimes/torch/sources/deformer.py",
+)
 _STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib")).resolve()
 # Building blocks. What they allocate is charged to the line that called them.
 _INTERNALS = (
@@ -56,7 +60,7 @@ class LineTracer:
 
     def place(self, op: Op) -> None:
         """Called from within the operation, so its line is on the stack."""
-        if op.kind is Kind.PYTHON or op.origin is not None:
+        if op.kind is OpKind.PYTHON or op.origin is not None:
             return
         frame: FrameType | None = sys._getframe()
         while frame is not None and not _short_path(frame.f_code.co_filename):
@@ -69,7 +73,7 @@ class LineTracer:
         for op, place in self._places.items():
             allocated[place] += op.allocated_bytes
         kept: Counter[Place] = Counter()
-        for block in recording.ledger.at_peak():
+        for block in recording.lifetimes.at_peak():
             if block.maker in self._places:
                 kept[self._places[block.maker]] += block.size_bytes
         # A statement of several lines comes back to its first, at another instruction.

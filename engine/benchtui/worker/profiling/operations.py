@@ -7,12 +7,12 @@ from enum import Enum, auto
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
-    from .tree import Row
+    from benchtui.worker.profiling.tree import Row
 
 Phase = Literal["forward", "backward", "optimizer"]
 
 
-class Kind(Enum):
+class OpKind(Enum):
     PRODUCT = auto()  # its first two sources are the factors
     CONVOLUTION = auto()
     RECURRENCE = auto()  # a fused recurrent layer
@@ -30,14 +30,14 @@ class Kind(Enum):
     PYTHON = auto()  # no operation: the time up to the edge of a layer or a phase
 
 
-HEAVY = (Kind.PRODUCT, Kind.CONVOLUTION, Kind.RECURRENCE, Kind.OPAQUE)
+HEAVY = (OpKind.PRODUCT, OpKind.CONVOLUTION, OpKind.RECURRENCE, OpKind.OPAQUE)
 PER_ELEMENT = {
-    Kind.SOFTMAX: 5,  # maximum, subtract, exponential, sum, divide
-    Kind.NORMALISATION: 7,  # mean, subtract, square, mean, divide, scale, shift
-    Kind.ACTIVATION: 1,
-    Kind.ADDITION: 1,
-    Kind.MULTIPLICATION: 1,
-    Kind.ARITHMETIC: 1,
+    OpKind.SOFTMAX: 5,  # maximum, subtract, exponential, sum, divide
+    OpKind.NORMALISATION: 7,  # mean, subtract, square, mean, divide, scale, shift
+    OpKind.ACTIVATION: 1,
+    OpKind.ADDITION: 1,
+    OpKind.MULTIPLICATION: 1,
+    OpKind.ARITHMETIC: 1,
 }
 PER_GATE = 21 / 4  # in a fused recurrent layer: an LSTM takes 21 for each value of its 4 gates
 PER_UPDATED_VALUE = {"sgd": 2, "adamw": 14}
@@ -48,7 +48,7 @@ GRADIENT_FACTOR = 2
 @dataclass(slots=True, eq=False)
 class Op:
     name: str
-    kind: Kind
+    kind: OpKind
     sources: list[Op] = field(default_factory=list)  # what wrote its floating-point operands
     sizes: list[int] = field(default_factory=list)  # the number of values in each of them
     flops: int = 0
@@ -72,5 +72,5 @@ class Op:
 
 
 # The sources of what existed before the step.
-INPUT = Op("input", Kind.INPUT)
-WEIGHT = Op("weight", Kind.MOVE, of_weights=True)
+INPUT = Op("input", OpKind.INPUT)
+WEIGHT = Op("weight", OpKind.MOVE, of_weights=True)

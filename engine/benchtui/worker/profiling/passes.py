@@ -12,16 +12,19 @@ from statistics import median_low
 from time import perf_counter
 from typing import Any, TypeVar
 
-from ..facts import Counts, LayerTimes, Line
-from ..refusal import Unsupported
-from ..workload import Job, Workload
-from .breakdown import TimedStep, break_down
-from .counts import count
-from .groups import assign_groups
-from .lines import LineTracer
-from .recording import Recording
-from .stopwatch import Stopwatch, Watch
-from .tree import LayerTree
+from benchtui.spec.axes import Config
+from benchtui.spec.profile import Counts, LayerTimes, Line
+from benchtui.spec.refusal import Unsupported
+from benchtui.spec.warnings import Warn
+from benchtui.worker.job import Job
+from benchtui.worker.profiling.breakdown import TimedStep, break_down
+from benchtui.worker.profiling.counts import count
+from benchtui.worker.profiling.groups import assign_groups
+from benchtui.worker.profiling.lines import LineTracer
+from benchtui.worker.profiling.recording import Recording
+from benchtui.worker.profiling.stopwatch import Stopwatch, Watch
+from benchtui.worker.profiling.tree import LayerTree
+from benchtui.worker.workload import Workload
 
 _STEPS = 7  # at most, and no more once they have taken this long:
 _BUDGET_S = 2.0
@@ -32,7 +35,7 @@ T = TypeVar("T")
 
 
 class StepProfiler(ABC):
-    """A `facts.Profiler`, given a framework's way to watch an eager step."""
+    """A `Profiler`, given a framework's way to watch an eager step."""
 
     def __init__(self, job: Job, workload: Workload) -> None:
         self.job = job
@@ -100,7 +103,7 @@ class StepProfiler(ABC):
 
     def count_in(self, recording: Recording) -> Counts:
         config = self.job.config
-        return count(recording, config.get("optimizer"), config.get("new_tokens", 0))
+        return count(recording, config.get(Config.optimizer), config.get(Config.new_tokens) or 0)
 
     @cached_property
     def _recording(self) -> Recording:
@@ -110,7 +113,7 @@ class StepProfiler(ABC):
         with self.watching(Watch(stopwatch, recording)) as step:
             step_s = self._time_s(step)
         if recording is not None:
-            recording.ledger.close()
+            recording.lifetimes.close()
             assign_groups(recording.ops)
         return TimedStep(step_s, stopwatch.laps(), f"eager{stopwatch.method}")
 
@@ -129,10 +132,7 @@ class StepProfiler(ABC):
         slowdown = profiled_s / median_low(_a_few(self._plain_step_s, 3))
         if slowdown > _FAR_SLOWER:
             self.job.warn(
-                "profile_overhead",
-                f"The step that was profiled, eagerly, took {slowdown:.1f} times as long as a "
-                f"plain {self.job.config['execution']} step, so small operations look slower than "
-                "they are. profile.trace shows the real execution.",
+                Warn.PROFILE_OVERHEAD, slowdown=slowdown, execution=self.job.config.execution
             )
 
 

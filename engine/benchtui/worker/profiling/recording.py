@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from .ledger import Block, Ledger
-from .operations import HEAVY, Kind, Op, Phase
-from .tree import LayerTree
+from benchtui.worker.profiling.operations import HEAVY, Op, OpKind, Phase
+from benchtui.worker.profiling.tensor_lifetimes import Block, TensorLifetimes
+from benchtui.worker.profiling.tree import LayerTree
 
-_NOT_OF_WEIGHTS = (*HEAVY, Kind.LOOKUP)
+_NOT_OF_WEIGHTS = (*HEAVY, OpKind.LOOKUP)
 
 
 class Recording:
     def __init__(self, tree: LayerTree, on_op: Callable[[Op], None] | None = None) -> None:
         self.tree = tree
-        self.ledger = Ledger()
+        self.lifetimes = TensorLifetimes()
         self.ops: list[Op] = []
         self.phase: Phase = "forward"
         self.laps = 0
@@ -31,11 +31,11 @@ class Recording:
         for op in parts:
             op.phase, op.lap = self.phase, self.laps
             op.row = self.tree.current if op.origin is None else op.origin.row
-            if op.kind is Kind.ADDITION:
+            if op.kind is OpKind.ADDITION:
                 _mark_weight_update(op)
             if op.sources and op.kind not in _NOT_OF_WEIGHTS:
                 op.of_weights = all(source.of_weights for source in op.sources)
-            if len(op.sources) == 1 and op.sources[0].kind is Kind.RANDOM:
+            if len(op.sources) == 1 and op.sources[0].kind is OpKind.RANDOM:
                 op.elementwise = 0  # the making of a dropout mask, which some kernels fuse
             if self._on_op is not None:
                 self._on_op(op)
@@ -51,9 +51,9 @@ def _mark_weight_update(addition: Op) -> None:
     if not weight.of_weights:
         return
     update = [op]
-    while op.kind in (Kind.MOVE, Kind.MULTIPLICATION) and len(op.sources) == 1:
+    while op.kind in (OpKind.MOVE, OpKind.MULTIPLICATION) and len(op.sources) == 1:
         update.append(op := op.sources[0])
-    is_thin = op.kind is Kind.PRODUCT and sum(op.sizes) < addition.sizes[0]
+    is_thin = op.kind is OpKind.PRODUCT and sum(op.sizes) < addition.sizes[0]
     if is_thin and all(factor.of_weights for factor in op.sources):
         for op in update:
             op.of_weights = True

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from time import perf_counter
 from typing import Any, NamedTuple
 
-from .operations import Kind, Op, Phase
-from .recording import Recording
+from benchtui.worker.profiling.operations import Op, OpKind, Phase
+from benchtui.worker.profiling.recording import Recording
 
 PYTHON = "Python between operations"
 
@@ -79,5 +79,5 @@ class Watch:
     def _pass_edge(self) -> Recording | None:
         self.stopwatch.pass_edge()
         if self.recording is not None:
-            self.recording.add(Op(PYTHON, Kind.PYTHON))
+            self.recording.add(Op(PYTHON, OpKind.PYTHON))
         return self.recording

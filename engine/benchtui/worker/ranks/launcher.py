@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, BinaryIO
 
-from .. import backends
-from ..protocol import (
+from benchtui.spec.hosts import HostRanks, name_ranks
+from benchtui.spec.protocol import (
     Build,
     Building,
     Built,
@@ -25,14 +25,14 @@ from ..protocol import (
     Meet,
     Order,
     Report,
-    decode,
-    encode,
 )
-from ..refusal import Refusal
-from .group import Share, name_ranks
-from .local import LocalRanks
-from .merging import merge
-from .remote import RemoteRanks
+from benchtui.spec.refusal import Refusal
+from benchtui.spec.wire import decode, encode
+from benchtui.worker.process.forking import Serve
+from benchtui.worker.ranks.local import LocalRanks
+from benchtui.worker.ranks.merging import merge
+from benchtui.worker.ranks.remote import RemoteRanks
+from benchtui.worker.runtimes import loader
 
 # A rank's death reaches the others as an error, which may reach us before the death does.
 _DEATH_WAIT_S = 0.3
@@ -49,11 +49,12 @@ class _Over(Exception):
 
 
 class Launcher:
-    def __init__(self, order: Build, orders: BinaryIO, reports: BinaryIO) -> None:
+    def __init__(self, order: Build, orders: BinaryIO, reports: BinaryIO, serve: Serve) -> None:
         self._order = order
+        self._serve = serve
         self._orders = orders
         self._reports = reports
-        self._hosts = [host for host in order.hosts for _ in range(host["ranks"])]  # by rank
+        self._hosts = [host for host in order.hosts for _ in range(host.ranks)]  # by rank
         self._nodes: list[LocalRanks | RemoteRanks] = []
         self._heard: list[list[Any]] = [[] for _ in self._hosts]  # and not yet passed on
         self._troubles: dict[int, Failed | Died] = {}  # in the order that they came
@@ -86,11 +87,11 @@ class Launcher:
     def _build(self) -> None:
         known_modules, hosts = set(sys.modules), self._order.hosts
         for index in range(1, len(hosts)):
-            self._nodes.append(RemoteRanks(self._order, Share(hosts, index)))
-        self._nodes.append(local := LocalRanks(self._order, Share(hosts, 0)))
+            self._nodes.append(RemoteRanks(self._order, HostRanks(hosts, index)))
+        self._nodes.append(local := LocalRanks(self._order, HostRanks(hosts, 0), self._serve))
         self._hear(local.listening())
         ports = zip(self._hosts, self._gather(), strict=True)
-        self._send(Meet([f"{host['address']}:{answer.port}" for host, answer in ports]))
+        self._send(Meet([f"{host.address}:{answer.port}" for host, answer in ports]))
         building = self._merged()
         assert isinstance(building, Building)
         self._findings = building.findings
@@ -98,7 +99,7 @@ class Launcher:
         built = self._merged()
         assert isinstance(built, Built)
         self._findings = built.findings
-        imported = backends.imported_since(known_modules) + built.imported
+        imported = loader.imported_since(known_modules) + built.imported
         self._report(replace(built, imported=imported))
 
     def _next_order(self) -> Order:
@@ -119,7 +120,7 @@ class Launcher:
             node.send(order)
 
     def _merged(self) -> Report:
-        return merge(self._gather(), [host["name"] for host in self._hosts])
+        return merge(self._gather(), [host.name for host in self._hosts])
 
     def _gather(self) -> list[Any]:
         while not self._troubles and not all(self._heard):

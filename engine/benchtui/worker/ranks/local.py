@@ -10,11 +10,24 @@ import socket
 import sys
 import traceback
 from dataclasses import replace
-from typing import NoReturn, cast
+from typing import NoReturn
 
-from .. import backends, forking
-from ..protocol import Build, Died, Failed, Findings, Listening, Meet, Order, Report, decode, encode
-from .group import LOOPBACK, Ranks, Share
+from benchtui.spec.hosts import HostRanks
+from benchtui.spec.protocol import (
+    LOOPBACK,
+    Build,
+    Died,
+    Failed,
+    Findings,
+    Listening,
+    Meet,
+    Order,
+    Report,
+)
+from benchtui.spec.runtimes import RUNTIMES
+from benchtui.spec.wire import decode, encode
+from benchtui.worker.process import forking
+from benchtui.worker.runtimes import loader
 
 
 class Lines:
@@ -42,16 +55,19 @@ def write_line(fd: int, line: bytes) -> None:
 class LocalRanks:
     """Reserves a port for each rank at once, and starts them on hearing everyone's in `Meet`."""
 
-    def __init__(self, order: Build, share: Share) -> None:
+    def __init__(self, order: Build, share: HostRanks, serve: forking.Serve) -> None:
         self._order = order
         self._share = share
-        self._framework = order.config["framework"]
-        backends.require(self._framework, backends.INSTALL_HINTS[self._framework])
+        self._serve = serve
+        self._framework = order.config.framework
+        runtime = RUNTIMES[self._framework]
+        loader.require(runtime.needs, runtime.install_hint)
         if forking.can_fork_libraries():
             # A rank will meet the same error, and report it.
             with contextlib.suppress(Exception):
-                backends.load(self._framework).preload(order.source, order.config["mode"])
-                backends.module(self._framework, "ranks")
+                backend = loader.load(self._framework)
+                backend.preload(order.model.source, order.config.mode)
+                backend.ranks()
         self._ports = {rank: _reserve_port(share) for rank in share.ranks}
         self._orders: list[int] = []
         self._reports: dict[int, tuple[int, Lines]] = {}  # a rank and its reports, by pipe
@@ -118,7 +134,7 @@ class LocalRanks:
                 os.close(pipe)
             for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
                 signal.signal(number, signal.SIG_DFL)
-            forking.become_worker(*own)
+            forking.become_worker(*own, self._serve)
 
         def report_deaths(*_: object) -> None:
             for rank, pid in zip(ranks, pids, strict=True):
@@ -128,13 +144,13 @@ class LocalRanks:
                         write_line(endings, encode(Died(rank, code)))
 
         signal.signal(signal.SIGCHLD, report_deaths)
-        framework = cast(Ranks, backends.module(self._framework, "ranks"))
+        framework = loader.load(self._framework).ranks()
         framework.start(self._share, addresses, self._ports[ranks[0]], become_rank)
         while True:
             signal.pause()
 
 
-def _reserve_port(share: Share) -> socket.socket:
+def _reserve_port(share: HostRanks) -> socket.socket:
     """Bound, so that nobody else is given it, and not listening, so that a rank can bind it too."""
     port = socket.socket()
     port.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)

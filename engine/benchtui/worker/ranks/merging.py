@@ -6,7 +6,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ..protocol import Findings, RankFacts, Report, Timed
+from benchtui.spec.protocol import Findings, RankFacts, Report, Timed
+from benchtui.spec.records import AllocatorReading, Memory
+from benchtui.spec.warnings import Warn
 
 
 def merge(reports: Sequence[Any], nodes: Sequence[str | None]) -> Report:
@@ -16,7 +18,7 @@ def merge(reports: Sequence[Any], nodes: Sequence[str | None]) -> Report:
         return Timed(
             _slowest(report.samples_s for report in reports),
             {name: _slowest(report.series[name] for report in reports) for name in first.series},
-            _largest(report.allocator for report in reports),
+            _fullest([report.allocator for report in reports if report.allocator]),
             [report.samples_s for report in reports],
         )
     merged: Report = replace(first, findings=_findings([r.findings for r in reports], nodes))
@@ -24,25 +26,22 @@ def merge(reports: Sequence[Any], nodes: Sequence[str | None]) -> Report:
 
 
 def _findings(found: Sequence[Findings], nodes: Sequence[str | None]) -> Findings:
-    setup = dict(found[0].setup)
-    if "build_s" in setup:
-        setup["build_s"] = max(each.setup["build_s"] for each in found)
-    warnings = {code: text for each in reversed(found) for code, text in each.warnings.items()}
+    build_s = max((each.setup.build_s for each in found if each.setup.build_s), default=None)
+    warnings = {code: one for each in reversed(found) for code, one in each.warnings.items()}
     if len(names := dict.fromkeys(str(each.device_name) for each in found)) > 1:
-        warnings["unlike_ranks"] = (
-            f"The ranks ran on unlike devices: {', '.join(names)}. The slowest sets the time. "
-            "Keep them alike with CUDA_VISIBLE_DEVICES or slurm.constraint."
-        )
+        warnings[Warn.UNLIKE_RANKS.code] = Warn.UNLIKE_RANKS.notice(devices=", ".join(names))
+    memory = Memory()
+    for each in found:
+        memory.raise_to(each.memory)
     return replace(
         found[0],
-        setup=setup,
+        setup=replace(found[0].setup, build_s=build_s),
         warnings=warnings,
-        memory=_largest(each.memory for each in found),
-        parallel={name: fact for name, fact in found[0].parallel.items() if name != "pid"},
+        memory=memory,
         ranks=[
             RankFacts(
                 node=node,
-                pid=each.parallel["pid"],
+                pid=each.pid,
                 device_name=each.device_name,
                 device_uuid=each.device_uuid,
                 memory=each.memory,
@@ -56,9 +55,5 @@ def _slowest(series: Iterable[list[float]]) -> list[float]:
     return [max(step) for step in zip(*series, strict=True)]
 
 
-def _largest(tables: Iterable[dict[str, int]]) -> dict[str, int]:
-    largest: dict[str, int] = {}
-    for table in tables:
-        for name, size in table.items():
-            largest[name] = max(size, largest.get(name, 0))
-    return largest
+def _fullest(readings: list[AllocatorReading]) -> AllocatorReading | None:
+    return max(readings, key=lambda reading: reading.allocated_bytes or 0, default=None)

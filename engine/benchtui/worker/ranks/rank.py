@@ -11,13 +11,15 @@ import traceback
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import cast
 
-from .. import backends, timing
-from ..protocol import Build, Locate, Located, Order, Probe, Time
-from ..serving import Worker
-from ..workload import Job, Workload
-from .group import Group, Ranks
+from benchtui.spec.axes import Config
+from benchtui.spec.protocol import Build, Locate, Located, Order, Probe, Time
+from benchtui.worker.drivers import timing
+from benchtui.worker.job import Job
+from benchtui.worker.process.orders import Worker
+from benchtui.worker.ranks.group import Group
+from benchtui.worker.runtimes import loader
+from benchtui.worker.workload import Workload
 
 # The innermost frame outside these is the model's.
 _MACHINERY = (f"{os.sep}torch{os.sep}", f"{os.sep}tensorflow{os.sep}", f"{os.sep}keras{os.sep}")
@@ -27,7 +29,7 @@ class Rank(Worker):
     _group: Group | None = None
 
     def obey(self, order: Build, orders: Iterator[Order]) -> None:
-        self._findings.parallel["pid"] = os.getpid()
+        self._findings.pid = os.getpid()
         waiting: queue.SimpleQueue[Order | None] = queue.SimpleQueue()
         arguments = (order.rank, threading.get_ident(), orders, waiting)
         listener = threading.Thread(target=self._listen, args=arguments, daemon=True)
@@ -53,8 +55,10 @@ class Rank(Worker):
         os._exit(0)
 
     def _job(self, order: Build) -> Job:
-        self._group = cast(Ranks, backends.module(order.config["framework"], "ranks")).group(order)
-        return replace(super()._job(order), group=self._group)
+        self._group = loader.load(order.config.framework).ranks().group(order)
+        job = replace(super()._job(order), group=self._group)
+        job.apply(Config.workers)
+        return job
 
     def _line_up(self) -> None:
         assert self._group is not None
@@ -62,7 +66,7 @@ class Rank(Worker):
 
     def _finish(self, workload: Workload) -> None:
         assert self._group is not None
-        self._findings.parallel["backend"] = self._group.backend
+        self._findings.backend = self._group.backend
         super()._finish(workload)
 
     def _profile(self, build: Build, workload: Workload, orders: Iterator[Order]) -> None:

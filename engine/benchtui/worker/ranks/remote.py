@@ -1,4 +1,4 @@
-"""The ranks on another node of a Slurm job, which are reached through srun's stdin and stdout."""
+"""The ranks on another node, which are reached through its launcher's stdin and stdout."""
 
 from __future__ import annotations
 
@@ -6,36 +6,38 @@ import os
 import select
 import signal
 import subprocess
+import sys
 
-from .. import forking
-from ..protocol import Build, Failed, Findings, Order, Report, decode, encode
-from ..refusal import Refusal
-from .group import Share
-from .local import Lines, LocalRanks, write_line
-
-# The step shares its node with the job's own, and may use all that the job has there.
-_SRUN = ("srun", "--overlap", "--whole", "--nodes=1", "--ntasks=1", "--mpi=none")
+from benchtui.spec.hosts import HostRanks
+from benchtui.spec.protocol import Build, Failed, Findings, Order, Report
+from benchtui.spec.refusal import Refusal
+from benchtui.spec.wire import LINE_START, decode, encode
+from benchtui.system.interpreters import worker_command
+from benchtui.worker.process.forking import Serve
+from benchtui.worker.ranks.local import Lines, LocalRanks, write_line
 
 
 class RemoteRanks:
-    def __init__(self, order: Build, share: Share) -> None:
+    def __init__(self, order: Build, share: HostRanks) -> None:
         self._share = share
-        self._name = share.hosts[share.index]["name"]
+        host = share.hosts[share.index]
+        self._name, self._program = host.name, host.launcher[0]
         (their_orders, self._orders), (reports, their_reports) = os.pipe(), os.pipe()
         self._reports = Lines(reports)
         self.pipes = [reports]
-        node = forking.command("node", share.index)
+        node = worker_command(sys.executable, "node", share.index)
         try:
-            self._srun = subprocess.Popen(
-                [*_SRUN, "--export=ALL", f"--nodelist={self._name}", *node],
+            self._launcher = subprocess.Popen(
+                [*host.launcher, *node],
                 stdin=their_orders,
                 stdout=their_reports,
-                # Slurm expects it to answer, also while a comparison has this worker frozen.
+                # The cluster expects it to answer, also while a comparison has this worker frozen.
                 start_new_session=True,
             )
         except OSError as error:
             raise Refusal(
-                f"srun cannot be started: {error.strerror}.", "Put it on the compute nodes' PATH."
+                f"{self._program} cannot be started: {error.strerror}.",
+                "Put it on the compute nodes' PATH.",
             ) from None
         os.close(their_orders)
         os.close(their_reports)
@@ -45,24 +47,24 @@ class RemoteRanks:
         write_line(self._orders, encode(order))
 
     def end(self) -> None:
-        """srun then cancels its step, and exits when that is gone."""
-        self._srun.terminate()
+        """The launcher then ends its program, and exits when that is gone."""
+        self._launcher.terminate()
 
     def wait(self) -> None:
-        self._srun.wait()
+        self._launcher.wait()
 
     def read(self, pipe: int) -> list[tuple[int, Report]]:
         if (lines := self._reports.read()) is None:
             self.pipes = []
-            reason = f"The Slurm step on {self._name} has ended."
-            hint = "The case's log has srun's message. Every node needs the same Python and files."
+            reason = f"{self._program} on {self._name} has ended."
+            hint = "The case's log has its message. Every node needs the same Python and files."
             return [(self._share.ranks[0], Failed("crashed", reason, hint, Findings()))]
         # A site's task prolog may print here too.
-        ours = (line.partition(b" ") for line in lines if b' {"kind": ' in line)
+        ours = (line.partition(b" ") for line in lines if b" " + LINE_START in line)
         return [(int(rank), decode(report)) for rank, _, report in ours]
 
 
-def serve(index: int) -> None:
+def serve_node(index: int, serve: Serve) -> None:
     """The other end. It takes its ranks with it when its orders end."""
     orders, reports = Lines(os.dup(0)), os.dup(1)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -86,5 +88,5 @@ def serve(index: int) -> None:
             if ranks:
                 ranks.send(order)
             else:
-                ranks = LocalRanks(order, Share(order.hosts, index))
+                ranks = LocalRanks(order, HostRanks(order.hosts, index), serve)
                 forward(ranks.listening())

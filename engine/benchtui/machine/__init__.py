@@ -1,0 +1,1 @@
+"""This machine: its readings, its software, and who else is using it."""

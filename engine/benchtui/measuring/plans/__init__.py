@@ -1,0 +1,1 @@
+"""What to measure next. A plan reads results, and touches no process, clock or file."""

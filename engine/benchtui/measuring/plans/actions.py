@@ -1,0 +1,46 @@
+"""What a plan can ask for."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from benchtui.measuring.plans.standing import Standing
+from benchtui.spec.axes import Config
+from benchtui.spec.refusal import Refusal
+
+
+@dataclass(frozen=True)
+class Add:
+    """Bring cases into the session. One that it has already, as after a resume, is passed over."""
+
+    configs: Sequence[Config]
+
+
+@dataclass(frozen=True)
+class Drop:
+    """End cases with a status and a reason, and without measuring them."""
+
+    reasons: Mapping[str, Refusal]  # by case id
+
+
+@dataclass(frozen=True)
+class Measure:
+    """Give each of these cases its number."""
+
+    case_ids: Sequence[str]
+    later: int = 0  # the measuring actions that are expected after this one
+
+
+@dataclass(frozen=True)
+class Compare:
+    """Measure these cases in turns, and judge each candidate against the baseline."""
+
+    baseline: str
+    candidates: Sequence[str]
+    alpha: float  # the error rate of each verdict
+    later: int = 0
+
+
+Action = Add | Drop | Measure | Compare
+# Each action is carried out before the next is drawn, so the standing is always up to date. As a
+# plan depends on nothing else, to resume a run is to start its plan on the saved standing.
+Plan = Callable[[Standing], Iterator[Action]]

@@ -1,0 +1,1 @@
+"""Workers as real processes: starting, watching and ending them."""

@@ -1,0 +1,1 @@
+"""How to measure it. A scenario drives workers within a budget."""

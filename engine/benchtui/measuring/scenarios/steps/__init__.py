@@ -1,0 +1,1 @@
+"""Times a model's steps, one after another."""

@@ -1,0 +1,73 @@
+"""Finds the largest batch that fits, with a fresh worker for each size that it tries."""
+
+from statistics import median
+
+from benchtui.measuring.context import RunContext
+from benchtui.measuring.control import CaseEnded
+from benchtui.measuring.plans.max_batch import BatchSearch
+from benchtui.measuring.scenarios.steps import stopping
+from benchtui.measuring.scenarios.steps.measurements import Measurements, ProfileRecord
+from benchtui.measuring.scenarios.steps.trial import Trial
+from benchtui.results.session.limits import BatchProbe, MaxBatch
+from benchtui.spec.axes import Config
+from benchtui.spec.hosts import host_peak_bytes
+from benchtui.spec.identity import identity
+
+_TIMED_S = 0.3
+_LEAST_STEPS = 2  # after the first: an optimizer's state exists only from the second
+
+
+def find_max_batch(context: RunContext, side: Measurements, found: ProfileRecord) -> None:
+    """A search that something other than memory ends raises `CaseEnded`, and keeps its finds."""
+    if not side.config.has(Config.batch_size):
+        hint = "Give its builder a batch_size argument."
+        raise CaseEnded("unsupported", "This model takes no batch size.", hint)
+    key = identity(side.config.table, ("batch_size",))
+    if known := context.max_batches.get(key):
+        found.max_batch = known
+        return
+    search, on_cpu = BatchSearch(), side.config.device == "cpu"
+    if on_cpu:
+        search.limit_bytes = context.memory_limit_bytes
+    try:
+        while batch := search.next_batch():
+            search.probes.append(_probe(context, side, search, batch))
+    finally:
+        if search.largest_fit:
+            found.max_batch = context.max_batches[key] = MaxBatch(
+                limit_bytes=search.limit_bytes,
+                limited_by="memory_limit" if on_cpu else "device",
+                predicted=search.predicted,
+                confirmed=search.largest_fit,
+                is_largest=search.is_settled,
+                best_throughput=search.best_throughput(),
+                probes=sorted(search.probes, key=lambda probe: probe.batch_size),
+            )
+    if not search.largest_fit:
+        raise CaseEnded("out_of_memory", "A batch of 1 did not fit when it was tried again.", "")
+
+
+def _probe(context: RunContext, side: Measurements, search: BatchSearch, batch: int) -> BatchProbe:
+    try:
+        with Trial(context, side, "max_batch") as trial:
+            trial.build({"batch_size": batch})
+            trial.first_step()
+            times = trial.time_block(_LEAST_STEPS)
+            if sum(times) < _TIMED_S:
+                times = trial.time_block(stopping.block_size(min(times), _TIMED_S))
+            free_bytes = trial.worker.free_device_bytes()
+            findings = trial.finish()
+    except CaseEnded as ending:
+        if ending.status == "out_of_memory":
+            return BatchProbe(batch_size=batch, fits=False)
+        raise CaseEnded(ending.status, f"At batch {batch}: {ending.reason}", ending.hint) from None
+    if side.config.device == "cpu":
+        peak = host_peak_bytes(findings)
+    else:
+        memory = findings.memory
+        peak = memory.device_reserved_bytes or memory.device_allocated_bytes
+        if peak and free_bytes is not None and not search.limit_bytes:
+            # The context and other programs keep their part of the card.
+            search.limit_bytes = peak + free_bytes
+    rate = batch * side.config.workers / median(times)
+    return BatchProbe(batch_size=batch, fits=True, peak_bytes=peak, samples_per_s=rate)

@@ -1,0 +1,178 @@
+"""Turns a case's measurements into its result."""
+
+import dataclasses
+from statistics import median, median_high
+
+from msgspec.structs import replace
+
+from benchtui.measuring.control import CaseEnded
+from benchtui.measuring.scenarios.steps.measurements import Measurements, ProfileRecord
+from benchtui.measuring.scenarios.steps.rank_figures import summarise_ranks
+from benchtui.preset.secrets import redact
+from benchtui.results.session.case import CaseResult, Generation, Latency, StopReason, Throughput
+from benchtui.results.session.limits import Roofline
+from benchtui.results.session.parallel import Parallel
+from benchtui.results.statistics.doubts import doubts
+from benchtui.results.statistics.roofline import Demand, roofline, touched_bytes
+from benchtui.results.statistics.summary import balanced_quantile, summarise
+from benchtui.spec.axes import Config
+from benchtui.spec.protocol import SeriesName
+from benchtui.spec.records import Memory, Setup
+from benchtui.spec.warnings import Notice
+
+_TIMELINE_POINTS = 100
+_KEPT_WARMUP_SAMPLES = 1000
+_LONGEST_REASON = 2000
+_WAITING_SHARE = 0.2
+
+
+def failure_of(side: Measurements, ending: CaseEnded) -> CaseResult:
+    reason = redact(ending.reason)[:_LONGEST_REASON]
+    return replace(_common(side), status=ending.status, reason=reason, hint=ending.hint)
+
+
+def result_of(side: Measurements, stop_reason: StopReason) -> CaseResult:
+    records, first, profile = side.records, side.findings, side.profile or ProfileRecord()
+    latency = replace(
+        summarise(side.samples_s, stop_reason),
+        steps_per_sample=records[0].steps_per_sample,
+        device_median_s=_median_of(side, "device_s"),
+        warmup_samples_s=[record.warmup_s[:_KEPT_WARMUP_SAMPLES] for record in records],
+        reference_s=[time_s for record in records for time_s in record.reference_s],
+    )
+    counted = profile.layers[0].parameters if profile.layers else None  # a plain function's
+    parallel = summarise_ranks([r.findings for r in records], [r.ranks for r in records])
+    return replace(
+        _common(side),
+        status="ok",
+        parameters=first.parameters if first.parameters is not None else counted or None,
+        latency=latency,
+        setup=_setup(side, latency),
+        throughput=_throughput(side, latency),
+        generation=_generation(side),
+        loading=first.loading,
+        memory=_memory(side, profile),
+        parallel=parallel,
+        flops=profile.counts.flops if profile.counts else None,
+        layers=profile.layers,
+        breakdown=profile.breakdown,
+        lines=profile.lines,
+        trace=profile.trace,
+        roofline=_roofline(side, profile, latency, parallel),
+        max_batch=profile.max_batch,
+        output_error=side.verification.error,
+        warnings=[*_notices(side, profile), *doubts(latency, side.conditions)],
+    )
+
+
+def demand_of(side: Measurements, profile: ProfileRecord) -> Demand | None:
+    """None where no FLOPs were counted."""
+    if not ((counts := profile.counts) and counts.flops.total):
+        return None
+    token_s = _median_of(side, "per_token_s")
+    return Demand(
+        counts.flops,
+        balanced_quantile(side.samples_s, 0.5),
+        touched_bytes(_sizes(side, profile), profile.layers),
+        counts.decode_bytes / token_s if counts.decode_bytes and token_s else None,
+    )
+
+
+def _common(side: Measurements) -> CaseResult:
+    return CaseResult(
+        id=side.case.id,
+        config=side.config.table,
+        added=side.case.is_added or None,
+        log=side.log or None,
+        device_name=side.findings.device_name,
+        versions=side.findings.versions,
+    )
+
+
+def _notices(side: Measurements, profile: ProfileRecord) -> list[Notice]:
+    from_workers = {k: v for record in side.records for k, v in record.findings.warnings.items()}
+    from_trials = dict.fromkeys(notice for record in side.records for notice in record.notices)
+    found = [*from_workers.values(), *from_trials, *profile.notices, *side.verification.notices]
+    return [Notice(notice.code, redact(notice.message)) for notice in found]
+
+
+def _setup(side: Measurements, latency: Latency) -> Setup:
+    records = side.records
+    setup = dataclasses.replace(
+        side.findings.setup,
+        build_s=median(record.findings.setup.build_s or 0.0 for record in records),
+        first_step_s=median(record.first_step_s for record in records),
+        warmup_steps=median_high(len(record.warmup_s) for record in records),
+    )
+    if side.findings.is_compiled:
+        # Later processes find the compiler's cache filled, so only the first shows its cost.
+        setup.first_step_s = records[0].first_step_s
+        if setup.compile_s is None and setup.first_step_s > latency.median_s:
+            setup.compile_s = setup.first_step_s - latency.median_s
+    return setup
+
+
+def _roofline(
+    side: Measurements, profile: ProfileRecord, latency: Latency, parallel: Parallel | None
+) -> Roofline | None:
+    if (demand := demand_of(side, profile)) is None:
+        return None
+    limits = roofline(demand, profile.peak_flops_per_s, profile.peak_bytes_per_s)
+    # Waiting for other ranks would pass for overhead in small operations.
+    waiting_s = (parallel.exchange_s or 0) + (parallel.skew_s or 0) if parallel else 0
+    is_waiting = limits.bound == "overhead" and waiting_s > _WAITING_SHARE * latency.median_s
+    return replace(limits, bound=None) if is_waiting else limits
+
+
+def _throughput(side: Measurements, latency: Latency) -> Throughput | None:
+    config, tokens = side.config, side.findings.tokens_per_step
+    if (batch := config.get(Config.batch_size)) is None:
+        return None
+    joules = [record.joules_per_step for record in side.records if record.joules_per_step]
+    is_ours = joules and not side.conditions.gpu_shared
+    return Throughput(
+        samples_per_s=config.workers * batch / latency.median_s,
+        tokens_per_s=config.workers * tokens / latency.median_s if tokens else None,
+        # The first rank's card, for that rank's samples.
+        joules_per_sample=median(joules) / batch if is_ours else None,
+    )
+
+
+def _generation(side: Measurements) -> Generation | None:
+    if (first_token_s := _median_of(side, "first_token_s")) is None:
+        return None
+    return Generation(
+        first_token_s=first_token_s,
+        per_token_s=_median_of(side, "per_token_s"),
+        new_tokens=side.config.new_tokens,
+        first_token_samples_s=side.series("first_token_s"),
+        per_token_samples_s=side.series("per_token_s"),
+    )
+
+
+def _memory(side: Measurements, profile: ProfileRecord) -> Memory:
+    memory, timeline = _sizes(side, profile), side.records[0].seen.timeline
+    memory.timeline = timeline[:: -(-len(timeline) // _TIMELINE_POINTS) or 1]
+    if side.config.device == "cpu":
+        peak = memory.host_delta_bytes
+    else:
+        peak = memory.device_process_bytes or memory.device_reserved_bytes
+    if memory.activations_bytes is not None and (peak or 0) > memory.tensor_bytes:
+        memory.overhead_bytes = (peak or 0) - memory.tensor_bytes
+    return memory
+
+
+def _sizes(side: Measurements, profile: ProfileRecord) -> Memory:
+    """The largest over the processes, with the parts that the profile found."""
+    memory = Memory()
+    for record in side.records:
+        memory.raise_to(record.findings.memory)
+        memory.raise_to(Memory(device_process_bytes=record.seen.device_process_bytes))
+    if profile.counts:
+        memory.raise_to(profile.counts.memory)
+    return memory
+
+
+def _median_of(side: Measurements, name: SeriesName) -> float | None:
+    series = side.series(name)
+    return balanced_quantile(series, 0.5) if series else None

@@ -1,0 +1,158 @@
+"""One case in one fresh process: build, warm up, time blocks on request, and finish."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, Self, TypeVar
+
+from benchtui.measuring.activity import Activity
+from benchtui.measuring.context import RunContext
+from benchtui.measuring.control import CaseEnded
+from benchtui.measuring.events import Phase, Samples
+from benchtui.measuring.scenarios.steps import stopping
+from benchtui.measuring.scenarios.steps.measurements import Measurements, ProcessRecord
+from benchtui.spec import protocol
+from benchtui.spec.warnings import Warn
+
+ONE_RANK = {"workers": 1}
+
+_CLOCK_TICK_S = 1e-9
+_PROBE_S = 0.2
+_PROBE_SAMPLES = (2, 20)  # at least, and at most
+
+Answer = TypeVar("Answer")
+
+
+class Trial:
+    """Any method may raise `CaseEnded`. Until `finish`, that is also the record's ending."""
+
+    def __init__(self, context: RunContext, side: Measurements, aside: Phase | None = None) -> None:
+        """With `aside`, the process is not part of the timing, and adds nothing to the side."""
+        self.side = side
+        self.step_s = 0.0
+        self._context = context
+        self._first = next(iter(side.records), None)
+        self.record = ProcessRecord() if aside else side.new_record()
+        process = 1 if aside else len(side.records) + 1
+        self._activity = Activity(
+            context.emit,
+            side.case.id,
+            side.config,
+            process,
+            side.started_s,
+            self.record.seen,
+            aside,
+        )
+        self.worker = context.machine.worker(context, self._activity)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.worker.close()
+
+    @property
+    def sample_s(self) -> float:
+        return self.step_s * self.record.steps_per_sample
+
+    def time_reference(self) -> None:
+        self.record.reference_s.append(self._context.machine.time_reference())
+
+    def build(
+        self, changes: dict[str, Any] | None = None, check: protocol.Check | None = None
+    ) -> None:
+        """`changes` are the axes that differ from the case's."""
+        case, preset = self.side.case, self._context.preset
+        config = case.config.changed(**changes or {})
+        order = protocol.Build(
+            config, case.model, preset.measure.seed, preset.trust_remote_code, check
+        )
+        self._ask(order, protocol.Built)
+
+    def first_step(self) -> None:
+        self._activity.enter("first_step")
+        (self.record.first_step_s,) = self._time(protocol.Time(1, warmup=True)).samples_s
+
+    def warm_up(self) -> None:
+        record, first, measure = self.record, self._first, self._context.preset.measure
+        steps = None if measure.warmup == "auto" else measure.warmup
+        if steps is None and first:
+            steps = stopping.warmup_needed(first.warmup_s, first.samples_s)
+        self.first_step()
+        self._activity.enter("warmup")
+        warmup = stopping.Warmup(steps, record.first_step_s)
+        while size := warmup.next_block():
+            warmup.add(self._time(protocol.Time(size, warmup=True)).samples_s)
+        record.warmup_s, self.step_s = warmup.samples_s, warmup.step_s
+        record.seen.conditions.unsettled_warmups += not warmup.is_settled
+        record.steps_per_sample = (
+            first.steps_per_sample if first else stopping.steps_per_sample(self.step_s, measure)
+        )
+
+    def time_block(self, samples: int, lead_in: int = 0) -> list[float]:
+        """`lead_in` samples run first and are dropped: they refill caches that another used."""
+        if self._activity.phase != "timing":
+            self._activity.enter("timing")
+        timed = self._time(protocol.Time(lead_in + samples, self.record.steps_per_sample), lead_in)
+        self.record.samples_s += timed.samples_s
+        for name, values in timed.series.items():
+            self.record.series[name] += values[lead_in:]
+        self.record.ranks.steps += list(zip(*timed.ranks_s, strict=True))[lead_in:]
+        return timed.samples_s
+
+    def finish(self) -> protocol.Findings:
+        findings = self._ask(protocol.Finish(), protocol.Finished).findings
+        self.record.is_finished = True
+        # A comparison's later rounds have better use for their time.
+        is_early = self._activity.process <= self._context.preset.measure.processes
+        if findings.exchange_bytes is not None and is_early and not self._activity.aside:
+            self._probe()
+        return findings
+
+    def take_profile(self, order: protocol.TakeProfile) -> protocol.Profiled:
+        """After `finish`."""
+        self._activity.step_aside("profile")
+        return self._ask(order, protocol.Profiled)
+
+    def _probe(self) -> None:
+        """Times the parts of a data-parallel step."""
+        self._activity.step_aside("profile")
+        least, most = _PROBE_SAMPLES
+        samples = min(most, max(least, int(_PROBE_S / self.step_s)))
+        try:
+            for part in ("compute", "exchange"):
+                self._ask(protocol.Probe(part, 1), protocol.Timed)  # it may have to be traced
+                # Slow steps are asked for singly, as each order has measure.timeout.
+                for size in [samples] if samples > least else [1] * least:
+                    timed = self._ask(protocol.Probe(part, size), protocol.Timed)
+                    self.record.ranks.parts[part] += zip(*timed.ranks_s, strict=True)
+        except CaseEnded as ending:
+            notice = Warn.PROFILE_FAILED.notice(part="the exchange's time", problem=ending.reason)
+            self.record.notices.append(notice)
+
+    def _time(self, order: protocol.Time, lead_in: int = 0) -> protocol.Timed:
+        timed, activity = self._ask(order, protocol.Timed), self._activity
+        samples_s = [max(sample, _CLOCK_TICK_S) for sample in timed.samples_s[lead_in:]]
+        phase = activity.aside or activity.phase
+        self._context.emit(Samples(activity.case_id, phase, activity.process, samples_s))
+        return replace(timed, samples_s=samples_s)
+
+    def _ask(self, order: protocol.Order, expected: type[Answer]) -> Answer:
+        try:
+            self._context.control.check()
+            report = self.worker.ask(order)
+        except CaseEnded as ending:
+            if not self.record.is_finished:
+                self.record.ending = ending
+            raise
+        assert isinstance(report, expected)
+        return report
+
+
+@contextlib.contextmanager
+def watching_machine(context: RunContext, *trials: Trial) -> Iterator[None]:
+    """Charges other processes' work during these timed steps to the trials' conditions."""
+    with context.machine.watching() as load:
+        yield
+    for trial in trials:
+        trial.record.seen.conditions.add(load)

@@ -1,0 +1,1 @@
+"""A run in a process of its own, for a program with an event loop."""

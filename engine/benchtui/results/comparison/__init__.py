@@ -1,0 +1,1 @@
+"""Two saved sessions, side by side."""

@@ -1,0 +1,128 @@
+"""One case's result. Units are in the names, and an unknown value is None, never 0."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from benchtui.results.session.environment import Node
+from benchtui.results.session.limits import MaxBatch, Roofline
+from benchtui.results.session.parallel import Parallel
+from benchtui.spec.profile import Breakdown, Flops, Layer, Line
+from benchtui.spec.records import Loading, Memory, Setup
+from benchtui.spec.refusal import FailureStatus
+from benchtui.spec.warnings import Notice
+
+Status = Literal["ok", "pending"] | FailureStatus
+StopReason = Literal[
+    "tolerance", "process_spread", "max_time", "iterations", "comparison", "imported"
+]
+Statistic = Literal["median", "mean", "best_mean"]
+
+FAULTS = ("failed", "crashed", "timeout", "out_of_memory")
+
+
+class Latency(Struct, frozen=True, kw_only=True):
+    median_s: float
+    ci_low_s: float | None = None
+    ci_high_s: float | None = None
+    min_s: float
+    max_s: float
+    mean_s: float
+    stdev_s: float | None = None
+    iqr_s: float | None = None
+    p90_s: float | None = None
+    p99_s: float | None = None
+    outliers: int
+    device_median_s: float | None = None
+    stop_reason: StopReason
+    steps_per_sample: int = 1
+    samples_s: list[list[float]] = []  # only an imported case may have none
+    warmup_samples_s: list[list[float]] = []
+    reference_s: list[float] = []
+
+
+class Throughput(Struct, frozen=True, kw_only=True):
+    samples_per_s: float | None = None
+    tokens_per_s: float | None = None
+    joules_per_sample: float | None = None
+
+
+class Generation(Struct, frozen=True, kw_only=True):
+    first_token_s: float
+    per_token_s: float | None = None
+    new_tokens: int
+    first_token_samples_s: list[list[float]] = []
+    per_token_samples_s: list[list[float]] = []
+
+
+class Imported(Struct, frozen=True, kw_only=True):
+    """Marks another tool's case, and holds the figures that mean none of benchtui's own."""
+
+    file: str
+    time_s: float | None = None  # a step's time, where the file gives one number and no more
+    statistic: Statistic | None = None  # which number that is
+    memory_bytes: int | None = None  # where the file does not say which memory, or it is the card's
+
+    def __post_init__(self) -> None:
+        if self.time_s is not None and not (self.time_s > 0 and self.statistic):
+            raise ValueError("an imported time must be above 0, and name its statistic")
+
+
+class CaseResult(Struct, frozen=True, kw_only=True):
+    id: str
+    config: dict[str, Any]
+    added: bool | None = None  # by a plan, during the run
+    status: Status = "pending"
+    reason: str | None = None
+    hint: str | None = None
+    log: str | None = None
+    device_name: str | None = None
+    node: Node | None = None
+    versions: dict[str, str] = {}
+    parameters: int | None = None
+    latency: Latency | None = None
+    setup: Setup | None = None
+    throughput: Throughput | None = None
+    generation: Generation | None = None
+    loading: Loading | None = None
+    memory: Memory | None = None
+    parallel: Parallel | None = None
+    flops: Flops | None = None
+    layers: list[Layer] = []
+    breakdown: Breakdown | None = None
+    lines: list[Line] = []
+    trace: str | None = None  # a file's name, beside the session
+    roofline: Roofline | None = None
+    max_batch: MaxBatch | None = None
+    output_error: float | None = None
+    imported: Imported | None = None
+    warnings: list[Notice] = []
+
+    @property
+    def time_s(self) -> float | None:
+        """The time of a step to show or plot. Unlike `latency`, it covers imported cases."""
+        if self.latency:
+            return self.latency.median_s
+        return self.imported.time_s if self.imported else None
+
+    @property
+    def statistic(self) -> Statistic | None:
+        """What `time_s` is."""
+        if self.latency:
+            return "median"
+        return self.imported.statistic if self.imported else None
+
+    def __post_init__(self) -> None:
+        """A pass with no number, or a failure with no reason, can be neither made nor read."""
+        if self.status == "ok":
+            samples = self.latency.samples_s if self.latency else []
+            if self.imported:
+                has_number = self.time_s or self.memory or self.imported.memory_bytes
+            else:
+                has_number = bool(samples)
+            if not (has_number and all(samples)):
+                raise ValueError(f"case {self.id} is ok but has no timing")
+            if self.latency and not min([self.latency.median_s, *map(min, samples)]) > 0:
+                raise ValueError(f"case {self.id} has a step that took no time")
+        elif self.status != "pending" and not self.reason:
+            raise ValueError(f"case {self.id} is {self.status} but has no reason")

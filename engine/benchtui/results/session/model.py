@@ -1,0 +1,55 @@
+"""The saved record of one run."""
+
+from typing import Any, Literal
+
+from msgspec import Struct, field
+
+from benchtui.results.session.case import CaseResult
+from benchtui.results.session.environment import Environment
+from benchtui.results.session.migrations import current_version
+from benchtui.results.session.records import record
+from benchtui.results.session.scaling import Scaling
+
+FORMAT = "benchtui-session"
+
+State = Literal["running", "complete", "interrupted"]
+Verdict = Literal["faster", "slower", "same", "unclear"]
+
+
+class Comparison(Struct, frozen=True, kw_only=True):
+    baseline: str
+    candidate: str
+    ratio: float  # candidate time / baseline time
+    ci_low: float | None = None
+    ci_high: float | None = None
+    confidence: float = 0.95
+    verdict: Verdict
+    paired: bool
+    round_ratios: list[float] = []  # one for each fresh pair of processes
+    note: str | None = None
+
+
+class Session(Struct, kw_only=True):
+    format: str = FORMAT
+    version: int = field(default_factory=current_version)
+    name: str
+    state: State
+    source: str | None = None  # the tool whose files it was imported from. It then has no preset
+    started_at: str | None = None
+    finished_at: str | None = None
+    preset_folder: str | None = None
+    preset: dict[str, Any]
+    environment: Environment
+    cases: list[CaseResult]
+    comparisons: list[Comparison] = []
+
+    def __post_init__(self) -> None:
+        if self.source is None and any(case.imported for case in self.cases):
+            raise ValueError("it has imported cases but names no source")
+        # A case and its twin may come from different jobs of a cluster.
+        if any(case.parallel for case in self.cases):
+            self.cases[:] = map(Scaling(self.cases).of, self.cases)
+
+    def records(self) -> list[dict[str, Any]]:
+        """One flat row for each case, as `pandas.DataFrame` takes them."""
+        return [record(case) for case in self.cases]

@@ -1,0 +1,266 @@
+"""Reads and writes sessions, as JSON or TOML."""
+
+import contextlib
+import json
+import os
+import re
+import stat
+import tomllib
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from benchtui.errors import InputError, SaveError
+from benchtui.preset.files import read_text
+from benchtui.preset.secrets import redact
+from benchtui.results.session.journal import Journal, fold, in_use, journal_path
+from benchtui.results.session.migrations import current_version, upgrade
+from benchtui.results.session.model import FORMAT, Session
+from benchtui.results.session.unknown_fields import carrying_unknown, restore, split_unknown
+from benchtui.system.locks import is_held
+
+DEFAULT_FOLDER = Path("benchtui-sessions")
+MAX_BYTES = 512 * 2**20
+SUFFIXES = (".json", ".toml")
+
+
+def to_table(record: object) -> Any:
+    """Plain data with the unknown values left out, since TOML has no null."""
+    if not isinstance(record, Session):
+        return _without_nulls(msgspec.to_builtins(record))
+    session, unknown = split_unknown(record)
+    table = _without_nulls(msgspec.to_builtins(session))
+    restore(table, unknown)
+    return table
+
+
+def to_json(record: object) -> str:
+    with _expressible():
+        return msgspec.json.format(msgspec.json.encode(to_table(record)), indent=1).decode() + "\n"
+
+
+def to_toml(record: object) -> str:
+    import tomli_w
+
+    with _expressible():
+        return tomli_w.dumps(_without_nulls(to_table(record))).encode().decode()
+
+
+def save(session: Session, path: Path) -> None:
+    """Writes a whole session. Raises `SaveError`, or `InputError` if a run is writing there."""
+    try:
+        journal = Journal(path)
+    except OSError as error:
+        raise _unsaved(path, error) from None
+    with journal:
+        rewrite(session, path, journal)
+
+
+def rewrite(session: Session, path: Path, journal: Journal) -> int:
+    """Replaces the file in one step, so that a crash leaves the old session or the new.
+
+    Empties the journal, and gives the file's size.
+    """
+    data = (to_toml(session) if path.suffix.lower() == ".toml" else to_json(session)).encode()
+    target, draft = Path(os.path.realpath(path)), _draft_path(path)
+    try:
+        draft.unlink(missing_ok=True)
+        with draft.open("xb") as file:
+            with contextlib.suppress(OSError):
+                os.fchmod(file.fileno(), stat.S_IMODE(target.stat().st_mode))
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+        _sync_folder(target.parent)
+        journal.clear(stat.S_IMODE(target.stat().st_mode))
+    except OSError as error:
+        with contextlib.suppress(OSError):
+            draft.unlink()
+        raise _unsaved(path, error) from None
+    return len(data)
+
+
+def load(path: Path) -> Session:
+    """The session, with the results that a running or killed run has in its journal."""
+    # The journal comes first: if a rewrite falls between the two reads, the file holds it all.
+    lines = _read_journal(path)
+    table = _parse(path, read_text(path, MAX_BYTES, "a session"))
+    try:
+        if lines and table.get("state") == "running":
+            fold(table, lines)
+        upgrade(table)
+        session = msgspec.convert(table, Session)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{path} is damaged: {error}.") from None
+    return carrying_unknown(session, table)
+
+
+def is_in_use(path: Path) -> bool:
+    """Whether a run is writing this session now. A killed run's is `running`, and is not."""
+    return is_held(journal_path(path))
+
+
+def delete(path: Path) -> None:
+    """Removes a session, its journal and its cases' traces. Of a link, it removes the link."""
+    try:
+        if path.is_symlink():
+            path.unlink()
+            return
+        with Journal(path) as journal:
+            traces: list[str] = []
+            with contextlib.suppress(InputError):
+                traces = [case.trace for case in load(path).cases if case.trace]
+            for name in traces:
+                if "/" not in name and "\0" not in name and not (path.parent / name).is_dir():
+                    (path.parent / name).unlink(missing_ok=True)
+            for file in (path, _draft_path(path), journal.path):
+                file.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot delete {path}: {error.strerror}.") from None
+
+
+def trace_path(session: Path, case_id: str) -> Path:
+    # Not .json, or every tool that lists sessions would trip over it.
+    return session.with_name(f"{session.name}.case-{case_id}.trace")
+
+
+def is_session(path: Path) -> bool:
+    """Tells a session from a preset by its start, so that the right size limit applies."""
+    if not path.is_file():
+        return False
+    with contextlib.suppress(OSError), path.open("rb") as file:
+        start = file.read(4096).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \r\n\t")
+        return start.startswith(b"{") or bool(re.search(rb"(?m)^format *= *.benchtui-s", start))
+    return False
+
+
+def claim(path: Path | None, name: str, *, force: bool = False) -> Path:
+    """As `choose_path`, and leaves an empty file there, for a run or a save that comes later."""
+    path = choose_path(path, name, force=force)
+    with _writing(path), Journal(path):
+        path.open("a").close()
+    return path
+
+
+def choose_path(path: Path | None, name: str, *, force: bool = False) -> Path:
+    """Where a new session may go, or why it cannot. Nothing appears there until it is whole."""
+    if path is None:
+        return _default_path(name)
+    if path.suffix.lower() not in SUFFIXES:
+        raise InputError(f"A session is saved as .json or .toml, and {path} is neither.")
+    if is_in_use(path):
+        raise in_use(path)
+    with _writing(path):
+        with contextlib.suppress(FileExistsError):
+            path.parent.mkdir(parents=True)
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path} is not a regular file. Choose another --output.")
+        if path.exists() and not force:
+            raise InputError(f"{path} already exists. Choose another --output, or add --force.")
+        journal_path(path).open("a").close()
+    return path
+
+
+def _default_path(name: str) -> Path:
+    # The name is the user's text, and must not steer the path.
+    slug = re.sub(r"[^\w-]+", "-", redact(name)).strip("-")[:40] or "session"
+    stem = f"{datetime.now():%Y-%m-%d_%H%M%S}-{slug}"
+    path, number = DEFAULT_FOLDER / f"{stem}.json", 1
+    with _writing(path):
+        DEFAULT_FOLDER.mkdir(exist_ok=True)
+        while True:
+            if not path.exists():
+                # Of two runs that start in the same second, only one can make the journal.
+                with contextlib.suppress(FileExistsError):
+                    journal_path(path).open("x").close()
+                    return path
+            number += 1
+            path = DEFAULT_FOLDER / f"{stem}-{number}.json"
+
+
+@contextlib.contextmanager
+def _expressible() -> Iterator[None]:
+    """Another program may have put anything in the fields that this one does not check."""
+    try:
+        yield
+    except TypeError:
+        raise InputError("A list in this session holds null, which TOML lacks. Use JSON.") from None
+    except (UnicodeEncodeError, RecursionError) as error:
+        raise InputError(f"This session is damaged, and cannot be written: {error}.") from None
+
+
+@contextlib.contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {path}: {error.strerror}. Choose another folder, or --output."
+        ) from None
+
+
+def _parse(path: Path, text: str) -> dict[str, Any]:
+    if not text.strip():
+        raise InputError(f"{path} is empty, so it is not a benchtui session.")
+    is_json = text.lstrip().startswith("{")
+    try:
+        table = json.loads(text) if is_json else tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is cut short, or is not a benchtui session: {error}.") from None
+    if table.get("format") != FORMAT:
+        use = ", which must be TOML" if is_json else ": `benchtui run` runs it"
+        advice = f" It looks like a preset{use}." if "matrix" in table else ""
+        raise InputError(f"{path} is not a benchtui session.{advice}")
+    if type(version := table.get("version")) is not int or version < 1:
+        raise InputError(f"{path} is damaged: its version is not a whole number from 1.")
+    if version > current_version():
+        raise InputError(
+            f"{path} has format version {version}, and this benchtui reads "
+            f"version {current_version()}. Upgrade benchtui to open it."
+        )
+    return table
+
+
+def _read_journal(path: Path) -> bytes:
+    journal = journal_path(path)
+    if not os.path.isfile(journal):  # noqa: PTH113 (never raises)
+        return b""
+    try:
+        if journal.stat().st_size > MAX_BYTES:
+            raise InputError(f"{journal} is over {MAX_BYTES >> 20} MiB, the limit for a session.")
+        return journal.read_bytes()
+    except FileNotFoundError:
+        return b""
+    except OSError as error:
+        raise InputError(f"Cannot read {journal}: {error.strerror}.") from None
+
+
+def _draft_path(path: Path) -> Path:
+    target = Path(os.path.realpath(path))
+    return target.with_name(f".{target.name}.tmp")
+
+
+def _sync_folder(folder: Path) -> None:
+    """So that after a power cut the journal is never empty beside the old file."""
+    with contextlib.suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def _unsaved(path: Path, error: OSError) -> SaveError:
+    return SaveError(f"Cannot save the session to {path}: {error.strerror}.")
+
+
+def _without_nulls(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+    if isinstance(value, list | tuple) and value and not isinstance(value[0], float):
+        return [_without_nulls(item) for item in value]
+    return value

@@ -1,0 +1,1 @@
+"""From samples to figures, verdicts and doubts. All of it is pure."""

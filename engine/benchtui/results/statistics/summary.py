@@ -1,0 +1,114 @@
+"""From samples to a latency. Steps within a process are correlated, so processes are the unit."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from statistics import fmean, median, stdev, variance
+
+from benchtui.results.session.case import Latency, StopReason
+
+ALPHA = 0.05
+_TAIL_SAMPLES = 2  # that must lie beyond a percentile before it is shown
+_FAR_OUT = 3  # interquartile ranges beyond a quartile, after Tukey
+
+
+@dataclass(frozen=True)
+class Interval:
+    low: float
+    high: float
+
+    def exp(self) -> "Interval":
+        return Interval(math.exp(max(self.low, -700)), math.exp(min(self.high, 700)))
+
+
+def summarise(samples_s: list[list[float]], stop_reason: StopReason) -> Latency:
+    pooled = sorted(sample for process in samples_s for sample in process)
+    interval = median_interval(samples_s)
+
+    def at(share: float, needed: int) -> float | None:
+        return balanced_quantile(samples_s, share) if len(pooled) >= needed else None
+
+    lower, upper = at(0.25, 4), at(0.75, 4)
+    return Latency(
+        median_s=balanced_quantile(samples_s, 0.5),
+        ci_low_s=interval.low if interval else None,
+        ci_high_s=interval.high if interval else None,
+        min_s=pooled[0],
+        max_s=pooled[-1],
+        mean_s=fmean(map(fmean, samples_s)),
+        stdev_s=stdev(pooled) if len(pooled) > 1 else None,
+        iqr_s=upper - lower if lower and upper else None,
+        p90_s=at(0.9, 10 * _TAIL_SAMPLES),
+        p99_s=at(0.99, 100 * _TAIL_SAMPLES),
+        outliers=sum(map(count_outliers, samples_s)),
+        stop_reason=stop_reason,
+        samples_s=samples_s,
+    )
+
+
+def median_interval(samples_s: Sequence[Sequence[float]]) -> Interval | None:
+    """Student's 95% interval over the logs of the processes' medians. One process gives none."""
+    if len(samples_s) < 2:
+        return None
+    logs = log_medians(samples_s)
+    margin = t_quantile(len(logs) - 1, ALPHA) * math.sqrt(variance(logs) / len(logs))
+    interval = Interval(fmean(logs) - margin, fmean(logs) + margin).exp()
+    middle = balanced_quantile(samples_s, 0.5)
+    return Interval(min(interval.low, middle), max(interval.high, middle))
+
+
+def balanced_quantile(samples: Sequence[Sequence[float]], share: float) -> float:
+    """Each process weighs the same. A disturbed one runs longest, and must not outvote the rest."""
+    weighted = sorted((sample, 1 / len(process)) for process in samples for sample in process)
+    values = [value for value, _ in weighted]
+    if len(set(map(len, samples))) == 1:
+        return median(values) if share == 0.5 else quantile(values, share)
+    ends = accumulate(weight for _, weight in weighted)
+    centres = [end - weight / 2 for end, (_, weight) in zip(ends, weighted, strict=True)]
+    wanted = min(max(share * len(samples), centres[0]), centres[-1])
+    above = max(1, bisect_left(centres, wanted))
+    between = (wanted - centres[above - 1]) / (centres[above] - centres[above - 1])
+    return quantile(values, (above - 1 + between) / (len(values) - 1))
+
+
+def log_medians(samples_s: Sequence[Sequence[float]]) -> list[float]:
+    return [math.log(median(process)) for process in samples_s]
+
+
+def median_uncertainty(samples: Sequence[float]) -> float:
+    """Half the width of the order-statistic 95% interval for a median, as a share of it."""
+    ordered = sorted(samples)
+    reach = 0.98 / math.sqrt(len(ordered))
+    spread = quantile(ordered, min(1, 0.5 + reach)) - quantile(ordered, max(0, 0.5 - reach))
+    return spread / 2 / median(ordered)
+
+
+def drift(samples: Sequence[float]) -> float:
+    """How much slower the later half of the samples is than the earlier, as a share."""
+    half = len(samples) // 2
+    return median(samples[-half:]) / median(samples[:half]) - 1 if half else 0.0
+
+
+def count_outliers(samples: Sequence[float]) -> int:
+    if len(samples) < 4:
+        return 0
+    ordered = sorted(samples)
+    low, high = quantile(ordered, 0.25), quantile(ordered, 0.75)
+    # With very even samples, a step that is off by a hair would count as far out.
+    reach = max(_FAR_OUT * (high - low), 0.05 * high)
+    return sum(not low - reach <= sample <= high + reach for sample in ordered)
+
+
+def quantile(ordered: Sequence[float], share: float) -> float:
+    position = min(share, 1) * (len(ordered) - 1)
+    below, above = ordered[math.floor(position)], ordered[math.ceil(position)]
+    return below + (above - below) * (position % 1)
+
+
+def t_quantile(degrees: float, alpha: float) -> float:
+    """The multiple of the standard error that a two-sided interval reaches."""
+    from scipy.special import stdtrit  # slow to import, and `show` never needs it
+
+    return float(stdtrit(degrees, 1 - alpha / 2))

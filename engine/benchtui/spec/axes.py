@@ -1,0 +1,278 @@
+"""Each axis, declared once. Flags, schemas, the form, labels and the reference come from here."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, get_args
+
+from benchtui.spec.config import Axis, AxisValues, Role, Setting
+from benchtui.spec.kinds import AUTO, Choice, Count, DeviceName, ModelName, OrAuto, Table, Text
+from benchtui.spec.models import Model
+from benchtui.spec.modes import MODES, ModeName
+from benchtui.spec.runtimes import RUNTIMES, runtimes_for
+from benchtui.spec.tasks import TASKS
+
+PrecisionName = Literal["fp32", "tf32", "fp16", "bf16", "amp-fp16", "amp-bf16"]
+WeightsName = Literal["random", "pretrained"]
+HeadName = Literal["auto", "none"]
+OptimizerName = Literal["none", "sgd", "adamw"]
+CacheName = Literal["dynamic", "static", "none"]
+
+DEFAULT_LENGTH = 128
+
+_EXECUTIONS = tuple(dict.fromkeys(e for one in RUNTIMES.values() for e in one.values("execution")))
+_BARE = "{}"  # the value speaks for itself
+_INPUT_SIZE = Role.SIZE | Role.NEVER_ASSUMED | Role.OF_MODEL
+
+
+def share_of_cores(cores: int, workers: int, nodes: int = 1) -> int:
+    """The threads for each rank with which no node has more threads than cores."""
+    return max(1, cores // math.ceil(workers / nodes))
+
+
+def _has_input(config: Config, _: Model) -> bool:
+    return MODES[config.mode].runs_model
+
+
+def _reads_text(config: Config, model: Model) -> bool:
+    return _has_input(config, model) and model.family != "vision"
+
+
+def _reads_images(config: Config, model: Model) -> bool:
+    return _has_input(config, model) and model.family in ("vision", None)
+
+
+def _takes_task(config: Config, model: Model) -> bool:
+    return MODES[config.mode].takes_task and model.family not in ("vision", "speech")
+
+
+def _may_attend(_: Config, model: Model) -> bool:
+    is_convnet = model.kind == "keras" or (model.kind == "timm" and model.is_catalogued)
+    return not is_convnet
+
+
+def _generates(config: Config, _: Model) -> bool:
+    return config.mode == "generate"
+
+
+def _runtimes_first(axis: str) -> Callable[[Config, Setting], str]:
+    return lambda config, _: next(iter(RUNTIMES[config.framework].values(axis)), AUTO)
+
+
+def _own_length(config: Config, _: Setting) -> int:
+    return TASKS[config.task].length if config.task in TASKS else DEFAULT_LENGTH
+
+
+def _own_threads(config: Config, setting: Setting) -> int | str:
+    return share_of_cores(setting.cores, config.workers) if setting.cores else AUTO
+
+
+class Config(AxisValues):
+    """One case's settings. Reading an axis that does not apply, or is still `auto`, raises.
+
+    A new axis needs an `implied` value, or saved cases would no longer match.
+    """
+
+    model: Axis[str] = Axis(ModelName(), None, "The model. Required", phrase=_BARE)
+    framework: Axis[str] = Axis(
+        OrAuto(Choice(tuple(RUNTIMES), {a: r.name for r in RUNTIMES.values() for a in r.aliases})),
+        AUTO,
+        "`auto` is torch, or tensorflow for a `keras:` model",
+        Role.DEFINING,
+        auto=lambda _, setting: runtimes_for(setting.model.kind)[0].name,
+        phrase=_BARE,
+        is_common=True,
+    )
+    device: Axis[str] = Axis(
+        DeviceName((AUTO, "cpu", "cuda", "mps", "xpu", "tpu"), {"gpu": "cuda"}),
+        AUTO,
+        "`auto` is the first accelerator that the framework sees, else the CPU",
+        Role.DEFINING,
+        phrase=_BARE,
+        is_common=True,
+    )
+    mode: Axis[ModeName] = Axis(
+        Choice(tuple(MODES), {a: name for name, mode in MODES.items() for a in mode.aliases}),
+        "inference",
+        "What one step does",
+        Role.DEFINING,
+        phrase=_BARE,
+        is_common=True,
+    )
+    execution: Axis[str] = Axis(
+        OrAuto(Choice(_EXECUTIONS, {"compiled": "compile", "jit": "torchscript"})),
+        AUTO,
+        "`auto` is eager on torch, and graph on TensorFlow",
+        Role.DEFINING,
+        applies=_has_input,
+        auto=_runtimes_first("execution"),
+        follows=("framework",),
+        phrase=_BARE,
+    )
+    precision: Axis[PrecisionName] = Axis(
+        Choice(
+            get_args(PrecisionName),
+            {
+                "float32": "fp32",
+                "float16": "fp16",
+                "half": "fp16",
+                "bfloat16": "bf16",
+                "mixed_float16": "amp-fp16",
+                "mixed_bfloat16": "amp-bf16",
+            },
+        ),
+        "fp32",
+        "`fp32` has TF32 off. `amp-` keeps fp32 weights and computes in 16 bits",
+        Role.DEFINING,
+        phrase=_BARE,
+        is_common=True,
+    )
+    task: Axis[str] = Axis(
+        Choice(("none", *TASKS), {"squad": "squad_v1.1"}),
+        "none",
+        "Sets the head, the length and the two segments",
+        Role.NEVER_ASSUMED | Role.OF_MODEL | Role.DROPPABLE,
+        applies=_takes_task,
+        implied="none",
+        is_left_out=True,
+        phrase=_BARE,
+    )
+    batch_size: Axis[int] = Axis(
+        Count(),
+        1,
+        "Samples in one step",
+        _INPUT_SIZE,
+        applies=_has_input,
+        heading="batch",
+        is_common=True,
+    )
+    sequence_length: Axis[int] = Axis(
+        OrAuto(Count()),
+        AUTO,
+        f"Tokens in each sample, or in the prompt. `auto` is {DEFAULT_LENGTH}, or the task's",
+        _INPUT_SIZE | Role.DROPPABLE,
+        applies=_reads_text,
+        auto=_own_length,
+        follows=("task",),
+        heading="length",
+        is_common=True,
+    )
+    image_size: Axis[int] = Axis(
+        OrAuto(Count()),
+        AUTO,
+        "The side of a square image. `auto` is the model's own",
+        _INPUT_SIZE | Role.DROPPABLE,
+        applies=_reads_images,
+        follows=("model",),
+        heading="image",
+    )
+    threads: Axis[int] = Axis(
+        OrAuto(Count(maximum=4096)),
+        AUTO,
+        "CPU threads of each rank. `auto` shares out the physical cores that the process may use",
+        Role.RESOURCE | Role.CIRCUMSTANCE,
+        auto=_own_threads,
+        follows=("workers",),
+        phrase=lambda count: "1 thread" if count == "1" else f"{count} threads",
+    )
+    weights: Axis[WeightsName] = Axis(
+        OrAuto(Choice(get_args(WeightsName))),
+        AUTO,
+        "`auto` is random, which downloads no weights, or pretrained in `load` mode",
+        Role.OF_MODEL,
+        auto=lambda config, _: MODES[config.mode].weights,
+        usual="random",
+    )
+    head: Axis[HeadName] = Axis(
+        Choice(get_args(HeadName)),
+        AUTO,
+        "`auto` is the config's architecture, else its language-model or classifier head. "
+        "`none` is the bare backbone",
+        Role.OF_MODEL | Role.KEEPS_AUTO,
+    )
+    optimizer: Axis[OptimizerName] = Axis(
+        Choice(get_args(OptimizerName)),
+        "none",
+        "For `train`. `none` is forward and backward only",
+        applies=lambda config, _: config.mode == "train",
+    )
+    attention: Axis[str] = Axis(
+        Text("sdpa, eager or another name that transformers accepts", lower_case=True),
+        AUTO,
+        "`auto` is the model's own",
+        Role.OF_MODEL | Role.CIRCUMSTANCE,
+        applies=_may_attend,
+        follows=("framework", "model"),
+    )
+    new_tokens: Axis[int] = Axis(
+        Count(),
+        32,
+        "For `generate`: tokens made in each step",
+        Role.SIZE | Role.NEVER_ASSUMED,
+        applies=_generates,
+        heading="new",
+        phrase="{} new tokens",
+    )
+    cache: Axis[CacheName] = Axis(
+        OrAuto(Choice(get_args(CacheName))),
+        AUTO,
+        "For `generate`: the key-value cache. `auto` is dynamic on torch, and static on TensorFlow",
+        applies=_generates,
+        auto=_runtimes_first("cache"),
+        follows=("framework",),
+    )
+    max_cache_length: Axis[int] = Axis(
+        OrAuto(Count()),
+        AUTO,
+        "The length of a static cache. `auto` is the prompt plus the new tokens",
+        applies=lambda config, _: config.table.get("cache") == "static",
+        heading="cache len",
+    )
+    cache_segment: Axis[int] = Axis(
+        Count(0, 2),
+        0,
+        "For `ebert`: the segment whose lower layers were computed ahead of time, or 0",
+        Role.OF_MODEL | Role.DROPPABLE,
+        applies=lambda config, model: (
+            model.kind in ("ebert", "builder") and _takes_task(config, model)
+        ),
+        implied=0,
+        follows=("task",),
+        heading="cached",
+        phrase=lambda number: "no segment cached" if number == "0" else f"segment {number} cached",
+    )
+    options: Axis[Mapping[str, Any]] = Axis(
+        Table(),
+        {},
+        "Config overrides, or arguments for your builder",
+        Role.NEVER_ASSUMED,
+        implied={},
+        is_left_out=True,
+        phrase=_BARE,
+    )
+    python: Axis[str] = Axis(
+        Text("the path of a Python interpreter"),
+        AUTO,
+        "Runs the case under another interpreter, which needs the framework but not benchtui",
+        Role.CIRCUMSTANCE,
+        implied=AUTO,
+        is_left_out=True,
+        phrase_without="this python",
+    )
+    workers: Axis[int] = Axis(
+        Count(),
+        1,
+        "Data-parallel ranks, each with `batch_size` samples",
+        Role.RESOURCE,
+        implied=1,
+    )
+
+
+AXES = Config.axes
+# These choose the worker, so no runtime has to list or apply them.
+CHOOSING_AXES = ("model", "framework", "python")
+
+
+def axes_with(role: Role) -> tuple[str, ...]:
+    return tuple(name for name, axis in AXES.items() if axis.has(role))

@@ -1,0 +1,144 @@
+"""Each figure of a result, declared once. Tables, details and plots come from here."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+Unit = Literal["seconds", "bytes", "number", "count", "whole", "share", "flops", "text"]
+Better = Literal["lower", "higher"]
+
+
+@dataclass(frozen=True)
+class Figure:
+    path: str  # of its field in a result, such as `latency.p90_s`
+    unit: Unit
+    better: Better | None = None
+    heading: str = ""  # of its column, if it has one
+    priority: int = 0  # in a narrow terminal, the highest goes first
+    line: str = ""  # of a case's details that it stands in, if any
+    wording: str = "{}"  # in that line
+    title: str = ""  # of its plot, if it has one
+    is_imported_only: bool = False
+
+    def read(self, case: Any) -> Any:
+        """None where the case has no such figure."""
+        if self.is_imported_only and not case.imported:
+            return None
+        for name in self.path.split("."):
+            case = getattr(case, name, None)
+        return case
+
+
+def _time(path: str, **shown: Any) -> Figure:
+    return Figure(path, "seconds", "lower", **shown)
+
+
+def _memory(path: str, **shown: Any) -> Figure:
+    return Figure(path, "bytes", "lower", **shown)
+
+
+def _rate(path: str, **shown: Any) -> Figure:
+    return Figure(path, "number", "higher", **shown)
+
+
+# In the order of the columns, and of the figures within a line.
+FIGURES = (
+    _time("latency.min_s", line="steps", wording="min {}"),
+    _time("latency.mean_s", line="steps", wording="mean {}"),
+    _time("latency.p90_s", heading="p90", priority=9, line="steps", wording="p90 {}"),
+    _time("latency.p99_s", line="steps", wording="p99 {}"),
+    _time("latency.max_s", line="steps", wording="max {}"),
+    _time("latency.stdev_s", line="steps", wording="stdev {}"),
+    _time(
+        "generation.first_token_s",
+        heading="1st token",
+        priority=4,
+        line="generation",
+        wording="first token {}",
+        title="Time to the first token",
+    ),
+    _time(
+        "generation.per_token_s",
+        heading="per token",
+        priority=3,
+        line="generation",
+        wording="each later one {}",
+        title="Time for each later token",
+    ),
+    _rate(
+        "throughput.samples_per_s",
+        heading="samples/s",
+        priority=6,
+        line="throughput",
+        wording="{} samples/s",
+        title="Samples a second",
+    ),
+    _rate(
+        "throughput.tokens_per_s",
+        heading="tokens/s",
+        priority=7,
+        line="throughput",
+        wording="{} tokens/s",
+        title="Tokens a second",
+    ),
+    Figure("parallel.scaling_efficiency", "share", "higher", "scaling", 3),
+    _memory(
+        "memory.device_allocated_bytes",
+        heading="GPU mem",
+        priority=2,
+        line="GPU memory",
+        wording="tensors {}",
+        title="GPU memory",
+    ),
+    _memory("memory.device_reserved_bytes", line="GPU memory", wording="reserved {}"),
+    _memory("memory.device_process_bytes", line="GPU memory", wording="process {}"),
+    _memory(
+        "memory.host_delta_bytes",
+        heading="host mem",
+        priority=5,
+        line="host memory",
+        wording="{} for the model and its steps",
+        title="Host memory",
+    ),
+    _memory("memory.host_peak_bytes", line="host memory", wording="process peak {}"),
+    _memory("memory.host_build_peak_bytes", line="host memory", wording="{} while building"),
+    # Other tools know only the whole process's memory, where benchtui has "host mem".
+    _memory(
+        "memory.host_peak_bytes",
+        heading="peak mem",
+        priority=2,
+        title="Peak memory",
+        is_imported_only=True,
+    ),
+    _memory(
+        "imported.memory_bytes",
+        heading="memory",
+        priority=2,
+        line="memory",
+        wording="{}, as that tool counts it",
+        title="Memory",
+    ),
+    _time("setup.build_s", line="set-up", wording="build {}"),
+    _time("setup.first_step_s", line="set-up", wording="first step {}"),
+    Figure("setup.warmup_steps", "whole", line="set-up", wording="warm-up steps {}"),
+    _time("setup.compile_s", heading="compile", priority=8, line="compiler", title="Compile time"),
+    Figure("setup.compile_cache", "text", line="compiler", wording="cache {}"),
+    Figure("setup.graphs", "whole", line="compiler", wording="graphs {}"),
+    Figure("setup.graph_breaks", "whole", "lower", line="compiler", wording="graph breaks {}"),
+    Figure("setup.recompiles", "whole", "lower", line="compiler", wording="recompiles {}"),
+    Figure(
+        "throughput.joules_per_sample",
+        "number",
+        "lower",
+        "J/sample",
+        10,
+        line="throughput",
+        wording="{} J a sample",
+        title="Joules a sample",
+    ),
+    Figure("loading.file_bytes", "bytes", line="loading", wording="{} of files"),
+    Figure("loading.file_cache", "text", None, "file cache", 4, "loading", "cache {}"),
+    Figure("max_batch.confirmed", "whole", "higher", "max batch", 2, title="Largest batch"),
+    Figure("flops.total", "flops", "lower", "FLOPs", 7, title="FLOPs a step"),
+    Figure("parameters", "count", None, "params", 11, "model", "{} parameters"),
+    _memory("memory.weights_bytes", line="model"),
+)

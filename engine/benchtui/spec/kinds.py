@@ -1,0 +1,119 @@
+"""The kinds of value that axes and settings take. `preset/values.py` reads them as typed."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from benchtui.spec.phrases import either
+
+AUTO = "auto"
+LARGEST = 2**63 - 1  # TOML's largest integer
+
+
+class Kind(ABC):
+    @abstractmethod
+    def describe(self) -> str:
+        """What is accepted, as it reads after "Use"."""
+
+    def admits(self, value: object) -> bool:
+        """Whether a case may hold this, which is already in its clean form."""
+        return True
+
+
+@dataclass(frozen=True)
+class Choice(Kind):
+    values: tuple[str, ...]
+    aliases: Mapping[str, str] = field(default_factory=dict)
+
+    def describe(self) -> str:
+        return either(self.values)
+
+    def admits(self, value: object) -> bool:
+        return value in self.values
+
+
+class DeviceName(Choice):
+    def describe(self) -> str:
+        return either((*self.values, "cuda:N"))
+
+    def admits(self, value: object) -> bool:
+        return value in self.values or bool(re.fullmatch("cuda:[0-9]+", str(value)))
+
+
+@dataclass(frozen=True)
+class Count(Kind):
+    minimum: int = 1
+    maximum: int = LARGEST
+
+    def describe(self) -> str:
+        top = "" if self.maximum == LARGEST else f" to {self.maximum}"
+        return f"a whole number from {self.minimum}{top}"
+
+    def admits(self, value: object) -> bool:
+        return type(value) is int and self.minimum <= value <= self.maximum
+
+
+class Seconds(Kind):
+    def describe(self) -> str:
+        return "a number of seconds above 0"
+
+
+class Fraction(Kind):
+    def describe(self) -> str:
+        return 'a share from 0 to below 1, such as 0.02 or "2%"'
+
+
+class Size(Kind):
+    def describe(self) -> str:
+        return 'a size such as "8GiB" or "500MB"'
+
+
+class Switch(Kind):
+    def describe(self) -> str:
+        return "true or false"
+
+    def admits(self, value: object) -> bool:
+        return isinstance(value, bool)
+
+
+@dataclass(frozen=True)
+class Text(Kind):
+    what: str = "text"
+    lower_case: bool = False
+    may_be_empty: bool = False
+
+    def describe(self) -> str:
+        return self.what
+
+    def admits(self, value: object) -> bool:
+        return isinstance(value, str)
+
+
+class Table(Kind):
+    def describe(self) -> str:
+        return "a table, such as { num_hidden_layers = 6 }"
+
+    def admits(self, value: object) -> bool:
+        return isinstance(value, dict)
+
+
+class ModelName(Kind):
+    def describe(self) -> str:
+        return "a catalogue name, hf:org/name, hf:./folder, timm:name, keras:Name or file.py:build"
+
+    def admits(self, value: object) -> bool:
+        return isinstance(value, str)
+
+
+@dataclass(frozen=True)
+class OrAuto(Kind):
+    """Also takes "auto", for a default that depends on the case."""
+
+    kind: Kind
+
+    def describe(self) -> str:
+        return self.kind.describe()
+
+    def admits(self, value: object) -> bool:
+        return value == AUTO or self.kind.admits(value)

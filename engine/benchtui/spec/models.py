@@ -1,0 +1,33 @@
+"""A model, as far as it is known before any of its code or its config is read."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypedDict
+
+SourceKind = Literal["transformers", "ebert", "timm", "keras", "builder"]
+Family = Literal["encoder", "decoder", "encoder-decoder", "vision", "speech"]
+
+
+class Source(TypedDict, total=False):
+    """Where a model comes from. `kind` says which of the other keys are present."""
+
+    kind: SourceKind
+    name: str  # a timm or Keras Applications name, or the builder function
+    repo: str  # a hub id: the home of the weights, and of the config unless `config` is given
+    folder: str  # a local model in place of `repo`, or where a builder's imports start
+    config: dict[str, Any]  # the contents of a config.json, for catalogue models
+    file: str
+    module: str
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    source: Source
+    family: Family | None = None  # None until a worker has read the config or the builder
+    is_catalogued: bool = False
+    not_on: Mapping[str, str] = field(default_factory=dict)  # why a runtime cannot build it
+
+    @property
+    def kind(self) -> SourceKind:
+        return self.source["kind"]

@@ -1,0 +1,94 @@
+"""What a profile finds, in a worker and in a session. docs/profiling.md defines each figure."""
+
+from dataclasses import dataclass, field
+
+from benchtui.spec.records import Memory
+
+GROUPS = (
+    "attention_projection",
+    "attention_scores",
+    "attention_context",
+    "attention_softmax",
+    "attention_other",
+    "ffn_matmul",
+    "ffn_other",
+    "conv",
+    "other",
+)
+
+
+@dataclass(kw_only=True)
+class Flops:
+    total: int
+    elementwise: int | None = None
+    uncounted: list[str] = field(default_factory=list)
+    groups: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass(kw_only=True)
+class Layer:
+    """One row of the tree, which is listed parents first. Its figures include its children's."""
+
+    name: str  # the whole dotted path; the root's is empty
+    depth: int
+    kind: str
+    parameters: int = 0
+    flops: int = 0
+    elementwise: int = 0
+    forward_s: float | None = None
+    backward_s: float | None = None
+    memory_bytes: int | None = None  # allocated by its operations in one step
+
+
+@dataclass(kw_only=True)
+class Counts:
+    flops: Flops
+    layers: list[Layer]
+    memory: Memory  # the parts of a step
+    decode_bytes: int | None = None  # weights and cache read for one later token, in `generate`
+
+
+@dataclass(kw_only=True)
+class GroupCost:
+    time_s: float
+    memory_bytes: int | None = None
+    parameters: int | None = None
+
+
+@dataclass(kw_only=True)
+class Operator:
+    name: str
+    calls: int
+    time_s: float
+    memory_bytes: int | None = None
+
+
+@dataclass(kw_only=True)
+class Breakdown:
+    """Where one profiled step went. The three phases and the remainder add up to the step."""
+
+    execution: str  # how the profiled step ran
+    step_s: float
+    forward_s: float
+    backward_s: float | None = None
+    optimizer_s: float | None = None
+    remainder_s: float
+    groups: dict[str, GroupCost] = field(default_factory=dict)  # forward and backward together
+    operators: list[Operator] = field(default_factory=list)  # the slowest first
+
+
+@dataclass(kw_only=True)
+class LayerTimes:
+    breakdown: Breakdown
+    layers: list[Layer]  # with the counts too
+
+
+@dataclass(kw_only=True)
+class Line:
+    file: str
+    line: int
+    function: str
+    source: str
+    calls: int
+    allocated_bytes: int  # by this line itself, over all its calls
+    kept_bytes: int  # the part of that still alive at the step's peak

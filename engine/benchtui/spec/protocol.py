@@ -1,0 +1,206 @@
+"""What the parent orders and what a worker reports. `wire.py` turns them into lines."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from benchtui.spec.axes import Config
+from benchtui.spec.models import Model
+from benchtui.spec.profile import Counts, LayerTimes, Line
+from benchtui.spec.records import AllocatorReading, Loading, Memory, Setup
+from benchtui.spec.refusal import FailureStatus
+from benchtui.spec.warnings import Notice
+
+LOOPBACK = "127.0.0.1"
+
+ProbePart = Literal["compute", "exchange"]
+ProfilePart = Literal["count", "layers", "lines", "trace", "matmul_peak", "bandwidth_peak"]
+SeriesName = Literal["device_s", "first_token_s", "per_token_s"]
+
+
+@dataclass(frozen=True)
+class Check:
+    """Asks for the model's output in place of its time, to be checked against another case's."""
+
+    folder: str  # where the baseline leaves its weights, inputs and output for the candidate
+    role: Literal["baseline", "candidate"]
+
+
+@dataclass(frozen=True)
+class Host:
+    """A machine that holds some of a case's ranks. The parent is on the first."""
+
+    name: str | None = None  # only where the ranks span nodes
+    address: str = LOOPBACK
+    ranks: int = 0
+    launcher: list[str] = field(default_factory=list)  # the command that runs a program there
+
+
+@dataclass(frozen=True)
+class RankFacts:
+    node: str | None
+    pid: int
+    device_name: str | None
+    device_uuid: str | None
+    memory: Memory
+
+
+@dataclass(frozen=True)
+class Build:
+    """Build the case. Answered by `Built`."""
+
+    config: Config
+    model: Model
+    seed: int = 0
+    trust_remote_code: bool = False
+    check: Check | None = None
+    hosts: list[Host] = field(default_factory=list)  # only for a data-parallel case
+    # The launcher fills these in for each rank.
+    rank: int | None = None
+    addresses: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Time:
+    """Take one block of samples. Answered by `Timed`."""
+
+    samples: int
+    steps_per_sample: int = 1
+    warmup: bool = False
+
+
+@dataclass(frozen=True)
+class Finish:
+    """Timing is over: report what is known. Answered by `Finished`."""
+
+
+@dataclass(frozen=True)
+class TakeProfile:
+    """Take one part of the profile, after `Finish`. Answered by `Profiled`."""
+
+    part: ProfilePart
+    path: str = ""  # for a trace
+    size_bytes: int = 0  # to read, for the bandwidth
+
+
+@dataclass(frozen=True)
+class Probe:
+    """Time one part of a data-parallel training step, after `Finish`. Answered by `Timed`."""
+
+    part: ProbePart
+    samples: int
+
+
+@dataclass(frozen=True)
+class Locate:
+    """The last order is overdue. A rank answers `Located`, and the launcher `Failed`."""
+
+
+@dataclass(frozen=True)
+class Leave:
+    """Asks the launcher to end the ranks on other nodes, which no kill of its own would reach."""
+
+
+@dataclass(frozen=True)
+class Meet:
+    """From the launcher to a node, once all ranks are `Listening`: start yours."""
+
+    addresses: list[str]
+
+
+@dataclass
+class Findings:
+    """What a worker has learned about its case so far."""
+
+    resolved: dict[str, Any] = field(default_factory=dict)  # axis values; None drops the axis
+    applied: list[str] = field(default_factory=list)  # the axes that it has acted on
+    warnings: dict[str, Notice] = field(default_factory=dict)  # by code
+    versions: dict[str, str] = field(default_factory=dict)
+    device_name: str | None = None
+    device_uuid: str | None = None
+    parameters: int | None = None
+    tokens_per_step: int | None = None
+    output_error: float | None = None
+    is_compiled: bool = False  # so its first step holds the compiler's time and memory
+    setup: Setup = field(default_factory=Setup)
+    loading: Loading | None = None
+    memory: Memory = field(default_factory=Memory)
+    # Only in a data-parallel case:
+    pid: int = 0
+    backend: str = ""
+    exchange_bytes: int | None = None
+    ranks: list[RankFacts] = field(default_factory=list)  # whose largest `memory` is above
+
+
+@dataclass(frozen=True)
+class Downloading:
+    file: str
+    done_bytes: int
+    total_bytes: int | None
+
+
+@dataclass(frozen=True)
+class Building:
+    """Imports and downloads are over, and the build's clock starts."""
+
+    findings: Findings
+
+
+@dataclass(frozen=True)
+class Built:
+    findings: Findings
+    imported: list[str]  # library modules that the template could import for later workers
+
+
+@dataclass(frozen=True)
+class Timed:
+    samples_s: list[float]
+    series: dict[SeriesName, list[float]] = field(default_factory=dict)  # one for each sample
+    allocator: AllocatorReading | None = None
+    ranks_s: list[list[float]] = field(default_factory=list)  # each rank's own samples
+
+
+@dataclass(frozen=True)
+class Finished:
+    findings: Findings
+
+
+@dataclass(frozen=True)
+class Profiled:
+    """Holds the part that was asked for."""
+
+    counts: Counts | None = None
+    times: LayerTimes | None = None
+    lines: list[Line] = field(default_factory=list)
+    peak_per_s: float = 0.0
+    warnings: list[Notice] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Failed:
+    status: FailureStatus
+    reason: str
+    hint: str
+    findings: Findings
+
+
+@dataclass(frozen=True)
+class Listening:
+    port: int
+
+
+@dataclass(frozen=True)
+class Located:
+    meetings: int
+    place: str | None  # in the model's code
+
+
+@dataclass(frozen=True)
+class Died:
+    rank: int
+    code: int  # negative for a signal
+
+
+Order = Build | Time | Finish | TakeProfile | Probe | Locate | Leave | Meet
+WithFindings = Building | Built | Finished | Failed
+RankReport = Listening | Located | Died  # only `Died` reaches the parent
+Report = WithFindings | Downloading | Timed | Profiled | RankReport

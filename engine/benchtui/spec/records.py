@@ -1,0 +1,65 @@
+"""The parts of a result that a worker fills in. A session holds these very records."""
+
+from dataclasses import dataclass, field, fields
+
+
+@dataclass(kw_only=True)
+class Setup:
+    build_s: float | None = None
+    first_step_s: float | None = None
+    warmup_steps: int | None = None
+    compile_s: float | None = None
+    compile_cache: str | None = None
+    graphs: int | None = None
+    graph_breaks: int | None = None
+    recompiles: int | None = None
+
+
+@dataclass(kw_only=True)
+class Loading:
+    file_bytes: int | None = None
+    file_cache: str | None = None
+
+
+@dataclass(kw_only=True)
+class TimelinePoint:
+    time_s: float
+    phase: str
+    host_bytes: int | None = None
+    device_bytes: int | None = None
+
+
+@dataclass(kw_only=True)
+class Memory:
+    host_peak_bytes: int | None = None
+    host_delta_bytes: int | None = None
+    host_build_peak_bytes: int | None = None
+    device_allocated_bytes: int | None = None
+    device_reserved_bytes: int | None = None
+    device_process_bytes: int | None = None
+    weights_bytes: int | None = None
+    gradients_bytes: int | None = None
+    optimizer_bytes: int | None = None
+    activations_bytes: int | None = None
+    overhead_bytes: int | None = None
+    timeline: list[TimelinePoint] = field(default_factory=list)
+
+    def raise_to(self, other: "Memory") -> None:
+        """Each size becomes the larger of the two."""
+        for part in fields(self):
+            if isinstance(size := getattr(other, part.name), int):
+                setattr(self, part.name, max(size, getattr(self, part.name) or 0))
+
+    @property
+    def tensor_bytes(self) -> int:
+        """What the parts of a step add up to."""
+        parts = (self.weights_bytes, self.gradients_bytes, self.optimizer_bytes)
+        return sum(filter(None, (*parts, self.activations_bytes)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class AllocatorReading:
+    """The framework's own figures for a device's memory."""
+
+    allocated_bytes: int | None = None
+    reserved_bytes: int | None = None

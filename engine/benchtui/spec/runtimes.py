@@ -1,0 +1,147 @@
+"""The values of the `framework` axis. Each has a folder of that name in `worker/runtimes/`."""
+
+from collections.abc import Container, Mapping
+from dataclasses import dataclass
+
+from benchtui.spec.kinds import AUTO
+from benchtui.spec.models import SourceKind
+from benchtui.spec.rules import ANY, SEVERAL, AllBut, Rule
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """What a runtime needs and what it can do, known without importing it."""
+
+    name: str
+    needs: str  # the package that must be installed
+    install_hint: str
+    sources: tuple[SourceKind, ...]
+    # The values that its worker applies, by axis. Any other is `unsupported`, but for the one that
+    # a case has without the axis. For `execution` and `cache`, `auto` is the first.
+    supports: Mapping[str, Container[object]]
+    rules: tuple[Rule, ...] = ()
+    aliases: tuple[str, ...] = ()
+    # Their versions go on each result, and a template may import their modules ahead of a worker.
+    libraries: tuple[str, ...] = ()
+    gpu_hint: str = "Check that it is a build for this driver."
+
+    def values(self, axis: str) -> tuple[str, ...]:
+        """Empty unless they are listed one by one."""
+        listed = self.supports.get(axis)
+        return listed if isinstance(listed, tuple) else ()
+
+
+_OF_FRAMEWORKS: Mapping[str, Container[object]] = {
+    "device": (AUTO, "cpu", "cuda", "mps", "xpu", "tpu"),
+    "mode": ("inference", "train", "generate", "load"),
+    "precision": ("fp32", "tf32", "fp16", "bf16", "amp-fp16", "amp-bf16"),
+    "weights": ("random", "pretrained"),
+    "head": (AUTO, "none"),
+    "optimizer": ("none", "sgd", "adamw"),
+    **dict.fromkeys(("batch_size", "sequence_length", "image_size", "threads", "workers"), ANY),
+    **dict.fromkeys(("task", "cache_segment", "new_tokens", "max_cache_length"), ANY),
+    **dict.fromkeys(("attention", "options"), ANY),
+}
+_COMPILED = ("compile", "compile-reduce-overhead", "compile-max-autotune")
+
+_TORCH = Runtime(
+    "torch",
+    needs="torch",
+    install_hint="Install it there: pip install torch transformers timm",
+    gpu_hint="Install a CUDA build of torch that suits the driver.",
+    aliases=("pytorch", "pt"),
+    libraries=("torch", "torchvision", "torch_xla", "transformers", "timm"),
+    sources=("transformers", "ebert", "timm", "builder"),
+    supports={
+        **_OF_FRAMEWORKS,
+        "execution": ("eager", *_COMPILED, "export", "torchscript"),
+        "cache": ("dynamic", "static", "none"),
+    },
+    rules=(
+        Rule(
+            {"mode": ["generate"], "execution": ["export", "torchscript"]},
+            "{execution} captures one forward pass, not a decoding loop.",
+            "Use eager or compile.",
+        ),
+        Rule(
+            {"execution": _COMPILED, "new_tokens": [1]},
+            "Only the steps after the first token are compiled.",
+            "Raise new_tokens.",
+        ),
+        Rule(
+            {"device": ["tpu"], "execution": _COMPILED[1:]},
+            "{execution} is a mode of Inductor.",
+            "Use compile on a TPU.",
+        ),
+        Rule(
+            {"execution": ["torchscript"]},
+            "torch {version} no longer has TorchScript.",
+            "Use export or compile, or name an interpreter with an older torch in `python`.",
+            since=(2, 16),
+        ),
+        Rule(
+            {"source": ["timm"], "attention": AllBut(AUTO, "sdpa", "eager")},
+            "timm has no {attention} attention.",
+            "Use sdpa or eager.",
+        ),
+    ),
+)
+
+_TENSORFLOW = Runtime(
+    "tensorflow",
+    needs="tensorflow",
+    install_hint="Install the extra from benchtui's folder: pip install '.[tensorflow]'",
+    gpu_hint="pip install 'tensorflow[and-cuda]', best in an environment of its own, "
+    "and name it in the `python` axis.",
+    aliases=("tf",),
+    libraries=("tensorflow", "keras", "keras_hub"),
+    sources=("transformers", "ebert", "timm", "keras", "builder"),
+    supports={
+        **_OF_FRAMEWORKS,
+        "execution": ("graph", "eager", "xla"),
+        "cache": ("static", "none"),  # keras-hub's attention layers have none that grows
+    },
+    rules=(
+        Rule(
+            {"source": ["timm"], "is_catalogued": [False]},
+            "A timm: model runs on torch.",
+            'Use framework = "torch". Or try a keras: model.',
+        ),
+        Rule(
+            {"source": AllBut("builder"), "attention": AllBut(AUTO, "eager")},
+            "Keras has no {attention} attention on TensorFlow, only plain matrix products.",
+            'Use attention = "eager", or leave it out.',
+            if_used="attention",
+        ),
+        Rule(
+            {"mode": ["train"], "precision": ["bf16"], "workers": SEVERAL},
+            "TensorFlow cannot average bf16 gradients.",
+            "Use amp-bf16.",
+        ),
+        Rule(
+            {"device": ["tpu"], "execution": AllBut("xla")},
+            "A TPU runs only programs compiled by XLA.",
+            'Use execution = "xla".',
+        ),
+        Rule(
+            {"device": ["tpu"], "precision": ["fp16", "amp-fp16"]},
+            "A TPU has no fp16 hardware.",
+            "Use bf16 or amp-bf16.",
+        ),
+    ),
+)
+
+# `auto` is the first that takes the model's source.
+RUNTIMES = {
+    runtime.name: runtime
+    for runtime in (
+        _TORCH,
+        _TENSORFLOW,
+    )
+}
+
+LIBRARIES = (*dict.fromkeys(name for one in RUNTIMES.values() for name in one.libraries), "numpy")
+
+
+def runtimes_for(source: SourceKind) -> list[Runtime]:
+    return [runtime for runtime in RUNTIMES.values() if source in runtime.sources]

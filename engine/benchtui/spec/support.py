@@ -1,0 +1,119 @@
+"""Why a case cannot run, by the declarations alone. The plan asks, and then its worker."""
+
+import re
+from collections.abc import Collection, Iterator
+from functools import cache
+from typing import Any
+
+from benchtui.spec.axes import AXES, CHOOSING_AXES, Config
+from benchtui.spec.config import Axis, Role
+from benchtui.spec.models import Model
+from benchtui.spec.modes import MODES
+from benchtui.spec.phrases import either
+from benchtui.spec.refusal import Unsupported
+from benchtui.spec.rules import SEVERAL, AllBut, Rule
+from benchtui.spec.runtimes import RUNTIMES, Runtime, runtimes_for
+
+_TOO_SHORT = "Two segments need at least two tokens.", "Raise sequence_length."
+_GENERAL_RULES = (
+    Rule(
+        {"workers": SEVERAL, "device": ["mps", "xpu", "tpu"]},
+        "Data-parallel ranks run on cpu and cuda, not on {device}.",
+        'Use workers = 1, or device = "cpu".',
+    ),
+    Rule(
+        {"weights": ["pretrained"], "has_weights": [False]},
+        "{model} has no published weights.",
+        "Use random weights, or a hub model.",
+    ),
+    Rule({"sequence_length": [1], "task": AllBut("none")}, *_TOO_SHORT),
+    Rule({"sequence_length": [1], "source": ["ebert"]}, *_TOO_SHORT),
+    Rule(
+        {"precision": ["tf32"], "device": ["cpu", "mps", "xpu", "tpu"]},
+        "{device} has no TF32.",
+        "Use fp32, or an NVIDIA GPU.",
+    ),
+)
+
+
+def obstacles(
+    config: Config, model: Model, used: Collection[str], *, runs_here: bool
+) -> Iterator[Unsupported]:
+    """`used` are the axes that the model is known to use. `runs_here`: under this interpreter."""
+    runtime, facts = RUNTIMES[config.framework], _facts(config, model)
+    yield from _of_source(runtime, model)
+    yield from _of_values(runtime, facts)
+    for rule in all_rules(runtime, config):
+        if not all(key in facts and facts[key] in values for key, values in rule.when.items()):
+            continue
+        if rule.if_used and rule.if_used not in used:
+            continue
+        version = _installed_version(runtime.needs) if rule.since and runs_here else ""
+        if rule.since is None or _release(version) >= rule.since:
+            yield Unsupported(rule.reason.format(**facts, version=version), rule.hint)
+
+
+def all_rules(runtime: Runtime, config: Config) -> tuple[Rule, ...]:
+    return (*MODES[config.mode].rules, *runtime.rules, *_GENERAL_RULES)
+
+
+def is_request(axis: Axis[Any], value: object) -> bool:
+    """Whether running a model without this axis would be other than what was asked for."""
+    ordinary = axis.default if axis.usual is None else axis.usual
+    return not axis.has(Role.DROPPABLE) and value != ordinary
+
+
+def unseen_request(function: str, axis: str, value: object) -> Unsupported:
+    return Unsupported(
+        f"{function}() has no {axis} parameter, so it cannot run with {axis} = {value}.",
+        f"Add {axis} to the builder's signature.",
+    )
+
+
+def _facts(config: Config, model: Model) -> dict[str, Any]:
+    return {
+        **config.table,
+        "device": config.device.partition(":")[0],
+        "source": model.kind,
+        "family": model.family,
+        "is_catalogued": model.is_catalogued,
+        "has_weights": "repo" in model.source or not model.is_catalogued,
+    }
+
+
+def _of_source(runtime: Runtime, model: Model) -> Iterator[Unsupported]:
+    if model.kind in runtime.sources and runtime.name not in model.not_on:
+        return
+    able = [one.name for one in runtimes_for(model.kind) if one.name not in model.not_on]
+    reason = model.not_on.get(runtime.name, f"{model.name} runs on {either(able)}.")
+    yield Unsupported(reason, f'Use framework = "{able[0]}".')
+
+
+def _of_values(runtime: Runtime, facts: dict[str, Any]) -> Iterator[Unsupported]:
+    for name, value in facts.items():
+        if name not in AXES or name in CHOOSING_AXES or value in runtime.supports.get(name, ()):
+            continue
+        if value == AXES[name].implied:
+            continue
+        if listed := runtime.values(name):
+            choices = either(map(str, listed))
+            yield Unsupported(f"{runtime.name} has no {value} {name}.", f"Use {choices}.")
+        else:
+            yield Unsupported(
+                f"{runtime.name} cannot run with {name} = {value}.",
+                f"Leave {name} out, or use another framework.",
+            )
+
+
+@cache
+def _installed_version(package: str) -> str:
+    from importlib import metadata  # slow to import, and few cases need it
+
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return ""
+
+
+def _release(version: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall("[0-9]+", version)[:2]))

@@ -1,0 +1,165 @@
+"""Each reason to doubt a number: its code, when it is raised, and what it says to do."""
+
+import enum
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Notice:
+    """A warning, as a case holds it."""
+
+    code: str
+    message: str
+
+
+class Warn(enum.Enum):
+    """A member's name, in lower case, is its code in sessions."""
+
+    WARMUP_UNSETTLED = (
+        "Warm-up gave up",
+        "Steps were still getting faster when warm-up ended. Set measure.warmup to a number.",
+    )
+    DRIFT = (
+        "The later half of a typical process is over 10% from the earlier",
+        "Later steps took {share:.0%} {more_or_less} time than earlier ones. {advice}.",
+    )
+    OUTLIERS = (
+        "Over 10% of the samples are outliers",
+        "{outliers} of {count} steps were far from the rest. The median resists "
+        "them, and the mean does not. Look for other load, or periodic work in the model.",
+    )
+    FEW_SAMPLES = (
+        "There are under 10 samples",
+        "Too few steps were timed: {count}. Raise measure.{key}.",
+    )
+    ONE_PROCESS = (
+        "There is no interval",
+        "One process gives no interval. Raise measure.processes.",
+    )
+    WIDE_INTERVAL = (
+        "The interval is over 10% each way",
+        "The processes disagree, so this time's interval is over 10% each way. "
+        "Raise measure.processes to narrow it.",
+    )
+    CPU_LOAD = (
+        "Other processes, or the hypervisor, used cores that the case needed",
+        "Other work kept {cores:.1f} cores busy during timing. "
+        "Stop it, or lower threads, and run again.",
+    )
+    GPU_LOAD = (
+        "Another process was on the card",
+        "Another process used this GPU. Run again when it is free.",
+    )
+    THROTTLING = (
+        "The card's clocks were held down",
+        "The GPU lowered its clocks ({reasons}). "
+        "Check its cooling and power limit, or lock its clocks.",
+    )
+    SWAPPING = (
+        "The machine swapped over 16 MiB",
+        "The machine swapped {mebibytes} MiB during timing. Free some memory, or lower batch_size.",
+    )
+    TOO_MANY_THREADS = (
+        "`threads` is above the physical cores",
+        "{threads} threads shared {cores} physical cores. "
+        "Unless that is the question, set threads = {cores}.",
+    )
+    OTHER_RUN = (
+        "Another benchtui run was on the device",
+        "Another benchtui run used this device during timing. Run again when it is free.",
+    )
+    ENVIRONMENT_CHANGED = (
+        "The case was measured by a resume, after the machine or the model had changed",
+        "The environment has changed since the session began: {changes}. "
+        "For numbers that all compare, run the whole preset again.",
+    )
+    NON_FINITE = (
+        "The output or the loss holds NaN or infinity",
+        "The {what} holds NaN or infinity, so a healthy model may run at another speed. {advice}",
+    )
+    UPDATES_SKIPPED = (
+        "An overflow of fp16 skipped an update",
+        "Some timed steps overflowed fp16, and skipped the optimizer's update. "
+        "Give measure.warmup more steps, or use amp-bf16.",
+    )
+    GRAPH_BREAKS = (
+        "Parts of a compiled model ran eagerly",
+        "Parts of the model ran eagerly between its graphs. The first cause: {cause}. "
+        "Run with TORCH_LOGS=graph_breaks to see each one in the log.",
+    )
+    NO_CUDA_GRAPHS = (
+        "A compiler mode ran without some or all of its CUDA graphs",
+        "{mode} ran without CUDA graphs {where}.",
+    )
+    WEIGHTS_MISSING = (
+        "Some weights were not in the checkpoint",
+        "{missing:,} of {total:,} parameters are not in the checkpoint, and are random "
+        "(such as {example}).",
+    )
+    GENERIC_LOSS = (
+        "A head trained without its own loss",
+        "There is no recipe for the labels of {head}, so the loss is the "
+        "mean of its first output. Write a builder to time the real loss.",
+    )
+    OPTION_IGNORED = (
+        "A builder does not take an option",
+        "{builder}() does not take {options}, so it ran without. {suggestion}",
+    )
+    SETTINGS_RESTORED = (
+        "A builder changed TF32 or the threads",
+        "The builder changed {settings}, and that was undone. Use the precision and threads axes.",
+    )
+    ARCHITECTURE_DIFFERS = ("TensorFlow's model is not quite PyTorch's", "{differences}")
+    PRECISION_PARTIAL = (
+        "Some of a Keras model's layers keep a type of their own",
+        "{share:.0%} of the parameters are in {types}, not {precision}. "
+        "Remove the dtype of the layers that hold them.",
+    )
+    UNLIKE_NODES = (
+        "The case ran on a node unlike that of other cases",
+        "Node {node} is unlike {other}, where other cases ran: {differences}. Do not "
+        "compare numbers across them. slurm.constraint keeps the jobs on like nodes.",
+    )
+    UNLIKE_RANKS = (
+        "The ranks ran on unlike devices",
+        "The ranks ran on unlike devices: {devices}. The slowest sets the time. "
+        "Keep them alike with CUDA_VISIBLE_DEVICES or slurm.constraint.",
+    )
+    PROFILE_FAILED = (
+        "A part of the profile could not be taken",
+        "The timing stands, without {part}: {problem}",
+    )
+    PROFILE_OVERHEAD = (
+        "The profiled step took over twice as long as a timed one",
+        "The step that was profiled, eagerly, took {slowdown:.1f} times as long as a "
+        "plain {execution} step, so small operations look slower than "
+        "they are. profile.trace shows the real execution.",
+    )
+    TRACE_HOST_ONLY = (
+        "The device cannot be traced",
+        "torch cannot trace {device}, only the host's side.",
+    )
+    OUTPUT_DIFFERS = (
+        "The output is further from the baseline's than rounding explains",
+        "The output differs from the baseline's by {error:.1e} (relative), and rounding "
+        "explains up to {expected:.0e}. The two may not be doing the same work.",
+    )
+    NOT_VERIFIED = (
+        "`profile.verify` could not compare the outputs",
+        "The outputs could not be compared: {reason} {hint}",
+    )
+    NO_TIME = (
+        "An imported case has memory and no time",
+        "The file has no time for this case, so its steps may have failed.",
+    )
+
+    def __init__(self, when: str, message: str) -> None:
+        self.when = when
+        self._message = message
+
+    @property
+    def code(self) -> str:
+        return self.name.lower()
+
+    def notice(self, **facts: object) -> Notice:
+        return Notice(self.code, self._message.format(**facts).strip())

@@ -1,0 +1,1 @@
+"""What the operating system is asked, by the engine and by workers."""

@@ -1,0 +1,21 @@
+"""How a Python interpreter is started on the worker's code, which it need not have installed."""
+
+import os
+from pathlib import Path
+
+_START = Path(__file__).parents[1] / "worker" / "start" / "__main__.py"
+_ENVIRONMENT = {
+    # Otherwise a library that asks whether CUDA is there starts it, and forks become unusable.
+    "PYTORCH_NVML_BASED_CUDA_CHECK": "1",
+    "HF_HUB_DISABLE_PROGRESS_BARS": "1",
+    "PYTHONFAULTHANDLER": "1",
+    "PYTHONIOENCODING": "utf-8:backslashreplace",
+}
+
+
+def worker_environment() -> dict[str, str]:
+    return {**os.environ, **_ENVIRONMENT}
+
+
+def worker_command(python: str, role: str, *arguments: object) -> list[str]:
+    return [python, "-u", str(_START), role, *map(str, arguments)]

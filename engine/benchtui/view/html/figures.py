@@ -1,0 +1,141 @@
+"""Chooses what a session's page plots."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from benchtui.results.session.case import CaseResult
+from benchtui.spec.axes import axes_with
+from benchtui.spec.config import Role
+from benchtui.spec.identity import identity
+from benchtui.view.columns import uncertainty
+from benchtui.view.html.plots import Estimate, Scale, Stack, amount_scale, stack, sweep_scale
+from benchtui.view.labels import Labels
+from benchtui.view.terminal.profile import GROUP_NAMES, MEMORY_PARTS
+from benchtui.view.text import MISSING, flops, seconds, size
+
+MOST_ROWS = 60  # of a plot. The table has every case
+
+_SWEPT = axes_with(Role.SIZE | Role.RESOURCE)
+_MOST_LINES = 8  # that colours can tell apart
+
+
+@dataclass(frozen=True)
+class Intervals:
+    rows: Sequence[Estimate]
+    scale: Scale
+    left_out: int = 0
+
+
+@dataclass(frozen=True)
+class Sweep:
+    axis: str
+    x: Scale
+    y: Scale
+    lines: Sequence[tuple[str, Sequence[tuple[int, Estimate]]]]
+
+
+@dataclass(frozen=True)
+class Stacks:
+    rows: Sequence[Stack]
+    colours: Mapping[str, int]  # by the name of a part
+    left_out: int
+
+
+def case_name(case: CaseResult, labels: Labels) -> str:
+    return f"#{case.id} {labels.name(case.config)}"
+
+
+def times(cases: Sequence[CaseResult], labels: Labels) -> Intervals | None:
+    rows = [_time(case, labels) for case in cases if case.time_s]
+    if not (shown := rows[:MOST_ROWS]):
+        return None
+    return Intervals(shown, amount_scale(shown, _round_seconds), len(rows) - len(shown))
+
+
+def sweeps(cases: Sequence[CaseResult], labels: Labels) -> Iterator[Sweep]:
+    """The time against each numeric axis that has at least three values."""
+    for axis in (axis for axis in _SWEPT if axis in labels.varying):
+        groups: dict[str, list[CaseResult]] = defaultdict(list)
+        for case in cases:
+            if case.time_s and isinstance(case.config.get(axis), int) and case.config[axis] > 0:
+                groups[identity(case.config, (axis,))].append(case)
+        lines = [
+            (
+                labels.name(group[0].config, without=axis),
+                [(c.config[axis], _time(c, labels)) for c in sorted(group, key=_by(axis))],
+            )
+            for group in groups.values()
+            if len(group) > 1
+        ]
+        values = sorted({x for _, points in lines for x, _ in points})
+        if len(values) >= 3 and len(lines) <= _MOST_LINES:
+            y = amount_scale([time for _, points in lines for _, time in points], _round_seconds)
+            yield Sweep(axis.replace("_", " "), sweep_scale(values), y, lines)
+
+
+def flops_by_part(cases: Sequence[CaseResult], labels: Labels) -> Stacks | None:
+    """As shares, since the totals of two models may lie orders of magnitude apart."""
+
+    def show(count: float) -> str:
+        return f"{flops(count)}FLOPs"
+
+    rows = []
+    for case in cases:
+        if case.flops and (sizes := _named(case.flops.groups)):
+            text = "at least " * bool(case.flops.uncounted) + show(case.flops.total)
+            rows.append(stack(case_name(case, labels), text, sizes, sum(sizes.values()), show))
+    return _stacks(rows, list(GROUP_NAMES.values()))
+
+
+def time_by_part(cases: Sequence[CaseResult], labels: Labels) -> Stacks | None:
+    rows = []
+    for case in cases:
+        groups = case.breakdown.groups if case.breakdown else {}
+        if sizes := _named({name: share.time_s for name, share in groups.items()}):
+            whole = sum(sizes.values())
+            rows.append(stack(case_name(case, labels), seconds(whole), sizes, whole, seconds))
+    return _stacks(rows, list(GROUP_NAMES.values()))
+
+
+def memory_by_part(cases: Sequence[CaseResult], labels: Labels) -> Stacks | None:
+    found = []
+    for case in cases:
+        if case.memory and case.memory.activations_bytes is not None:
+            sizes = _named({part: getattr(case.memory, f"{part}_bytes") for part in MEMORY_PARTS})
+            found += [(case, sizes)] * bool(sizes)
+    whole = max((sum(sizes.values()) for _, sizes in found[:MOST_ROWS]), default=0)
+    rows = [
+        stack(case_name(case, labels), size(sum(sizes.values())), sizes, whole, size)
+        for case, sizes in found
+    ]
+    return _stacks(rows, list(MEMORY_PARTS))
+
+
+def _time(case: CaseResult, labels: Labels) -> Estimate:
+    assert case.time_s
+    said = uncertainty(case).strip(MISSING) if case.statistic == "median" else f"({case.statistic})"
+    low, high = (case.latency.ci_low_s, case.latency.ci_high_s) if case.latency else (None, None)
+    text = f"{seconds(case.time_s)} {said.replace('_', ' ')}"
+    return Estimate(case_name(case, labels), text.strip(), case.time_s, low, high)
+
+
+def _by(axis: str) -> Callable[[CaseResult], int]:
+    return lambda case: int(case.config[axis])
+
+
+def _round_seconds(value: float) -> str:
+    return re.sub(r"\.0+ |(?<=\.\d)0 ", " ", seconds(value))
+
+
+def _named(sizes: Mapping[str, float | None]) -> dict[str, float]:
+    return {GROUP_NAMES.get(name, name): part for name, part in sizes.items() if part and part > 0}
+
+
+def _stacks(rows: list[Stack], order: list[str]) -> Stacks | None:
+    """A part keeps its colour from one page to the next."""
+    used = {part[0] for row in rows[:MOST_ROWS] for part in row.parts}
+    names = [*order, *sorted(used - {*order})]
+    colours = {name: index % len(GROUP_NAMES) for index, name in enumerate(names) if name in used}
+    return Stacks(rows[:MOST_ROWS], colours, max(0, len(rows) - MOST_ROWS)) if rows else None

@@ -1,0 +1,177 @@
+"""Fills the templates. They escape every value, so a user's text stays text."""
+
+import base64
+import hashlib
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+from rich.console import Console, RenderableType
+
+from benchtui import __version__
+from benchtui.results.comparison.matching import (
+    SessionComparison,
+    compared_times,
+    environment_facts,
+)
+from benchtui.results.session import store
+from benchtui.results.session.case import CaseResult
+from benchtui.results.session.model import Comparison, Session
+from benchtui.view import changes
+from benchtui.view.columns import columns_for
+from benchtui.view.html import figures
+from benchtui.view.html.plots import Estimate, ratio_scale
+from benchtui.view.labels import Labels
+from benchtui.view.notes import id_ranges, warning_notes
+from benchtui.view.sentences import comparison_sentence, summary
+from benchtui.view.terminal.details import detail_lines
+from benchtui.view.terminal.profile import sections
+from benchtui.view.text import plain
+
+_FOLDER = Path(__file__).parent
+_PROFILE_WIDTH = 110
+_TONES = {
+    "good": ("ok", "faster", "now runs"),
+    "doubt": ("unclear", "unsupported", "cancelled", "not run"),
+    "plain": ("same", "pending", "no verdict", "no time", "no number"),
+}
+
+
+@dataclass(frozen=True)
+class _Cell:
+    text: str
+    is_number: bool = False
+    key: float | None = None  # what it sorts by, if not its text
+    tone: str = ""
+    link: str = ""
+
+
+def session_page(session: Session) -> str:
+    cases = session.cases
+    labels = Labels([case.config for case in cases])
+    # The status comes early, since many axes would push it out of sight.
+    id_column, *figure_columns, status_column = columns_for(cases, labels)
+    columns = [id_column, status_column, *figure_columns]
+    names = {case.id: figures.case_name(case, labels) for case in cases}
+    rows = []
+    for number, case in enumerate(cases, 1):
+        first, status, *rest = (
+            _Cell(c.cell(case), c.is_number, c.value(case) if c.value else None) for c in columns
+        )
+        tone = "doubt" if case.warnings and case.status == "ok" else _tone(case.status)
+        first = _Cell(first.text, True, number, link=f"case-{number}")
+        rows.append([first, _Cell(status.text, tone=tone), *rest])
+    return _render(
+        "session.html",
+        title=session.name,
+        session=session,
+        summary=summary(session),
+        shared=labels.title(),
+        verdicts=[
+            (comparison_sentence(session, found, labels), _tone(found.verdict))
+            for found in session.comparisons
+        ],
+        ratios=_ratios(
+            [(f"{names.get(c.candidate)} against #{c.baseline}", c) for c in session.comparisons]
+        ),
+        headings=[_Cell(column.heading, column.is_number) for column in columns],
+        rows=rows,
+        times=figures.times(cases, labels),
+        sweeps=list(figures.sweeps(cases, labels)),
+        flops=figures.flops_by_part(cases, labels),
+        time_parts=figures.time_by_part(cases, labels),
+        memory=figures.memory_by_part(cases, labels),
+        failures=[(names[c.id], _tone(c.status), c) for c in cases if c.reason],
+        warnings=[(id_ranges(ids), said) for said, ids in warning_notes(cases).items()],
+        details=[(names[case.id], *_details(case)) for case in cases],
+        environment=environment_facts(session),
+        preset=store.to_toml(session.preset) if session.preset else None,
+    )
+
+
+def comparison_page(found: SessionComparison, title: str, base: Session, new: Session) -> str:
+    rows, named = [], []
+    for match, (name, *cells, verdict) in zip(found.matches, changes.rows(found), strict=True):
+        timed = match.comparison
+        keys = [
+            *(time_s for time_s, _ in compared_times(match.baseline, match.candidate)),
+            timed.ratio if timed else None,
+            timed.ci_low if timed else None,
+            changes.memory_ratio(match),
+        ]
+        numbers = (_Cell(cell, True, key) for cell, key in zip(cells, keys, strict=True))
+        rows.append([_Cell(name), *numbers, _Cell(verdict, tone=_tone(verdict))])
+        named += [(name, timed)] if timed else []
+    summary, *notes = changes.closing(found)
+    return _render(
+        "comparison.html",
+        title=title,
+        summary=summary,
+        context=changes.preamble(found),
+        ratios=_ratios(named),
+        headings=[_Cell(text, text not in ("case", "verdict")) for text in changes.HEADINGS],
+        rows=rows,
+        notes=notes,
+        environments=[environment_facts(base), environment_facts(new)],
+    )
+
+
+def _tone(word: str) -> str:
+    return next((tone for tone, words in _TONES.items() if word in words), "bad")
+
+
+def _ratios(named: Sequence[tuple[str, Comparison]]) -> figures.Intervals | None:
+    rows = [
+        Estimate(
+            name,
+            f"{c.verdict if c.ci_low else 'no verdict'}: {c.ratio:.2f}x the time",
+            c.ratio,
+            c.ci_low,
+            c.ci_high,
+            _tone(c.verdict) if c.ci_low else "plain",
+        )
+        for name, c in named
+        if c.ratio > 0
+    ]
+    shown = rows[: figures.MOST_ROWS]
+    return figures.Intervals(shown, ratio_scale(shown), len(rows) - len(shown)) if rows else None
+
+
+def _details(case: CaseResult) -> tuple[list[tuple[str, str]], list[tuple[str, str]]]:
+    lines = [(label, line) for label, line in detail_lines(case) if line and label != "log"]
+    return lines, [(title, _as_text(part)) for title, part in sections(case)]
+
+
+def _as_text(part: RenderableType) -> str:
+    out = io.StringIO()
+    Console(file=out, width=_PROFILE_WIDTH, color_system=None, force_jupyter=False).print(part)
+    return "\n".join(line.rstrip() for line in out.getvalue().splitlines())
+
+
+def _render(template: str, **values: Any) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_FOLDER),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        finalize=_without_controls,
+    )
+    style, script = ((_FOLDER / name).read_text("utf-8") for name in ("page.css", "sorting.js"))
+    return environment.get_template(template).render(
+        style=Markup(style),
+        script=Markup(script),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        version=__version__,
+        **values,
+    )
+
+
+def _without_controls(value: object) -> object:
+    """They could reorder the text around them."""
+    return plain(value, lines=True) if type(value) is str else value

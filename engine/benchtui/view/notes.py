@@ -1,0 +1,31 @@
+"""What is said under a table, in every format."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+from benchtui.results.session.case import CaseResult
+
+
+def warning_notes(cases: Sequence[CaseResult]) -> dict[str, list[str]]:
+    """Warnings that differ only in their figures are said once, with the first as the example."""
+    alike: dict[str, dict[str, str]] = defaultdict(dict)
+    for case in cases:
+        for warning in case.warnings:
+            alike[re.sub(r"[\d.,]+", "", warning.message)][case.id] = warning.message
+    said = {}
+    for messages in alike.values():
+        (first_id, first), *rest = messages.items()
+        example = f"As in #{first_id}: " * any(message != first for _, message in rest)
+        said[example + first] = list(messages)
+    return said
+
+
+def id_ranges(ids: list[str]) -> str:
+    runs: list[list[str]] = []
+    for case_id in ids:
+        if runs and runs[-1][-1].isdecimal() and case_id == str(int(runs[-1][-1]) + 1):
+            runs[-1].append(case_id)
+        else:
+            runs.append([case_id])
+    return ", ".join(run[0] if len(run) == 1 else f"{run[0]}-{run[-1]}" for run in runs)

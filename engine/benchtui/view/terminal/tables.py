@@ -1,0 +1,106 @@
+"""A session as it is printed in a terminal."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from rich import box
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from benchtui.results.session.case import CaseResult
+from benchtui.results.session.model import Session
+from benchtui.view.columns import Column, columns_for, fit, status_style
+from benchtui.view.labels import Labels
+from benchtui.view.notes import id_ranges, warning_notes
+from benchtui.view.sentences import VERDICT_STYLES, comparison_sentence, summary
+from benchtui.view.text import plain
+
+_REASON_LINES = 6
+
+
+def session_report(session: Session, width: int) -> RenderableType:
+    labels = Labels([case.config for case in session.cases])
+    parts: list[RenderableType] = [
+        Text.assemble((plain(session.name), "bold"), f": {summary(session)}"),
+        Text(labels.title(), "dim"),
+        Text(),
+        results_table(session.cases, labels, width),
+    ]
+    verdicts = [
+        Text(comparison_sentence(session, c, labels), f"bold {VERDICT_STYLES[c.verdict]}")
+        for c in session.comparisons
+    ]
+    for section in (verdicts, list(_output_errors(session)), notes(session.cases)):
+        if section:
+            parts += [Text(), *section]
+    return Group(*parts)
+
+
+def results_table(cases: Sequence[CaseResult], labels: Labels, width: int) -> Table:
+    columns = columns_for(cases, labels)
+    axes = columns[1 : 1 + len(labels.varying)]
+    # One column that can wrap reads better than several crushed ones, and keeps the interval.
+    if axes and not _keeps_interval(columns, cases, width):
+        name = Column("case", lambda case: labels.name(case.config), is_number=False)
+        rest = [columns[0], *columns[1 + len(axes) :]]
+        columns = fit(rest, cases, width // 2 + 5)
+        columns.insert(1, name)
+    else:
+        columns = fit(columns, cases, width)
+    table = bare_table()
+    for column in columns:
+        may_wrap = not column.is_number and column.heading != "status"
+        table.add_column(
+            Text(column.heading),
+            justify="right" if column.is_number else "left",
+            no_wrap=not may_wrap,
+            overflow="fold",
+        )
+    for case in cases:
+        *cells, status = (column.cell(case) for column in columns)
+        table.add_row(*map(Text, cells), Text(status, status_style(case)))
+    return table
+
+
+def bare_table(*headings: str) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    for heading in headings:
+        table.add_column(heading, overflow="fold")
+    return table
+
+
+def notes(cases: Sequence[CaseResult]) -> list[RenderableType]:
+    """Each reason and warning once, with the cases that it belongs to."""
+    found: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for case in cases:
+        if case.reason:
+            reason = "\n".join(case.reason.splitlines()[:_REASON_LINES])
+            status = case.status.replace("_", " ")
+            stop = "" if reason.endswith((".", "?", "!")) else "."
+            found[f"{status}: {reason}{stop} {case.hint or ''}", status_style(case)].append(case.id)
+    found.update(((f"! {said}", "yellow"), ids) for said, ids in warning_notes(cases).items())
+    if not found:
+        return []
+    grid = Table.grid(padding=(0, 1))
+    grid.add_column(max_width=14, style="dim")
+    grid.add_column(overflow="fold")
+    for (message, style), ids in found.items():
+        lead, _, rest = plain(message, lines=True).partition(" ")
+        grid.add_row(Text(f"#{plain(id_ranges(ids))}"), Text.assemble((lead, style), " ", rest))
+    return [grid]
+
+
+def _output_errors(session: Session) -> Iterator[RenderableType]:
+    for case in session.cases:
+        if case.output_error is not None:
+            error = f"{case.output_error:.1e}"
+            yield Text(
+                f"#{plain(case.id)} output differs from its baseline's by {error} (relative)"
+            )
+
+
+def _keeps_interval(columns: list[Column], cases: Sequence[CaseResult], width: int) -> bool:
+    needed = [column for column in columns if column.priority <= 1]
+    cells = ([len(c.heading), *(len(c.cell(case)) for case in cases)] for c in needed)
+    return sum(max(lengths) + 2 for lengths in cells) - 2 <= width

@@ -1,0 +1,170 @@
+"""A worker's life: take orders for one case, and report facts."""
+
+from __future__ import annotations
+
+import gc
+import sys
+import traceback
+from collections.abc import Iterator
+from time import perf_counter
+from typing import BinaryIO
+
+from benchtui.spec.protocol import (
+    Build,
+    Building,
+    Built,
+    Failed,
+    Findings,
+    Finished,
+    Order,
+    Report,
+    TakeProfile,
+    Time,
+)
+from benchtui.spec.records import AllocatorReading, Memory
+from benchtui.spec.refusal import OutOfMemory, Refusal, Unsupported, causes
+from benchtui.spec.wire import encode
+from benchtui.worker.drivers import timing
+from benchtui.worker.job import Job
+from benchtui.worker.process import host_memory
+from benchtui.worker.profiling.orders import ProfileOrders
+from benchtui.worker.runtimes import loader
+from benchtui.worker.runtimes.backend import Backend
+from benchtui.worker.workload import Workload
+
+
+class Worker:
+    def __init__(self, reports: BinaryIO) -> None:
+        self._reports = reports
+        self._findings = Findings()
+        self._backend: Backend | None = None
+        self._baseline_bytes: int | None = None
+
+    def obey(self, order: Build, orders: Iterator[Order]) -> None:
+        try:
+            workload = self._build(order)
+            if order.check:
+                from benchtui.worker.drivers.output_check import (
+                    check_output,
+                )  # needs NumPy, which nothing else here does
+
+                check_output(self._job(order), workload.comparable())
+            self._time(workload, orders)
+            self._finish(workload)
+            self._profile(order, workload, orders)
+        except BaseException as error:  # the model's own sys.exit() is a failure too
+            refusal = self._diagnose(error)
+            self._findings.versions = loader.versions()
+            self._report(Failed(refusal.status, refusal.reason, refusal.hint, self._findings))
+
+    def _job(self, order: Build) -> Job:
+        return Job(order, self._findings, self._report)
+
+    def _line_up(self) -> None:
+        """Runs before each sample, off the clock."""
+
+    def _build(self, order: Build) -> Workload:
+        known_modules = set(sys.modules)
+        self._backend = loader.load(order.config.framework)
+        job = self._job(order)
+        job.check_support()
+        build = self._backend.prepare(job)
+        self._findings.versions = loader.versions()
+        self._report(Building(self._findings))
+
+        host_memory.release_garbage()
+        host_memory.reset_peak()
+        self._baseline_bytes = host_memory.resident_bytes()
+        start = perf_counter()
+        workload = build()
+        workload.device.synchronize()
+        self._findings.setup.build_s = perf_counter() - start
+        if order.check is None:  # which gives no time, and may run in a mode of its own
+            job.check_all_applied()
+
+        self._findings.memory.host_build_peak_bytes = host_memory.peak_bytes()
+        host_memory.release_garbage()
+        # Otherwise a full collection would walk every imported object in the middle of a step.
+        gc.freeze()
+        host_memory.reset_peak()
+        workload.device.reset_peaks()
+        self._report(Built(self._findings, loader.imported_since(known_modules)))
+        return workload
+
+    def _time(self, workload: Workload, orders: Iterator[Order]) -> None:
+        cold, warming = True, True
+        for order in orders:
+            if not isinstance(order, Time):
+                return
+            if warming and not order.warmup:
+                warming = False
+                workload.begin_timing()
+            if cold:
+                cold = False
+                self._report(self._first_step(workload))
+            else:
+                self._report(timing.time_block(workload, order, self._line_up))
+
+    def _first_step(self, workload: Workload) -> Report:
+        timed, output = timing.time_first_step(workload, self._line_up)
+        # Checking the output, and compiling, take memory that a step does not.
+        compiled = self._findings.is_compiled
+        if not compiled:
+            self._record_peaks(workload)
+        workload.check_first_output(output)
+        del output
+        if compiled:
+            host_memory.release_garbage()
+        host_memory.reset_peak()
+        workload.device.reset_peaks()
+        return timed
+
+    def _finish(self, workload: Workload) -> None:
+        self._record_peaks(workload)
+        workload.finish()
+        self._findings.versions = loader.versions()
+        self._report(Finished(self._findings))
+
+    def _profile(self, build: Build, workload: Workload, orders: Iterator[Order]) -> None:
+        assert self._backend is not None
+        profile = ProfileOrders(self._backend, self._job(build), workload)
+        for order in orders:
+            assert isinstance(order, TakeProfile)
+            self._report(profile.answer(order))
+
+    def _record_peaks(self, workload: Workload) -> None:
+        peak, baseline = host_memory.peak_bytes(), self._baseline_bytes
+        device = workload.device.memory_peaks() or AllocatorReading()
+        self._findings.memory.raise_to(
+            Memory(
+                host_peak_bytes=peak,
+                host_delta_bytes=peak - baseline if peak and baseline and peak > baseline else None,
+                device_allocated_bytes=device.allocated_bytes,
+                device_reserved_bytes=device.reserved_bytes,
+            )
+        )
+
+    def _diagnose(self, error: BaseException) -> Refusal:
+        for cause in causes(error):
+            if isinstance(cause, Refusal):
+                return cause
+        traceback.print_exception(error)
+        for cause in causes(error):
+            if self._backend is not None and (refusal := self._backend.diagnose(cause)):
+                return refusal
+            if isinstance(cause, MemoryError):
+                return OutOfMemory(f"An allocation was refused. {cause}".strip())
+        if isinstance(error, NotImplementedError):
+            return Unsupported(
+                str(error) or "The model raised NotImplementedError.",
+                "Choose other settings, or drop this case with [[exclude]].",
+            )
+        return Refusal(f"{type(error).__name__}: {error}", "The case's log has the traceback.")
+
+    def _report(self, report: Report) -> None:
+        # The parent reads the log as soon as it hears of a failure.
+        for stream in (sys.stdout, sys.stderr):
+            if not stream.closed:
+                stream.flush()
+        self._reports.write(encode(report))
+        self._reports.flush()

@@ -1,0 +1,46 @@
+"""What a runtime's folder must hold: a `backend.py`, whose `BACKEND` is one of these."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+from benchtui.spec.models import Source
+from benchtui.spec.modes import ModeName
+from benchtui.spec.refusal import Refusal, Unsupported
+from benchtui.worker.job import Job
+from benchtui.worker.profiling.peaks import Kernels
+from benchtui.worker.profiling.profiler import Profiler
+from benchtui.worker.ranks.group import Ranks
+from benchtui.worker.workload import Workload
+
+
+class Backend(ABC):
+    @abstractmethod
+    def prepare(self, job: Job) -> Callable[[], Workload]:
+        """Choose the device, import and download. Return the build, which is timed.
+
+        By the end of the build, each axis must have been applied, resolved or dropped.
+        """
+
+    def preload(self, source: Source, mode: ModeName) -> None:  # noqa: B027
+        """Import, in the template, what such a case needs. Run no operation, touch no device."""
+
+    def diagnose(self, error: BaseException) -> Refusal | None:
+        """Recognise one of the library's own errors, such as running out of memory."""
+        return None
+
+    def devices(self) -> dict[str, str]:
+        """The name of each device that it can use here, by `device` value."""
+        return {"cpu": "CPU"}
+
+    def profiler(self, job: Job, workload: Workload) -> Profiler:
+        raise Unsupported(f"{job.config.framework} has no profiler.", "Set profile.flops = false.")
+
+    def kernels(self, workload: Workload) -> Kernels:
+        """For the device's peaks, which are asked for once the profiler has counted FLOPs."""
+        raise NotImplementedError
+
+    def ranks(self) -> Ranks:
+        """Only for a runtime that lists `workers`."""
+        raise NotImplementedError

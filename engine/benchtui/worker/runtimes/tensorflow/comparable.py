@@ -1,0 +1,77 @@
+"""A TensorFlow workload's weights, inputs and output as NumPy arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from benchtui.spec.refusal import Unsupported
+from benchtui.worker.runtimes.tensorflow.model import Inputs, modules_in, owner_of, tensors_in
+
+# A library model's inputs under torch's names. Masks and segment ids are the same on every side.
+_TOKENS = {
+    "token_ids": "input_ids",
+    "encoder_token_ids": "input_ids",
+    "decoder_token_ids": "decoder_input_ids",
+}
+_IMAGES = "pixel_values"
+
+
+class TensorFlowComparable:
+    def __init__(
+        self, model: Any, inputs: Inputs, bind: Callable[[Inputs], Any], *, is_builder: bool
+    ) -> None:
+        owner = owner_of(model)
+        variables = [] if owner is None else [v for m in modules_in(owner) for v in m.variables]
+        # Keras numbers its names by the order of creation, so the position is what stays put.
+        self._variables = {str(i): variable for i, variable in enumerate(variables)}
+        self._inputs = inputs
+        self._bind = bind
+        self._tensors = inputs.tensors()
+        self._positions = _own_names(inputs) if is_builder else _library_names(inputs)
+
+    def weights(self) -> dict[str, Any]:
+        return {name: _to_numpy(variable) for name, variable in self._variables.items()}
+
+    def inputs(self) -> dict[str, Any]:
+        arrays = {name: _to_numpy(self._tensors[at]) for name, at in self._positions.items()}
+        return {k: np.moveaxis(v, -1, 1) if k == _IMAGES else v for k, v in arrays.items()}
+
+    def assign_weights(self, arrays: dict[str, Any]) -> None:
+        for name, variable in self._variables.items():
+            variable.assign(tf.cast(arrays[name], variable.dtype))
+
+    def assign_inputs(self, arrays: dict[str, Any]) -> None:
+        for name, at in self._positions.items():
+            array = np.moveaxis(arrays[name], 1, -1) if name == _IMAGES else arrays[name]
+            self._tensors[at] = tf.cast(array, self._tensors[at].dtype)
+
+    def output(self) -> Any:
+        step = self._bind(self._inputs.with_tensors(tuple(self._tensors)))
+        first = next(tensors_in(step()), None)
+        if first is None:
+            raise Unsupported("The model returns no tensor.", "Return its result.")
+        return _to_numpy(first)
+
+
+def _own_names(inputs: Inputs) -> dict[str, int]:
+    return {str(at): at for at in range(len(inputs.tensors()))}
+
+
+def _library_names(inputs: Inputs) -> dict[str, int]:
+    first = inputs.args[0]
+    if isinstance(first, dict):
+        named = {_TOKENS[key]: tensor for key, tensor in first.items() if key in _TOKENS}
+    else:
+        named = {_IMAGES if first.dtype.is_floating else "input_ids": first}
+    positions = {id(tensor): at for at, tensor in enumerate(inputs.tensors())}
+    return {name: positions[id(tensor)] for name, tensor in named.items()}
+
+
+def _to_numpy(value: Any) -> Any:
+    tensor = tf.convert_to_tensor(value)
+    # NumPy has no bf16.
+    return (tf.cast(tensor, tf.float32) if tensor.dtype == tf.bfloat16 else tensor).numpy()

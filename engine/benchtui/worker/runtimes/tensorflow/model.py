@@ -1,0 +1,203 @@
+"""A built model with its inputs, and what a source of such models provides."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from benchtui.spec.axes import Config
+from benchtui.spec.refusal import Refusal, Unsupported
+from benchtui.worker.job import Job
+from benchtui.worker.runtimes.tensorflow.devices import TensorFlowDevice
+from benchtui.worker.runtimes.tensorflow.transforms.precision import Precision
+
+_TENSORS = (tf.Tensor, tf.RaggedTensor, tf.SparseTensor)
+
+
+@dataclass(frozen=True)
+class Placement:
+    device: TensorFlowDevice
+    precision: Precision
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """One batch. `loss_fn` is called with the model's output, and then each of `labels`."""
+
+    args: tuple[Any, ...] = ()
+    kwargs: dict[str, Any] = field(default_factory=dict)
+    loss_fn: Callable[..., Any] | None = None
+    labels: tuple[Any, ...] = ()
+
+    def tensors(self) -> list[Any]:
+        return [leaf for leaf in tf.nest.flatten(self._parts()) if isinstance(leaf, _TENSORS)]
+
+    def with_tensors(self, tensors: tuple[Any, ...]) -> Inputs:
+        """The same batch around other tensors, such as a graph's placeholders."""
+        replacements = iter(tensors)
+        leaves = tf.nest.flatten(self._parts())
+        leaves = [next(replacements) if isinstance(leaf, _TENSORS) else leaf for leaf in leaves]
+        args, kwargs, labels = tf.nest.pack_sequence_as(self._parts(), leaves)
+        return Inputs(args, kwargs, self.loss_fn, labels)
+
+    def loss(self, output: Any) -> Any:
+        if self.loss_fn is not None:
+            return self.loss_fn(output, *self.labels)
+        own = output.get("loss") if isinstance(output, Mapping) else getattr(output, "loss", None)
+        if tf.is_tensor(own):
+            return own
+        first = next(tensors_in(output), None)
+        if first is None:
+            raise Refusal(
+                "The model's output holds no tensor to take a loss from.",
+                "Return (model, inputs, loss_fn) from the builder.",
+            )
+        return tf.reduce_mean(tf.cast(first, tf.float32))
+
+    def _parts(self) -> tuple[Any, ...]:
+        return self.args, self.kwargs, self.labels
+
+
+class Decoder(ABC):
+    """A language model in the terms of greedy decoding. Logits are for the last position only."""
+
+    @abstractmethod
+    def read(self, prompt: Any) -> tuple[Any, Any]:
+        """The ids that the decoder starts from, and what else it sees: the encoder's output."""
+
+    @abstractmethod
+    def logits(self, ids: Any, context: Any) -> Any:
+        """From the whole text, with no cache."""
+
+    @abstractmethod
+    def fill_cache(self, ids: Any, context: Any, length: int) -> tuple[Any, Any, Any]:
+        """The logits, a cache of `length` positions, and the context for `extend`."""
+
+    @abstractmethod
+    def extend(self, token: Any, position: Any, cache: Any, context: Any) -> tuple[Any, Any]:
+        """The logits after one more token, and the cache with that token in it."""
+
+
+class ModelSource(ABC):
+    """The constructor imports, downloads and resolves axes. The methods are on the clock."""
+
+    can_take_other_inputs = True  # False where part of its input was computed ahead
+
+    def __init__(self, job: Job, placement: Placement) -> None:
+        self.job = job
+        self.placement = placement
+        self.weight_files: list[Path] = []
+
+    @abstractmethod
+    def model(self) -> Any:
+        """A Keras layer or other callable, on the device and in the precision."""
+
+    @abstractmethod
+    def inputs(self, model: Any) -> Inputs:
+        """One batch on the device, with a loss where the model has a head."""
+
+    def forward_pass(self, model: Any, inputs: Inputs, *, training: bool) -> Callable[[], Any]:
+        return functools.partial(model, *inputs.args, **inputs.kwargs, training=training)
+
+    def trainable(self, model: Any, tape: Any) -> list[Any]:
+        """The variables to differentiate, after a forward pass under this tape."""
+        return list(model.trainable_variables)
+
+    def check_output(self, model: Any, output: object) -> None:  # noqa: B027
+        """Refuse a model that did not run as the case asked."""
+
+    def decoder(self, model: Any) -> Decoder:
+        raise self.cannot_generate()
+
+    def cannot_generate(self) -> Unsupported:
+        return Unsupported(
+            f"{self.job.config.model} is not a decoder, so it cannot generate.",
+            "Use inference, or a model such as gpt2 or t5-small.",
+        )
+
+    def resolve_attention(self, *, present: bool) -> None:
+        if not present:
+            self.job.drop(Config.attention)
+        else:
+            self.job.apply(Config.attention)  # which refuses what Keras lacks
+            self.job.resolve(Config.attention, "eager")
+
+    def image_batch(self, classes: int | None, channels: int = 3) -> Inputs:
+        size, batch = self.job.apply(Config.image_size), self.job.apply(Config.batch_size)
+        images = tf.random.normal((batch, size, size, channels))
+        images = tf.cast(images, self.placement.precision.weights)
+        if classes is None:
+            return Inputs((images,))
+        return classified((images,), random_ids((batch,), classes))
+
+
+def classified(args: tuple[Any, ...], labels: Any) -> Inputs:
+    """A batch for a model that returns the logits of these labels."""
+    return Inputs(args, {}, cross_entropy, (labels,))
+
+
+def cross_entropy(logits: Any, labels: Any) -> Any:
+    losses = tf.nn.sparse_softmax_cross_entropy_with_logits(labels, tf.cast(logits, tf.float32))
+    return tf.reduce_mean(losses)
+
+
+def random_ids(shape: tuple[int, ...], limit: int) -> Any:
+    return tf.random.uniform(shape, maxval=limit, dtype=tf.int32)
+
+
+def tensors_in(value: Any) -> Iterator[Any]:
+    """In the model's own order, where tf.nest would sort a dict by key."""
+    if isinstance(value, tf.Tensor):
+        yield value
+    elif isinstance(value, tf.IndexedSlices | tf.RaggedTensor | tf.SparseTensor):
+        yield from tensors_in(value.values)
+    elif isinstance(value, Mapping):
+        yield from tensors_in(list(value.values()))
+    elif isinstance(value, tuple | list):
+        for item in value:
+            yield from tensors_in(item)
+    elif dataclasses.is_dataclass(value):
+        yield from tensors_in([getattr(value, part.name) for part in dataclasses.fields(value)])
+
+
+def owner_of(model: Any) -> Any:
+    """The layer or tf.Module itself, or the owner of a bound method. None for a function."""
+    owner = getattr(model, "__self__", model)
+    return owner if isinstance(owner, keras.Layer | tf.Module) else None
+
+
+def parameters_of(owner: Any) -> list[Any]:
+    """The tf.Variables that are learnable, frozen ones included."""
+    # Freezing a layer changes only Keras's flag, so TensorFlow's still tells what is a statistic.
+    variables = (v.value if isinstance(v, keras.Variable) else v for v in _variables_of(owner))
+    return list({id(v): v for v in variables if v.trainable}.values())
+
+
+def modules_in(owner: Any) -> list[Any]:
+    """The owner, with the Keras layers that a tf.Module holds but leaves out of `variables`."""
+    if isinstance(owner, keras.Layer):
+        return [owner]
+    return [owner, *owner._flatten(predicate=lambda value: isinstance(value, keras.Layer))]
+
+
+def record_size(job: Job, model: Any) -> None:
+    if (owner := owner_of(model)) is None:
+        return
+    parameters = parameters_of(owner)
+    job.findings.parameters = sum(p.shape.num_elements() for p in parameters)
+    if parameters:
+        sizes = (p.shape.num_elements() * p.dtype.size for p in parameters)
+        job.findings.memory.weights_bytes = sum(sizes)
+
+
+def _variables_of(owner: Any) -> Iterator[Any]:
+    for module in modules_in(owner):
+        yield from module.variables

@@ -1,0 +1,212 @@
+"""What one step is in `inference`, `train` and `load`."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from benchtui.spec.axes import Config
+from benchtui.spec.refusal import Unsupported, unhandled
+from benchtui.spec.warnings import Warn
+from benchtui.worker.drivers import training
+from benchtui.worker.drivers.loading import Loading
+from benchtui.worker.job import Job
+from benchtui.worker.runtimes.tensorflow.comparable import TensorFlowComparable
+from benchtui.worker.runtimes.tensorflow.devices import TensorFlowDevice
+from benchtui.worker.runtimes.tensorflow.model import Inputs, ModelSource, record_size, tensors_in
+from benchtui.worker.runtimes.tensorflow.transforms.execution import Execution
+from benchtui.worker.workload import Comparable, Workload
+
+_WEIGHT_DECAY = 0.01  # PyTorch's default
+_LOSS_SCALE = 2.0**15  # where Keras's dynamic scale starts
+
+
+class ModelWorkload(Workload):
+    """A mode that calls one built model over and over."""
+
+    device: TensorFlowDevice
+
+    def __init__(self, job: Job, source: ModelSource) -> None:
+        self.job = job
+        self.source = source
+        self.device = source.placement.device
+        self.precision = source.placement.precision
+        self.model = source.model()
+        self.inputs = source.inputs(self.model)
+        self.execution = Execution(job, self.device)
+
+    def check_first_output(self, output: object) -> None:
+        self.execution.first_step_done()
+        self.source.check_output(self.model, output)
+        # Soft placement has to stay on, for the integer operations that only a CPU has.
+        floats = _floats_in(output)
+        if floats and not any(map(self.device.holds, floats)):
+            raise Unsupported(
+                f"The model's output is on {floats[0].device}, not {self.device.label}.",
+                "Remove its tf.device() scopes, or choose that device.",
+            )
+
+    def finish(self) -> None:
+        record_size(self.job, self.model)  # only now, as a layer may be built by its first call
+        self.execution.finish()
+
+    def check_finite(self, value: object) -> None:
+        if not all(tf.reduce_all(tf.math.is_finite(tensor)) for tensor in _floats_in(value)):
+            training.warn_of_non_finite(self.job)
+
+    def bind(self, work: Callable[[Inputs], Any], inputs: Inputs) -> Callable[[], Any]:
+        """The work as a step, with each tensor of the batch as an argument of its graph."""
+        tensors = inputs.tensors()
+        if self.execution.is_eager:
+            return functools.partial(work, inputs)
+        compiled = self.execution.compile(lambda *given: work(inputs.with_tensors(given)))
+        return functools.partial(compiled, *tensors)
+
+
+class Inference(ModelWorkload):
+    def __init__(self, job: Job, source: ModelSource) -> None:
+        super().__init__(job, source)
+        if self.execution.is_eager:
+            self._step = source.forward_pass(self.model, self.inputs, training=False)
+        else:
+            self._step = self.bind(self._traced_forward, self.inputs)
+
+    def step(self) -> object:
+        return self._step()
+
+    def bare_step(self) -> Callable[[], object]:
+        return self._step
+
+    def check_first_output(self, output: object) -> None:
+        super().check_first_output(output)
+        self.check_finite(output)
+
+    def comparable(self) -> Comparable:
+        if not self.source.can_take_other_inputs:
+            raise Unsupported(
+                "TensorFlow cannot check an output that was computed ahead.", "Try torch."
+            )
+        self.step()  # a layer may be built by its first call
+        is_builder = self.job.source["kind"] == "builder"
+        bind = partial(self.bind, self._traced_forward)
+        return TensorFlowComparable(self.model, self.inputs, bind, is_builder=is_builder)
+
+    def _traced_forward(self, inputs: Inputs) -> list[Any]:
+        output = self.source.forward_pass(self.model, inputs, training=False)()
+        # A graph runs only what it returns, and can return only tensors.
+        if tensors := list(tensors_in(output)):
+            return tensors
+        raise Unsupported(
+            "The model returns no tensor, so its graph would be pruned to nothing.",
+            'Return the result, or use execution = "eager".',
+        )
+
+
+class Training(ModelWorkload):
+    def __init__(self, job: Job, source: ModelSource) -> None:
+        super().__init__(job, source)
+        self.optimizer = self._make_optimizer()
+        self._step = self.bind(self._train, self.inputs)
+        self._last_loss: Any = None
+        self._scale_when_warm = 0.0
+
+    def step(self) -> object:
+        output = self._step()
+        self._last_loss = output[0]
+        return output
+
+    def check_first_output(self, output: object) -> None:
+        super().check_first_output(output)
+        self.check_finite(self._last_loss)
+
+    def begin_timing(self) -> None:
+        self._scale_when_warm = self._dynamic_scale()
+
+    def finish(self) -> None:
+        super().finish()
+        self.check_finite(self._last_loss)
+        if self._dynamic_scale() < self._scale_when_warm:
+            self.job.warn(Warn.UPDATES_SKIPPED)
+
+    def forward(self, inputs: Inputs) -> tuple[Any, Any]:
+        """The loss, and the tape that recorded it."""
+        with tf.GradientTape() as tape:
+            return self._loss(inputs), tape
+
+    def backward(self, loss: Any, tape: Any) -> list[tuple[Any, Any]]:
+        """Each gradient with its variable."""
+        with tape:
+            scaled = self._scale(loss)
+        variables = self.source.trainable(self.model, tape)
+        gradients = tape.gradient(scaled, variables) if variables else []
+        pairs = [(g, v) for g, v in zip(gradients, variables, strict=True) if g is not None]
+        if not pairs:
+            raise Unsupported(
+                "The loss depends on no trainable variable, so there is nothing to train.",
+                "Use inference, or unfreeze some layers.",
+            )
+        return pairs
+
+    def _train(self, inputs: Inputs) -> tuple[Any, list[Any]]:
+        """The loss, and the gradients unless they were applied. A graph prunes unused ones."""
+        loss, tape = self.forward(inputs)
+        pairs = self.backward(loss, tape)
+        if self.optimizer is None:
+            return loss, [gradient for gradient, _ in pairs]
+        self.optimizer.apply_gradients(pairs)
+        return loss, []
+
+    def _loss(self, inputs: Inputs) -> Any:
+        loss = inputs.loss(self.source.forward_pass(self.model, inputs, training=True)())
+        if not tf.is_tensor(loss) or loss.shape.num_elements() not in (1, None):
+            raise training.loss_not_scalar()
+        return tf.cast(loss, tf.float32)
+
+    def _scale(self, loss: Any) -> Any:
+        if not self.precision.scales_loss:
+            return loss
+        return loss * _LOSS_SCALE if self.optimizer is None else self.optimizer.scale_loss(loss)
+
+    def _dynamic_scale(self) -> float:
+        """0 where there is none."""
+        scale = getattr(self.optimizer, "dynamic_scale", None)
+        return 0.0 if scale is None else float(scale.numpy())
+
+    def _make_optimizer(self) -> Any:
+        match name := self.job.apply(Config.optimizer):
+            case "none":
+                return None
+            case "sgd":
+                optimizer = keras.optimizers.SGD(training.LEARNING_RATE)
+            case "adamw":
+                epsilon = training.adam_epsilon(self.job)
+                optimizer = keras.optimizers.AdamW(
+                    training.LEARNING_RATE, _WEIGHT_DECAY, epsilon=epsilon
+                )
+            case _:
+                raise unhandled(name)
+        if self.precision.scales_loss:
+            return keras.optimizers.LossScaleOptimizer(optimizer, _LOSS_SCALE)
+        return optimizer
+
+
+class _Loading(Loading):
+    def check_first_output(self, output: object) -> None:
+        record_size(self._job, output)
+
+
+def loading(job: Job, source: ModelSource) -> Workload:
+    def load() -> object:
+        with source.placement.device.scope():
+            return source.model()
+
+    return _Loading(job, source.placement.device, source.weight_files, load)
+
+
+def _floats_in(value: object) -> list[Any]:
+    return [tensor for tensor in tensors_in(value) if tensor.dtype.is_floating]

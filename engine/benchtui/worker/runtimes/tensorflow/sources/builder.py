@@ -1,0 +1,171 @@
+"""The user's own model."""
+
+from __future__ import annotations
+
+import functools
+import gc
+import inspect
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from benchtui.spec.refusal import Unsupported
+from benchtui.spec.warnings import Warn
+from benchtui.worker.job import Job
+from benchtui.worker.runtimes.tensorflow.model import (
+    Inputs,
+    ModelSource,
+    Placement,
+    modules_in,
+    owner_of,
+    parameters_of,
+    tensors_in,
+)
+from benchtui.worker.sources.builder import UserModel, find_builder
+
+# Keras advises float32 for a mixed model's last layer, so a small share of it is as asked.
+_STRAY_SHARE = 0.1
+
+
+class BuilderSource(ModelSource):
+    _built: UserModel
+
+    def __init__(self, job: Job, placement: Placement) -> None:
+        super().__init__(job, placement)
+        self._builder = find_builder(job)
+        # A builder that asks for the precision may mix types on purpose.
+        self._sets_precision = "precision" in self._builder.arguments
+        self._takes_training = False
+        self._parts: list[Any] = []  # the layers, modules and variables that hold the weights
+
+    def model(self) -> Any:
+        self._built = self._builder.call()
+        model = self._built.model
+        if any(base.__module__.startswith("torch.") for base in type(model).__mro__):
+            raise Unsupported(
+                "The builder returned a PyTorch module, and this case is for TensorFlow.",
+                'Set framework = "torch".',
+            )
+        self._takes_training = isinstance(model, keras.Layer) or _names_training(model)
+        owner = owner_of(model)
+        self._parts = _live_parts() if owner is None else modules_in(owner)
+        # Raw variables exist already, and a first call would fail on inputs of another type.
+        if not any(isinstance(part, keras.Layer) for part in self._parts):
+            self._check_weight_types()
+        return model
+
+    def inputs(self, model: Any) -> Inputs:
+        built = self._built
+        del self._built  # so that the originals of converted inputs are freed
+        args, kwargs = tf.nest.map_structure(self._place, (built.args, built.kwargs))
+        # A functional model takes all its inputs as one argument.
+        if isinstance(model, keras.Function) and len(model.inputs) == len(args) > 1:
+            args = (list(args),)
+        elif isinstance(model, keras.Function) and not args and "inputs" not in kwargs:
+            args, kwargs = (kwargs,), {}
+        return Inputs(args, kwargs, built.loss_fn and functools.partial(_call, built.loss_fn))
+
+    def forward_pass(self, model: Any, inputs: Inputs, *, training: bool) -> Callable[[], Any]:
+        kwargs = {**inputs.kwargs, "training": training} if self._takes_training else inputs.kwargs
+        call = model if tf.executing_eagerly() else functools.partial(_call, model)
+        return functools.partial(call, *inputs.args, **kwargs)
+
+    def trainable(self, model: Any, tape: Any) -> list[Any]:
+        if isinstance(model, keras.Layer):
+            return super().trainable(model, tape)
+        # The tape also watches the weights of a frozen Keras layer.
+        layers = (part for part in self._parts if isinstance(part, keras.Layer))
+        frozen = {id(weight.value) for layer in layers for weight in layer.non_trainable_weights}
+        return [variable for variable in tape.watched_variables() if id(variable) not in frozen]
+
+    def check_output(self, model: Any, output: object) -> None:
+        weights = self._weights()
+        device = self.placement.device
+        if weights and not any(device.holds(weight) for weight, _ in weights):
+            raise Unsupported(
+                f"The model's weights are on {weights[0][0].device}, not {device.label}.",
+                "Remove its tf.device() scopes, or choose that device.",
+            )
+        if weights:
+            self._check_weight_types()
+            return
+        types = {tensor.dtype.name for tensor in tensors_in(output) if tensor.dtype.is_floating}
+        if types and self.placement.precision.compute not in types and not self._sets_precision:
+            raise self._other_precision(types)
+
+    def _check_weight_types(self) -> None:
+        """The policy misses raw operations, layers with a dtype, and models loaded from a file."""
+        precision = self.placement.precision
+        sizes: Counter[tuple[str, str]] = Counter()
+        for weight, compute in self._weights():
+            sizes[weight.dtype.name, compute] += weight.shape.num_elements()
+        total = sizes.total()
+        del sizes[precision.weights, precision.compute]
+        if self._sets_precision or sizes.total() <= total * _STRAY_SHARE:
+            return
+        found = {compute if compute != precision.compute else kept for kept, compute in sizes}
+        if sizes.total() > total / 2:
+            raise self._other_precision(found)
+        share, types = sizes.total() / total, ", ".join(sorted(found))
+        self.job.warn(Warn.PRECISION_PARTIAL, share=share, types=types, precision=precision.name)
+
+    def _other_precision(self, found: set[str]) -> Unsupported:
+        return Unsupported(
+            f"The model is in {', '.join(sorted(found))}, not {self.placement.precision.name}.",
+            "Make it of Keras layers that have no dtype of their own, or take `precision` in the "
+            "builder and apply it.",
+        )
+
+    def _weights(self) -> list[tuple[Any, str]]:
+        """Each parameter, with the type that it is computed in."""
+        found: dict[int, tuple[Any, str]] = {}
+        for part in self._parts:
+            for weight in [part] if isinstance(part, tf.Variable) else parameters_of(part):
+                if weight.trainable and weight.dtype.is_floating:
+                    found[id(weight)] = weight, weight.dtype.name
+        for root in (part for part in self._parts if isinstance(part, keras.Layer)):
+            # Parents come first, so the layer that owns a weight has the last word.
+            for layer in root._flatten_layers():
+                for weight in parameters_of(layer):
+                    if id(weight) in found:
+                        found[id(weight)] = weight, layer.compute_dtype
+        return list(found.values())
+
+    def _place(self, value: Any) -> Any:
+        if not isinstance(value, np.ndarray | tf.Tensor):
+            return value
+        tensor = tf.convert_to_tensor(value)
+        if tensor.dtype.is_floating and not self._sets_precision:
+            tensor = tf.cast(tensor, self.placement.precision.weights)
+        return tf.identity(tensor)  # a copy, if it was made on another device
+
+
+def choose_source(job: Job, placement: Placement) -> ModelSource:
+    return BuilderSource(job, placement)
+
+
+def _call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """The user's code may branch on a tensor, as it could under their own tf.function."""
+    if tf.executing_eagerly():
+        return function(*args, **kwargs)
+    return tf.autograph.to_graph(_plain_call)(function, args, kwargs)
+
+
+def _plain_call(function: Any, args: Any, kwargs: Any) -> Any:
+    return function(*args, **kwargs)
+
+
+def _names_training(function: Any) -> bool:
+    try:
+        return "training" in inspect.signature(function).parameters
+    except ValueError:
+        return False
+
+
+def _live_parts() -> list[Any]:
+    """A function cannot list the weights that it closes over, but the process holds no others."""
+    return [item for item in gc.get_objects() if issubclass(type(item), keras.Layer | tf.Variable)]

@@ -1,0 +1,1 @@
+"""What is done to a model between its source and its steps."""

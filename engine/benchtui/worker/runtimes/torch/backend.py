@@ -1,0 +1,143 @@
+"""Puts a PyTorch case together: a device, a model source, a precision and a mode."""
+
+from __future__ import annotations
+
+import importlib
+import random
+import sys
+from collections.abc import Callable
+from typing import cast
+
+import torch
+
+from benchtui.spec.axes import Config
+from benchtui.spec.models import Source
+from benchtui.spec.modes import ModeName
+from benchtui.spec.refusal import OutOfMemory, Refusal, Unsupported, unhandled
+from benchtui.worker.job import Job
+from benchtui.worker.profiling.profiler import Profiler
+from benchtui.worker.ranks.group import Ranks
+from benchtui.worker.runtimes.backend import Backend
+from benchtui.worker.runtimes.device_choice import choose_device, list_devices
+from benchtui.worker.runtimes.loader import require
+from benchtui.worker.runtimes.torch.devices import KINDS
+from benchtui.worker.runtimes.torch.model import ModelSource, Placement
+from benchtui.worker.runtimes.torch.modes import Inference, ModelWorkload, Training, loading
+from benchtui.worker.runtimes.torch.profiling.kernels import Kernels
+from benchtui.worker.runtimes.torch.profiling.passes import TorchProfiler
+from benchtui.worker.runtimes.torch.transforms.precision import choose_precision
+from benchtui.worker.workload import Workload
+
+# By source kind: our module, and the library that it needs.
+_SOURCES = {
+    "transformers": ("hf", "transformers"),
+    "ebert": ("deformer", "transformers"),
+    "timm": ("timm_models", "timm"),
+    "builder": ("builder", "torch"),
+}
+
+_OUT_OF_MEMORY = (
+    "DefaultCPUAllocator",
+    "out of memory",
+    "CUBLAS_STATUS_ALLOC_FAILED",
+    "CUDNN_STATUS_ALLOC_FAILED",
+    "RESOURCE_EXHAUSTED",
+    "std::bad_alloc",
+)
+
+
+class TorchBackend(Backend):
+    def preload(self, source: Source, mode: ModeName) -> None:
+        _source_class(source).preload(source)
+        if mode == "train":
+            # torch.optim imports this on first use, which takes seconds.
+            importlib.import_module("torch._dynamo")
+
+    def prepare(self, job: Job) -> Callable[[], Workload]:
+        torch.set_num_threads(job.apply(Config.threads))
+        device = choose_device(job, KINDS, f"torch {torch.__version__}")
+        placement = Placement(device, choose_precision(job, device))
+        if job.group is not None:
+            job.group.join(device)
+        _seed(job.seed)
+        with job.downloading():
+            source = _source_class(job.source)(job, placement)
+
+        def build() -> Workload:
+            _seed(job.seed)
+            return _workload(job, source)
+
+        return build
+
+    def diagnose(self, error: BaseException) -> Refusal | None:
+        message = str(error)
+        if isinstance(error, torch.OutOfMemoryError) or (
+            isinstance(error, RuntimeError) and any(sign in message for sign in _OUT_OF_MEMORY)
+        ):
+            return OutOfMemory(message)
+        if type(error).__name__ == "FailOnRecompileLimitHit" or "Detected recompile" in message:
+            return Refusal(
+                "torch.compile keeps recompiling this model, so its steps cannot be timed as "
+                "compiled.",
+                "Keep its shapes and Python values fixed between steps. The log has the cause.",
+            )
+        if "Expected to have finished reduction" in message:
+            return Unsupported(
+                "The model leaves out parameters in some steps, and used them all in its first.",
+                "DistributedDataParallel must know that ahead. Use all of them in every step.",
+            )
+        return None
+
+    def devices(self) -> dict[str, str]:
+        return list_devices(KINDS)
+
+    def profiler(self, job: Job, workload: Workload) -> Profiler:
+        assert isinstance(workload, ModelWorkload)
+        return TorchProfiler(job, workload)
+
+    def kernels(self, workload: Workload) -> Kernels:
+        assert isinstance(workload, ModelWorkload)
+        return Kernels(workload)
+
+    def ranks(self) -> Ranks:
+        from benchtui.worker.runtimes.torch import ranks
+
+        return ranks
+
+
+def _workload(job: Job, source: ModelSource) -> Workload:
+    match mode := job.apply(Config.mode):
+        case "inference":
+            return Inference(job, source)
+        case "train":
+            if job.group is None:
+                return Training(job, source)
+            from benchtui.worker.runtimes.torch.data_parallel import ParallelTraining
+
+            return ParallelTraining(job, source)
+        case "generate":
+            from benchtui.worker.runtimes.torch.generation import Generation
+
+            return Generation(job, source)
+        case "load":
+            return loading(job, source)
+        case _:
+            raise unhandled(mode)
+
+
+def _source_class(source: Source) -> type[ModelSource]:
+    module, library = _SOURCES[source["kind"]]
+    require(library)
+    return cast(
+        "type[ModelSource]", importlib.import_module(f".sources.{module}", __package__).SOURCE
+    )
+
+
+def _seed(seed: int) -> None:
+    random.seed(seed)
+    torch.manual_seed(seed)
+    if "numpy" in sys.modules:
+        sys.modules["numpy"].random.seed(seed % 2**32)
+
+
+BACKEND = TorchBackend()

@@ -1,0 +1,102 @@
+"""`train` on several ranks, under DistributedDataParallel."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
+
+import torch
+import torch.distributed as dist
+from torch.nn.parallel import DistributedDataParallel
+
+from benchtui.spec.protocol import ProbePart
+from benchtui.worker.drivers import training
+from benchtui.worker.job import Job
+from benchtui.worker.runtimes.torch.model import ModelSource, module_of
+from benchtui.worker.runtimes.torch.modes import Training, leaves_of
+from benchtui.worker.runtimes.torch.ranks import TorchGroup
+
+_BUCKET_BYTES = 25 * 2**20  # DDP's own
+
+
+class ParallelTraining(Training):
+    def __init__(self, job: Job, source: ModelSource) -> None:
+        super().__init__(job, source)
+        assert isinstance(job.group, TorchGroup)
+        self._group = job.group
+        # DDP needs the parameters first, and only a forward pass shows those of a lazy module
+        # or a function. It is eager, as the compiler splits its graph only if DDP is the caller.
+        inputs = self.inputs
+        loss = self.precision.wrap(lambda: inputs.loss(self.model(*inputs.args, **inputs.kwargs)))()
+        self._parameters = self._find_parameters(loss)
+        skips_some = not set(self._parameters) <= set(leaves_of(loss)) or _drops_layers(self.model)
+        del loss
+        self._loss = self._ddp = DistributedDataParallel(
+            _Loss(self.model, self._parameters, self._loss),
+            find_unused_parameters=any(self._group.gather(skips_some)),
+        )
+
+    def check_first_output(self, output: object) -> None:
+        super().check_first_output(output)
+        gradients = self._gradients()
+        values = [_values(gradient) for gradient in gradients]
+        self.job.findings.exchange_bytes = sum(each.nbytes for each in values)
+        total = math.fsum(float(each.abs().sum(dtype=torch.float64)) for each in values)
+        training.check_averaged(self._group.gather(total))
+
+    def part(self, name: ProbePart) -> Callable[[], object]:
+        return self._compute if name == "compute" else self._exchange()
+
+    def _compute(self) -> None:
+        self.clear_gradients()
+        with self._ddp.no_sync():
+            self.backward(self._loss())
+
+    def _exchange(self) -> Callable[[], None]:
+        """As DDP sends them: dense gradients in buckets, and each sparse one by itself."""
+        buckets = [gradient.coalesce() for gradient in self._gradients() if gradient.is_sparse]
+        counts: dict[torch.dtype, int] = defaultdict(int)
+        for parameter in self._parameters:
+            if parameter.grad is None or not parameter.grad.is_sparse:
+                counts[parameter.dtype] += parameter.numel()
+        self.clear_gradients()  # which makes room
+        for dtype, count in counts.items():
+            flat = torch.zeros(count, dtype=dtype, device=self.device.torch)
+            buckets += flat.split(_BUCKET_BYTES // dtype.itemsize)
+
+        def exchange() -> None:
+            for work in [dist.all_reduce(bucket, async_op=True) for bucket in buckets]:
+                work.wait()
+
+        return exchange
+
+    def _gradients(self) -> list[torch.Tensor]:
+        return [parameter.grad for parameter in self._parameters if parameter.grad is not None]
+
+
+class _Loss(torch.nn.Module):  # type: ignore[misc]
+    """Any model in any execution, as the module that DDP needs."""
+
+    def __init__(self, model: Any, parameters: list[torch.Tensor], loss: Callable[[], Any]) -> None:
+        super().__init__()
+        self.model = module_of(model)
+        own = set(self.parameters())
+        # These may be plain tensors, which register_parameter refuses.
+        self._parameters.update((f"p{i}", p) for i, p in enumerate(parameters) if p not in own)
+        self._loss = loss
+
+    def forward(self) -> Any:
+        return self._loss()
+
+
+def _values(gradient: torch.Tensor) -> torch.Tensor:
+    return gradient.coalesce().values() if gradient.is_sparse else gradient
+
+
+def _drops_layers(model: Any) -> bool:
+    """transformers' LayerDrop skips layers at random, which one pass may not show."""
+    config = getattr(module_of(model), "config", None)
+    names = ("layerdrop", "encoder_layerdrop", "decoder_layerdrop")
+    return any(getattr(config, name, 0) for name in names)

@@ -1,0 +1,144 @@
+"""`generate`: greedy decoding of exactly `new_tokens` tokens, with transformers' own loop."""
+
+from __future__ import annotations
+
+import functools
+from time import perf_counter
+from typing import Any
+
+import torch
+import transformers
+
+from benchtui.spec.axes import Config
+from benchtui.spec.protocol import SeriesName
+from benchtui.spec.refusal import Refusal, Unsupported, unhandled
+from benchtui.worker.inputs.shapes import resolve_cache_length
+from benchtui.worker.job import Job
+from benchtui.worker.runtimes.torch.comparable import TorchComparable
+from benchtui.worker.runtimes.torch.model import ModelSource
+from benchtui.worker.runtimes.torch.modes import ModelWorkload
+from benchtui.worker.runtimes.torch.transforms.execution import Compiled
+from benchtui.worker.workload import Comparable
+
+
+class Generation(ModelWorkload):
+    def __init__(self, job: Job, source: ModelSource) -> None:
+        super().__init__(job, source, trains=False)
+        self._new_tokens = job.apply(Config.new_tokens)
+        self._tokens_made = 0
+        self._first_token_at = self._last_token_at = 0.0
+        self._cache_length = self._choose_cache_length()
+        # A checkpoint's own settings may ask for beams, sampling or penalties.
+        self.model.generation_config = self._greedy_settings()
+        if isinstance(self.execution, Compiled):
+            self._compile_decoding(self.execution)
+        # Whisper's own generate() is a transcription pipeline, which may decode several times.
+        generate = functools.partial(transformers.GenerationMixin.generate, self.model)
+        self._generate = self.precision.wrap(generate)
+        self._criteria = transformers.StoppingCriteriaList([self._on_token])
+        self._never = torch.zeros(job.config.batch_size, dtype=torch.bool).to(self.device.torch)
+        job.findings.tokens_per_step = job.config.batch_size * self._new_tokens
+
+    def step(self) -> object:
+        tokens = self._decode()
+        self.device.end_step(tokens)
+        if self._tokens_made != self._new_tokens:
+            raise Refusal(
+                f"The model made {self._tokens_made} tokens in place of {self._new_tokens}.",
+                "Its generation loop cannot be timed by the token. Use inference.",
+            )
+        return tokens
+
+    def marks(self, start: float, end: float) -> dict[SeriesName, float]:
+        marks: dict[SeriesName, float] = {"first_token_s": self._first_token_at - start}
+        if self._new_tokens > 1:
+            decoding_s = self._last_token_at - self._first_token_at
+            marks["per_token_s"] = decoding_s / (self._new_tokens - 1)
+        return marks
+
+    def comparable(self) -> Comparable:
+        return TorchComparable(self.model, self.inputs, self._logits_along_a_fixed_text)
+
+    def _logits_along_a_fixed_text(self) -> torch.Tensor:
+        """Left to choose, two sides would part at the first near tie, and never agree again."""
+        seen: list[torch.Tensor] = []
+
+        def dictate(_: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
+            seen.append(logits.clone())
+            dictated = torch.zeros_like(logits)
+            dictated[:, (7 * len(seen)) % logits.shape[1]] = 1
+            return dictated
+
+        processors = transformers.LogitsProcessorList([dictate])
+        self._decode(logits_processor=processors)
+        return torch.stack(seen)
+
+    def _decode(self, **extra: Any) -> Any:
+        self._tokens_made = 0
+        return self._generate(**self.inputs.kwargs, **extra, stopping_criteria=self._criteria)
+
+    def _compile_decoding(self, execution: Compiled) -> None:
+        """The prompt stays eager: a cache made inside a graph cannot be used by CUDA graphs."""
+        eager = self.model.forward
+        # Without a static cache the shapes grow with each token.
+        compiled = execution.compile(eager, dynamic=False if self._cache_length else None)
+
+        @functools.wraps(eager)  # generate() reads the signature to learn the model's inputs
+        def forward(*args: Any, **kwargs: Any) -> Any:
+            return (compiled if self._tokens_made else eager)(*args, **kwargs)
+
+        self.model.forward = forward
+
+    def _on_token(self, *_: Any, **__: Any) -> torch.Tensor:
+        self._tokens_made += 1
+        if self._tokens_made in (1, self._new_tokens):
+            self.device.synchronize()
+            self._last_token_at = perf_counter()
+            if self._tokens_made == 1:
+                self._first_token_at = self._last_token_at
+        return self._never
+
+    def _greedy_settings(self) -> Any:
+        own, config = self.model.generation_config, self.model.config
+        start = own.decoder_start_token_id
+        static = {"cache_implementation": "static", "max_cache_len": self._cache_length}
+        return transformers.GenerationConfig(
+            **(static if self._cache_length else {}),
+            max_new_tokens=self._new_tokens,
+            do_sample=False,
+            use_cache=self.job.config.cache != "none",
+            # With no end-of-text token, nothing stops early and no logits need masking.
+            eos_token_id=None,
+            pad_token_id=own.pad_token_id or 0,
+            bos_token_id=own.bos_token_id,
+            decoder_start_token_id=start if config.is_encoder_decoder else None,
+            # A static cache would otherwise compile the decoding by itself on a GPU.
+            disable_compile=True,
+        )
+
+    def _choose_cache_length(self) -> int | None:
+        match cache := self.job.apply(Config.cache):
+            case "static":
+                return self._static_cache_length()
+            case "dynamic" | "none":
+                return None
+            case _:
+                raise unhandled(cache)
+
+    def _static_cache_length(self) -> int:
+        if not self.model._supports_default_dynamic_cache():
+            raise Unsupported(
+                f"{type(self.model).__name__} has no static cache.", 'Use cache = "dynamic".'
+            )
+        needed = self._new_tokens
+        if self.model.config.is_encoder_decoder:
+            needed += 1  # the decoder's prompt is its start token
+        else:
+            needed += self.job.config.sequence_length
+        length = resolve_cache_length(self.job, needed)
+        if not hasattr(transformers.GenerationConfig(), "max_cache_len") and length != needed:
+            raise Unsupported(
+                f"transformers {transformers.__version__} sizes a static cache by itself.",
+                "Upgrade transformers, or leave max_cache_length out.",
+            )
+        return length

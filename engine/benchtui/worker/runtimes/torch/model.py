@@ -1,0 +1,106 @@
+"""A built model with its inputs, and what a source of such models provides."""
+
+from __future__ import annotations
+
+import dataclasses
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.utils._pytree import tree_map_only
+
+from benchtui.spec.models import Source
+from benchtui.spec.refusal import Refusal
+from benchtui.worker.job import Job
+from benchtui.worker.runtimes.torch.devices import TorchDevice
+from benchtui.worker.runtimes.torch.transforms.precision import Precision
+
+
+@dataclass(frozen=True)
+class Placement:
+    device: TorchDevice
+    precision: Precision
+
+    def move(self, inputs: Any, *, cast: bool = True) -> Any:
+        """The inputs on the device, with their floating-point tensors in the weights' type."""
+
+        def place(tensor: torch.Tensor) -> torch.Tensor:
+            dtype = self.precision.weights if cast and tensor.is_floating_point() else tensor.dtype
+            moved = tensor.to(self.device.torch, dtype)
+            # The copy must not become part of each step's backward pass.
+            return moved.detach().requires_grad_() if moved.requires_grad else moved
+
+        return tree_map_only(torch.Tensor, place, inputs)
+
+
+@dataclass(frozen=True)
+class Inputs:
+    args: tuple[Any, ...] = ()
+    kwargs: dict[str, Any] = field(default_factory=dict)
+    loss_fn: Callable[[Any], torch.Tensor] | None = None
+    refresh: Callable[[], None] = lambda: None  # redoes what was computed ahead from the inputs
+
+    def loss(self, output: Any) -> torch.Tensor:
+        if self.loss_fn is not None:
+            return self.loss_fn(output)
+        own = output.get("loss") if isinstance(output, Mapping) else getattr(output, "loss", None)
+        if isinstance(own, torch.Tensor):
+            return own
+        first = next(tensors_in(output), None)
+        if first is None:
+            raise Refusal(
+                "The model's output holds no tensor to take a loss from.",
+                "Return (model, inputs, loss_fn) from the builder.",
+            )
+        return first.mean(dtype=torch.float32)
+
+
+class ModelSource(ABC):
+    """The constructor imports, downloads and resolves axes. The methods are on the clock."""
+
+    def __init__(self, job: Job, placement: Placement) -> None:
+        self.job = job
+        self.placement = placement
+        self.weight_files: list[Path] = []
+
+    @classmethod  # noqa: B027
+    def preload(cls, source: Source) -> None:
+        """Import, in the template, what this model's code needs."""
+
+    @abstractmethod
+    def model(self) -> Any:
+        """A module or other callable, on the device and in the precision."""
+
+    @abstractmethod
+    def inputs(self, model: Any) -> Inputs:
+        """One batch on the device, with labels when the mode is `train`."""
+
+
+def tensors_in(value: Any) -> Iterator[torch.Tensor]:
+    if isinstance(value, torch.Tensor):
+        yield value
+    elif isinstance(value, Mapping):
+        yield from tensors_in(list(value.values()))
+    elif isinstance(value, tuple | list):
+        for item in value:
+            yield from tensors_in(item)
+    elif dataclasses.is_dataclass(value):
+        yield from tensors_in([getattr(value, part.name) for part in dataclasses.fields(value)])
+
+
+def module_of(model: Any) -> torch.nn.Module | None:
+    """The module itself, or the owner of a bound method such as `net.encode`."""
+    owner = getattr(model, "__self__", model)
+    return owner if isinstance(owner, torch.nn.Module) else None
+
+
+def record_size(job: Job, model: Any) -> None:
+    if (module := module_of(model)) is None:
+        return
+    parameters = [p for p in module.parameters() if not torch.nn.parameter.is_lazy(p)]
+    job.findings.parameters = sum(p.numel() for p in parameters)
+    if parameters:
+        job.findings.memory.weights_bytes = sum(p.numel() * p.element_size() for p in parameters)

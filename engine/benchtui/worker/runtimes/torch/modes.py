@@ -1,0 +1,183 @@
+"""What one step is in `inference`, `train` and `load`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+
+from benchtui.spec.axes import Config
+from benchtui.spec.refusal import Unsupported, unhandled
+from benchtui.spec.warnings import Warn
+from benchtui.worker.drivers import training
+from benchtui.worker.drivers.loading import Loading
+from benchtui.worker.job import Job
+from benchtui.worker.runtimes.torch.comparable import TorchComparable
+from benchtui.worker.runtimes.torch.devices import TorchDevice
+from benchtui.worker.runtimes.torch.model import ModelSource, module_of, record_size, tensors_in
+from benchtui.worker.runtimes.torch.transforms.execution import choose_execution
+from benchtui.worker.workload import Comparable, Workload
+
+
+class ModelWorkload(Workload):
+    """A mode that calls one built model over and over."""
+
+    device: TorchDevice
+
+    def __init__(self, job: Job, source: ModelSource, *, trains: bool) -> None:
+        self.job = job
+        self.device = source.placement.device
+        self.precision = source.placement.precision
+        self.execution = choose_execution(job, self.device)
+        self.model = source.model()
+        if (module := module_of(self.model)) is not None:
+            module.train(trains)
+        self.inputs = source.inputs(self.model)
+        torch.set_grad_enabled(trains)
+
+    def check_first_output(self, output: object) -> None:
+        self.execution.first_step_done()
+        tensors = list(tensors_in(output))
+        self._check_placement(tensors)
+        self._check_finite(tensors)
+
+    def begin_timing(self) -> None:
+        self.execution.begin_timing()
+
+    def finish(self) -> None:
+        record_size(self.job, self.model)  # only now, as lazy modules have no size when built
+        self.execution.finish()
+
+    def _check_placement(self, tensors: list[torch.Tensor]) -> None:
+        """We can move and cast a module, but not what a plain function closes over."""
+        if module_of(self.model) is not None or not tensors:
+            return
+        if all(tensor.device.type != self.device.torch.type for tensor in tensors):
+            raise Unsupported(
+                f"The function's output is on {tensors[0].device}, not {self.device.label}.",
+                "Return a torch.nn.Module, or take `device` in the builder and use it.",
+            )
+
+    def _check_finite(self, tensors: list[torch.Tensor]) -> None:
+        floats = (t for t in tensors if t.is_floating_point() and t.layout == torch.strided)
+        if not all(torch.isfinite(tensor).all() for tensor in floats):
+            training.warn_of_non_finite(self.job)
+
+
+class Inference(ModelWorkload):
+    def __init__(self, job: Job, source: ModelSource) -> None:
+        super().__init__(job, source, trains=False)
+        self._forward = self.precision.wrap(self.execution.forward_pass(self.model, self.inputs))
+
+    def step(self) -> object:
+        output = self._forward()
+        self.device.end_step(output)
+        return output
+
+    def bare_step(self) -> Callable[[], object]:
+        return self._forward if self.device.kind == "cpu" else self.step
+
+    def comparable(self) -> Comparable:
+        return TorchComparable(self.model, self.inputs, self.step)
+
+
+class Training(ModelWorkload):
+    def __init__(self, job: Job, source: ModelSource) -> None:
+        super().__init__(job, source, trains=True)
+        self._loss = self.precision.wrap(self.execution.forward_pass(self.model, self.inputs))
+        scaled = self.precision.autocast == torch.float16
+        self._scaler = torch.amp.GradScaler(self.precision.device_type) if scaled else None
+        self._scale_when_warm = 0.0
+        self.leaves: list[torch.Tensor] = []
+        self._optimizer_name = job.apply(Config.optimizer)
+        self.optimizer: Any = None
+        self._last_loss: torch.Tensor | None = None
+
+    def step(self) -> object:
+        self.clear_gradients()
+        loss = self._loss()
+        if self._last_loss is None:
+            self.optimizer = self._make_optimizer(self._find_parameters(loss))
+        self.backward(loss)
+        self.update()
+        self._last_loss = loss.detach()
+        self.device.end_step(loss)
+        return self._last_loss
+
+    def clear_gradients(self) -> None:
+        for leaf in self.leaves:
+            leaf.grad = None
+
+    def backward(self, loss: torch.Tensor) -> None:
+        (loss if self._scaler is None else self._scaler.scale(loss)).backward()
+
+    def update(self) -> None:
+        if self.optimizer is None:
+            return
+        if self._scaler is None:
+            self.optimizer.step()
+        else:
+            self._scaler.step(self.optimizer)
+            self._scaler.update()
+
+    def begin_timing(self) -> None:
+        super().begin_timing()
+        if self._scaler is not None:
+            self._scale_when_warm = self._scaler.get_scale()
+
+    def finish(self) -> None:
+        super().finish()
+        self._check_finite(list(tensors_in(self._last_loss)))
+        if self._scaler is not None and self._scaler.get_scale() < self._scale_when_warm:
+            self.job.warn(Warn.UPDATES_SKIPPED)
+
+    def _find_parameters(self, loss: object) -> list[torch.Tensor]:
+        """Parameters come from the graph too, since a plain function cannot list its own."""
+        if not isinstance(loss, torch.Tensor) or loss.numel() != 1:
+            raise training.loss_not_scalar()
+        if not loss.requires_grad:
+            raise Unsupported(
+                "Nothing behind the loss requires a gradient, so there is nothing to train.",
+                "Use inference, or unfreeze some parameters.",
+            )
+        module = module_of(self.model)
+        own = [p for p in module.parameters() if p.requires_grad] if module is not None else []
+        self.leaves = list(dict.fromkeys([*own, *leaves_of(loss)]))
+        inputs = set(tensors_in((self.inputs.args, self.inputs.kwargs)))
+        return [leaf for leaf in self.leaves if leaf not in inputs]
+
+    def _make_optimizer(self, parameters: list[torch.Tensor]) -> Any:
+        name, rate = self._optimizer_name, training.LEARNING_RATE
+        if name != "none" and not parameters:
+            raise Unsupported("The model has no parameters to update.", 'Use optimizer = "none".')
+        match name:
+            case "none":
+                return None
+            case "sgd":
+                return torch.optim.SGD(parameters, lr=rate)
+            case "adamw":
+                return torch.optim.AdamW(parameters, lr=rate, eps=training.adam_epsilon(self.job))
+            case _:
+                raise unhandled(name)
+
+
+class _Loading(Loading):
+    def check_first_output(self, output: object) -> None:
+        record_size(self._job, output)
+
+
+def loading(job: Job, source: ModelSource) -> Workload:
+    return _Loading(job, source.placement.device, source.weight_files, source.model)
+
+
+def leaves_of(loss: torch.Tensor) -> Iterator[torch.Tensor]:
+    pending, seen = [loss.grad_fn], set()
+    while pending:
+        node = pending.pop()
+        if node is None or node in seen:
+            continue
+        seen.add(node)
+        if hasattr(node, "variable"):
+            yield node.variable
+        pending.extend(following for following, _ in node.next_functions)

@@ -1,0 +1,141 @@
+"""Runs a PyTorch workload's step under watch."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import tempfile
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from benchtui.spec.refusal import Unsupported
+from benchtui.spec.warnings import Warn
+from benchtui.worker.job import Job
+from benchtui.worker.profiling.passes import StepProfiler
+from benchtui.worker.profiling.recording import Recording
+from benchtui.worker.profiling.stopwatch import Stopwatch, Watch
+from benchtui.worker.profiling.tree import Anatomy, LayerTree
+from benchtui.worker.runtimes.torch.model import module_of, tensors_in
+from benchtui.worker.runtimes.torch.modes import ModelWorkload, Training
+from benchtui.worker.runtimes.torch.profiling.recorder import Recorder
+from benchtui.worker.runtimes.torch.profiling.taps import (
+    EventStopwatch,
+    OperatorTap,
+    module_tap,
+    unfused,
+)
+from benchtui.worker.runtimes.torch.transforms.execution import Eager
+
+_ANATOMY = Anatomy(
+    children=lambda module: [pair for pair in module._modules.items() if pair[1] is not None],
+    parameters=lambda module: [
+        (id(parameter), parameter.numel())
+        for parameter in module._parameters.values()
+        if parameter is not None and not torch.nn.parameter.is_lazy(parameter)
+    ],
+)
+
+
+class TorchProfiler(StepProfiler):
+    def __init__(self, job: Job, workload: ModelWorkload) -> None:
+        super().__init__(job, workload)
+        self.workload = workload
+        self._module = module_of(workload.model)
+        self._inputs = list(tensors_in((workload.inputs.args, workload.inputs.kwargs)))
+        self._generates = job.config.mode == "generate"
+
+    def tree(self) -> LayerTree:
+        return LayerTree(self.workload.model, self._module, _ANATOMY)
+
+    def stopwatch(self) -> Stopwatch:
+        device = self.workload.device
+        if device.kind == "tpu":
+            raise Unsupported(
+                "A TPU runs a step as one program, so its layers have no times of their own.",
+                "Leave profile.layers out.",
+            )
+        if device.kind in ("cuda", "xpu"):
+            return EventStopwatch(partial(getattr(torch, device.kind).Event, enable_timing=True))
+        return Stopwatch(None if device.kind == "cpu" else device.synchronize)
+
+    @contextlib.contextmanager
+    def watching(self, watch: Watch) -> Iterator[Callable[[], None]]:
+        workload, recording, recorder = self.workload, watch.recording, None
+        if recording is not None:
+            buffers = () if self._module is None else self._module.buffers()
+            recorder = Recorder(recording, self._inputs, buffers, decodes=self._generates)
+        tap = OperatorTap(watch.stopwatch, recorder)
+        forward = workload.step if self._generates else self._eager_forward()
+        outputs = []
+
+        def step() -> None:
+            if isinstance(workload, Training):
+                workload.clear_gradients()
+            with tap:
+                watch.begin("forward")
+                outputs.append(forward())
+                if isinstance(workload, Training):
+                    watch.begin("backward")
+                    workload.backward(outputs[0])
+                    if workload.optimizer is not None:
+                        watch.begin("optimizer")
+                        workload.update()
+
+        with unfused(), module_tap(watch.enter, watch.leave):
+            yield step
+        if recording is not None and recorder is not None and isinstance(workload, Training):
+            recorder.mark_differentiated(outputs[0])
+            self._weigh_training(workload, recorder, recording)
+
+    def trace_events(self, run_steps: Callable[[Callable[[str], Any]], None]) -> list[Any]:
+        kind, activity = self.workload.device.kind, torch.profiler.ProfilerActivity
+        activities = [activity.CPU]
+        if kind in ("cuda", "xpu"):
+            activities.append(getattr(activity, kind.upper()))
+        elif kind != "cpu":
+            self.job.warn(Warn.TRACE_HOST_ONLY, device=kind)
+        profile = torch.profiler.profile(activities=activities, record_shapes=True)
+        with profile, self._layer_spans():
+            run_steps(torch.profiler.record_function)
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "trace.json")
+            profile.export_chrome_trace(str(path))
+            events: list[Any] = json.loads(path.read_text(errors="replace"))["traceEvents"]
+        for event in events:
+            event.get("args", {}).pop("kernel_file", None)  # a path in the compiler's cache
+        return events
+
+    def _eager_forward(self) -> Callable[[], Any]:
+        workload = self.workload
+        eager = Eager(self.job, workload.device)
+        return workload.precision.wrap(eager.forward_pass(workload.model, workload.inputs))
+
+    def _weigh_training(self, workload: Training, recorder: Recorder, into: Recording) -> None:
+        inputs = set(self._inputs)
+        trained = [leaf for leaf in workload.leaves if leaf.grad is not None and leaf not in inputs]
+        into.trained_values = sum(leaf.numel() for leaf in trained)
+        into.gradients_bytes = recorder.set_apart(leaf.grad for leaf in trained)
+        if workload.optimizer is not None:
+            state = tensors_in(workload.optimizer.state)
+            into.optimizer_bytes = recorder.set_apart(tensor for tensor in state if tensor.dim())
+
+    def _layer_spans(self) -> contextlib.AbstractContextManager[None]:
+        if self.job.config.execution != "eager":
+            return contextlib.nullcontext()  # a hook would make the model compile again
+        tree = self.tree()
+        spans: list[Any] = []
+
+        def enter(module: Any) -> None:
+            tree.enter(module)
+            spans.append(torch.profiler.record_function(tree.current.name or tree.current.kind))
+            spans[-1].__enter__()
+
+        def leave() -> None:
+            spans.pop().__exit__(None, None, None)
+            tree.leave()
+
+        return module_tap(enter, leave)

@@ -1,0 +1,1 @@
+"""Each kind of model that torch can build."""

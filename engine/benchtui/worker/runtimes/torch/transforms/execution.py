@@ -1,0 +1,167 @@
+"""The values of `execution`: eager, compiled, exported or traced."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any
+
+import torch
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+from benchtui.spec.axes import Config
+from benchtui.spec.refusal import Refusal
+from benchtui.spec.warnings import Warn
+from benchtui.worker.job import Job
+from benchtui.worker.runtimes.torch.devices import TorchDevice
+from benchtui.worker.runtimes.torch.model import Inputs, tensors_in
+
+Forward = Callable[..., Any]
+Pass = Callable[[], Any]
+
+
+class Eager:
+    """Runs the model as it is. The other executions override what they need."""
+
+    def __init__(self, job: Job, device: TorchDevice) -> None:
+        self._job = job
+        self._device = device
+
+    def forward_pass(self, model: Forward, inputs: Inputs) -> Pass:
+        """A call that gives the model's output or, while autograd is on, its loss."""
+        forward = partial(model, *inputs.args, **inputs.kwargs)
+        return (lambda: inputs.loss(forward())) if torch.is_grad_enabled() else forward
+
+    def first_step_done(self) -> None:
+        pass
+
+    def begin_timing(self) -> None:
+        pass
+
+    def finish(self) -> None:
+        pass
+
+
+class Compiled(Eager):
+    def __init__(self, job: Job, device: TorchDevice, mode: str) -> None:
+        super().__init__(job, device)
+        import torch._dynamo
+
+        self._counters = torch._dynamo.utils.counters
+        self._mode = mode
+        # Either would let the model run eagerly under the label of a compiled case.
+        torch._dynamo.config.suppress_errors = False
+        torch._dynamo.config.fail_on_recompile_limit_hit = True
+        job.findings.is_compiled = True
+
+    def forward_pass(self, model: Forward, inputs: Inputs) -> Pass:
+        return super().forward_pass(self.compile(model, dynamic=False), inputs)
+
+    def compile(self, function: Forward, dynamic: bool | None) -> Forward:
+        how = {"backend": "openxla"} if self._device.kind == "tpu" else {"mode": self._mode}
+        compiled: Forward = torch.compile(function, dynamic=dynamic, **how)
+        if self._mode == "default" or self._device.kind != "cuda":
+            return compiled
+
+        def replayed(*args: Any, **kwargs: Any) -> Any:
+            # A CUDA graph overwrites its last outputs, and must be told that it may.
+            torch.compiler.cudagraph_mark_step_begin()
+            return compiled(*args, **kwargs)
+
+        return replayed
+
+    def first_step_done(self) -> None:
+        if not self._graphs():
+            raise Refusal(
+                "torch.compile captured no graph, so the model ran eagerly.",
+                "Unset TORCH_COMPILE_DISABLE and TORCHDYNAMO_DISABLE, and check that the model "
+                "calls torch operations.",
+            )
+
+    def begin_timing(self) -> None:
+        torch.compiler.set_stance("fail_on_recompile")
+
+    def finish(self) -> None:
+        inductor, breaks = self._counters["inductor"], self._counters["graph_break"]
+        hits, misses = inductor["fxgraph_cache_hit"], inductor["fxgraph_cache_miss"]
+        setup = self._job.findings.setup
+        setup.compile_cache = "cold" if not hits else "partly warm" if misses else "warm"
+        setup.graphs, setup.graph_breaks = self._graphs(), sum(breaks.values())
+        setup.recompiles = _recompiles()
+        if breaks:
+            self._job.warn(Warn.GRAPH_BREAKS, cause=next(iter(breaks)).strip().splitlines()[0])
+        if self._mode != "default" and self._device.kind != "cuda":
+            self._job.warn(Warn.NO_CUDA_GRAPHS, mode=self._mode, where="on this device")
+        elif inductor["cudagraph_skips"]:
+            self._job.warn(Warn.NO_CUDA_GRAPHS, mode=self._mode, where="in part. The log says why")
+
+    def _graphs(self) -> int:
+        return int(self._counters["stats"]["unique_graphs"])
+
+
+class _Captured(Eager, ABC):
+    """Captures the whole model as one graph."""
+
+    def forward_pass(self, model: Forward, inputs: Inputs) -> Pass:
+        self._job.findings.is_compiled = True
+        leaves = tree_leaves((inputs.args, inputs.kwargs))
+        tensors = tuple(leaf for leaf in leaves if isinstance(leaf, torch.Tensor))
+        # Captured within the first step, where a compiler's time is counted too.
+        captured = cache(lambda: self._capture(_Flat(model, inputs), tensors))
+        return lambda: captured()(*tensors)
+
+    @abstractmethod
+    def _capture(self, model: torch.nn.Module, tensors: tuple[torch.Tensor, ...]) -> Forward: ...
+
+
+class Exported(_Captured):
+    def _capture(self, model: torch.nn.Module, tensors: tuple[torch.Tensor, ...]) -> Forward:
+        module: Forward = torch.export.export(model, tensors).module()
+        return module
+
+
+class Traced(_Captured):
+    def _capture(self, model: torch.nn.Module, tensors: tuple[torch.Tensor, ...]) -> Forward:
+        # The check would compare two runs, which differ whenever dropout is on.
+        module: Forward = torch.jit.trace(model, tensors, strict=False, check_trace=False)
+        return module
+
+
+class _Flat(torch.nn.Module):  # type: ignore[misc]
+    """The model as capture needs it: tensors in, and tensors out."""
+
+    def __init__(self, model: Forward, inputs: Inputs) -> None:
+        super().__init__()
+        self.model = model
+        self._inputs = inputs
+        self.training = getattr(model, "training", False)
+
+    def forward(self, *tensors: torch.Tensor) -> Any:
+        given = iter(tensors)
+        args, kwargs = tree_map_only(
+            torch.Tensor, lambda _: next(given), (self._inputs.args, self._inputs.kwargs)
+        )
+        output = self.model(*args, **kwargs)
+        return self._inputs.loss(output) if torch.is_grad_enabled() else tuple(tensors_in(output))
+
+
+_EXECUTIONS: dict[str, Callable[[Job, TorchDevice], Eager]] = {
+    "eager": Eager,
+    "compile": partial(Compiled, mode="default"),
+    "compile-reduce-overhead": partial(Compiled, mode="reduce-overhead"),
+    "compile-max-autotune": partial(Compiled, mode="max-autotune"),
+    "export": Exported,
+    "torchscript": Traced,
+}
+
+
+def choose_execution(job: Job, device: TorchDevice) -> Eager:
+    return _EXECUTIONS[job.apply(Config.execution)](job, device)
+
+
+def _recompiles() -> int:
+    """Compilations of a function beyond its first."""
+    from torch._dynamo.convert_frame import FRAME_COMPILE_COUNTER
+
+    return sum(count - 1 for count in FRAME_COMPILE_COUNTER.values() if count)

@@ -1,0 +1,1 @@
+"""Where models come from, as far as that is the same on every runtime."""

@@ -1,0 +1,176 @@
+"""Finds and calls the user's own builder, on either framework."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import inspect
+import sys
+import traceback
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+from typing import Any, cast
+
+from benchtui.spec.axes import AXES, Config, axes_with
+from benchtui.spec.config import Role
+from benchtui.spec.models import Source
+from benchtui.spec.phrases import suggestion
+from benchtui.spec.refusal import Refusal
+from benchtui.spec.support import is_request, unseen_request
+from benchtui.spec.warnings import Warn
+from benchtui.worker.job import Job
+from benchtui.worker.process import preloaded
+
+_IMAGE_SIZE = 224
+
+
+@dataclass(frozen=True)
+class UserModel:
+    model: Any
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    loss_fn: Callable[[Any], Any] | None
+
+
+@dataclass(frozen=True)
+class Builder:
+    function: Callable[..., Any]
+    arguments: dict[str, Any]
+
+    def call(self) -> UserModel:
+        built = self.function(**self.arguments)
+        if not (isinstance(built, tuple | list) and len(built) in (2, 3) and callable(built[0])):
+            raise Refusal(
+                f"The builder returned {_describe(built)}.",
+                "Return (model, inputs) or (model, inputs, loss_fn), where model is callable.",
+            )
+        model, inputs, loss_fn = (*built, None)[:3]
+        if isinstance(inputs, Mapping):
+            return UserModel(model, (), dict(inputs), loss_fn)
+        return UserModel(model, inputs if isinstance(inputs, tuple) else (inputs,), {}, loss_fn)
+
+
+def find_builder(job: Job) -> Builder:
+    """Import the builder and choose its arguments. Axes that it cannot see are dropped."""
+    source = job.source
+    preloaded.set_aside()
+    # A plugin is installed, so unlike the user's own module it has no folder to start from.
+    is_plugin = "module" in source and "folder" not in source
+    function = _plugin_builder(source, job.config.model) if is_plugin else _own_builder(source)
+    signature = inspect.signature(function).parameters
+    named = {
+        name: parameter
+        for name, parameter in signature.items()
+        if parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
+    }
+    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in signature.values())
+    _resolve_axes(job, named)
+    taken = (AXES[name] for name in job.config.table if name in named)
+    arguments = {axis.name: job.apply(axis) for axis in taken}
+    arguments.update(_options(job, named, takes_any))
+    for name, parameter in named.items():
+        if name not in arguments and parameter.default is parameter.empty:
+            raise Refusal(
+                f"{source['name']}() needs {name}, which this case does not have.",
+                f"Give it in the preset, as options = {{ {name} = ... }}, or give it a default.",
+            )
+    if "batch_size" in arguments and "sequence_length" in arguments:
+        job.findings.tokens_per_step = arguments["batch_size"] * arguments["sequence_length"]
+    return Builder(function, arguments)
+
+
+def _resolve_axes(job: Job, named: Mapping[str, inspect.Parameter]) -> None:
+    config = job.config.table
+    unseen = [AXES[n] for n in axes_with(Role.OF_MODEL) if n in config and n not in named]
+    for axis in unseen:
+        if is_request(axis, config[axis.name]):
+            raise unseen_request(job.source["name"], axis.name, config[axis.name])
+    job.drop(*unseen)
+    if job.config.is_auto(Config.image_size):
+        own = named["image_size"].default
+        job.resolve(Config.image_size, own if isinstance(own, int) else _IMAGE_SIZE)
+
+
+def _options(job: Job, named: Mapping[str, object], takes_any: bool) -> dict[str, Any]:
+    options = job.apply(Config.options)
+    for name in options:
+        if name in job.config.table:
+            raise Refusal(
+                f"{name} is an axis, so as an option it would contradict the case's label.",
+                f"Set {name} under [matrix].",
+            )
+    taken = {name: value for name, value in options.items() if takes_any or name in named}
+    if ignored := [name for name in options if name not in taken]:
+        if taken:
+            job.resolve(Config.options, taken)
+        else:
+            job.drop(Config.options)
+        job.warn(
+            Warn.OPTION_IGNORED,
+            builder=job.source["name"],
+            options=", ".join(ignored),
+            suggestion=suggestion(ignored[0], named),
+        )
+    return dict(taken)
+
+
+def _own_builder(source: Source) -> Callable[..., Any]:
+    module = _import(source)
+    function = getattr(module, source["name"], None)
+    if not callable(function):
+        names = [name for name, value in vars(module).items() if inspect.isfunction(value)]
+        raise Refusal(
+            f"{source.get('file') or source['module']} has no function {source['name']}.",
+            f"{suggestion(source['name'], names)}Write the model as file.py:function.",
+        )
+    return cast("Callable[..., Any]", function)
+
+
+def _plugin_builder(source: Source, model: str) -> Callable[..., Any]:
+    """A plugin's function takes the name after its prefix, and gives that model's builder."""
+    prefix, _, name = model.partition(":")
+    try:
+        find = getattr(importlib.import_module(source["module"]), source["name"])
+    except (Exception, SystemExit) as error:
+        traceback.print_exc()
+        raise Refusal(
+            f"The plugin {prefix} cannot be loaded: {type(error).__name__}: {error}",
+            "Upgrade or uninstall its package. The case's log has the traceback.",
+        ) from None
+    try:
+        function = find(name)
+    except LookupError:
+        traceback.print_exc()
+        function = None
+    if not callable(function):
+        raise Refusal(
+            f"The plugin {prefix} gave no builder for {name}.",
+            "Check the model's name against the plugin's own list.",
+        )
+    return cast("Callable[..., Any]", function)
+
+
+def _import(source: Source) -> ModuleType:
+    if "module" in source:
+        sys.path.insert(0, source["folder"])
+        return importlib.import_module(source["module"])
+    path = Path(source["file"])
+    if not path.is_file():
+        raise Refusal(f"{path} does not exist.", "A builder's path is relative to the preset.")
+    sys.path.insert(0, str(path.parent))
+    # A file called timm.py or random.py must not replace the library of that name.
+    name = f"user_{path.stem}" if path.stem in sys.modules else path.stem
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec is not None and spec.loader is not None
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    # Cached bytecode is keyed by size and whole seconds, so it can hide a quick edit.
+    exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
+    return module
+
+
+def _describe(value: object) -> str:
+    if isinstance(value, tuple | list):
+        return f"({', '.join(type(item).__name__ for item in value)})"
+    return "nothing" if value is None else f"a {type(value).__name__}"

@@ -1,0 +1,153 @@
+"""Fetches a model's files ahead of the build, so that no clock ever includes the network."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from time import monotonic
+from typing import Any
+
+from benchtui.spec.protocol import Downloading
+from benchtui.spec.refusal import Refusal, Unsupported, causes
+from benchtui.worker.job import Job
+from benchtui.worker.runtimes.loader import require
+
+# In order of preference. An index names the shards of a large model.
+_WEIGHT_FILES = (
+    "model.safetensors",
+    "model.safetensors.index.json",
+    "pytorch_model.bin",
+    "pytorch_model.bin.index.json",
+)
+_REPORT_EVERY_S = 0.2
+
+
+def read_config(job: Job) -> dict[str, Any]:
+    """The contents of the model's config.json. A catalogue model carries its own."""
+    source = job.source
+    if "config" in source:
+        return dict(source["config"])
+    path = _fetch_first(job, ("config.json",), source.get("repo"))
+    try:
+        config = json.loads(path.read_text(encoding="utf-8-sig"))
+    except ValueError as error:
+        raise Refusal(f"{path} is not valid JSON: {error}.", "Repair or replace it.") from None
+    return dict(config)
+
+
+def fetch_weights(job: Job, repo: str | None = None) -> list[Path]:
+    """The weight files on the local disk. Their folder also holds the config."""
+    source = job.source
+    repo = repo or source.get("repo")
+    if repo is None and "folder" not in source:
+        raise Unsupported(
+            f"{job.config.model} has no published weights.", 'Use weights = "random".'
+        )
+    _fetch_first(job, ("config.json",), repo)
+    first = _fetch_first(job, _weight_names(job.config.options), repo)
+    if not first.name.endswith(".index.json"):
+        return [first]
+    shards = sorted(set(json.loads(first.read_text())["weight_map"].values()))
+    return [_fetch_first(job, (shard,), repo) for shard in shards]
+
+
+def _weight_names(options: Mapping[str, Any]) -> tuple[str, ...]:
+    """The files that from_pretrained would look for, given these options."""
+    safe = options.get("use_safetensors")
+    names = [name for name in _WEIGHT_FILES if safe in (None, "safetensors" in name)]
+    if variant := options.get("variant"):
+        names = [f".{variant}.".join(name.rsplit(".", 1)) for name in names]
+    return tuple(names or _WEIGHT_FILES)
+
+
+def _fetch_first(job: Job, names: tuple[str, ...], repo: str | None) -> Path:
+    """The first of these files that the model has. A cached copy needs no network."""
+    revision = job.config.options.get("revision")
+    if repo is None:
+        if revision:
+            raise Refusal("A local folder has no revisions.", "Remove the option revision.")
+        folder = Path(job.source["folder"])
+        for name in names:
+            if (folder / name).is_file():
+                return folder / name
+        raise Refusal(
+            f"{folder} has no {names[0]}.", "Point hf: at a folder written by save_pretrained()."
+        )
+
+    require("huggingface_hub")
+    from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
+
+    with _plain_errors(repo):
+        for name in names:
+            if isinstance(cached := try_to_load_from_cache(repo, name, revision=revision), str):
+                return Path(cached)
+        for name in names:
+            job.on_download(Downloading(name, 0, None))
+            with contextlib.suppress(errors.RemoteEntryNotFoundError):
+                bar = _progress_bar(job, name)
+                return Path(hf_hub_download(repo, name, revision=revision, tqdm_class=bar))
+    raise Refusal(
+        f"{repo} has no {names[0]}.", "Choose a repository in the transformers or timm format."
+    )
+
+
+def _progress_bar(job: Job, name: str) -> Any:
+    from tqdm import tqdm
+
+    class Reporter(tqdm):  # type: ignore[misc]
+        def __init__(self, *_: Any, total: int | None = None, initial: int = 0, **__: Any) -> None:
+            super().__init__(total=total, initial=initial, disable=True)
+            self._reported_at = 0.0
+
+        def update(self, n: float | None = 1) -> None:
+            self.n += n or 0
+            if monotonic() - self._reported_at >= _REPORT_EVERY_S or self.n == self.total:
+                self._reported_at = monotonic()
+                job.on_download(Downloading(name, int(self.n), self.total))
+
+    return Reporter
+
+
+@contextlib.contextmanager
+def _plain_errors(repo: str) -> Iterator[None]:
+    from huggingface_hub import constants, errors
+
+    try:
+        yield
+    except errors.HFValidationError:
+        raise Refusal(
+            f"{repo} is not a valid hub id.", "Write hf:org/name, or hf:./folder for a local model."
+        ) from None
+    except errors.RevisionNotFoundError:
+        raise Refusal(f"{repo} has no such revision.", "Check the option revision.") from None
+    except errors.GatedRepoError:
+        raise Refusal(
+            f"{repo} is gated, and this account has no access.",
+            f"Accept its terms at huggingface.co/{repo}, then run `hf auth login` or set HF_TOKEN.",
+        ) from None
+    except errors.RepositoryNotFoundError:
+        raise Refusal(
+            f"The hub has no model {repo}, or it is private.",
+            "Check the spelling. For a private model, run `hf auth login` or set HF_TOKEN.",
+        ) from None
+    except (errors.LocalEntryNotFoundError, errors.HfHubHTTPError) as error:
+        if constants.HF_HUB_OFFLINE:
+            raise Refusal(
+                f"{repo} is not in the local cache, and the hub is set to offline.",
+                "Unset HF_HUB_OFFLINE, or use hf:./folder or a catalogue model.",
+            ) from None
+        answers = [c.response for c in causes(error) if isinstance(c, errors.HfHubHTTPError)]
+        if answers:
+            raise Refusal(
+                f"The hub refused {repo} (HTTP {answers[0].status_code}).",
+                "Check the spelling, and that HF_TOKEN may read it.",
+            ) from None
+        raise Refusal(
+            f"{repo} is not in the local cache, and the hub cannot be reached.",
+            "Check the network"
+            + (" and HF_ENDPOINT" if "HF_ENDPOINT" in os.environ else "")
+            + ", or use hf:./folder or a catalogue model.",
+        ) from None
