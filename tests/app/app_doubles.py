@@ -8,7 +8,6 @@ from pathlib import Path
 from statistics import median
 
 from textual.events import Key
-from textual.keys import _character_to_key
 from textual.widgets import Input
 
 from benchtui.machine.telemetry.readings import HostReading
@@ -23,11 +22,13 @@ from benchtui.spec.records import Memory
 from benchtui_tui.app import Workbench
 from benchtui_tui.background import GROUP
 from benchtui_tui.draft import Draft
+from benchtui_tui.textual_internals import painted_lines
 
 GIB = 2**30
 SMALL, LARGE = (80, 24), (200, 50)
 MARKUP = "[/data/m.pt] [bold]x[/] \x1b[2J"
 MARKUP_AS_SHOWN = r"[/data/m.pt] [bold]x[/] \x1b[2J"
+KEY_NAMES = {"/": "slash", "?": "question_mark", ":": "colon", ",": "comma"}
 
 
 class ScriptedEngine:
@@ -90,7 +91,7 @@ def pending_session(preset):
         state="running",
         preset=preset.to_table(),
         environment=Environment(),
-        cases=[CaseResult(id=case.id, config=case.config) for case in planned_cases(preset)],
+        cases=[CaseResult(id=case.id, config=case.config.table) for case in planned_cases(preset)],
     )
 
 
@@ -137,6 +138,7 @@ async def workbench(draft=None, size=SMALL, engine=None):
     draft = draft if draft is None or isinstance(draft, Draft) else Draft(draft)
     app = Workbench(draft, start_engine=(engine or ScriptedEngine()).start)
     async with app.run_test(size=size, notifications=True) as pilot:
+        assert painted_lines(app.screen), "Textual has moved what textual_internals.py names."
         await see(pilot, "Plan: ")
         yield pilot
 
@@ -162,7 +164,7 @@ async def opened_session(session, size=SMALL, engine=None):
 
 
 def screen_text(pilot):
-    return "\n".join(strip.text for strip in pilot.app.screen._compositor.render_strips())
+    return "\n".join(strip.text for strip in painted_lines(pilot.app.screen))
 
 
 async def until(condition, patience_s=30, explain=str):
@@ -198,8 +200,7 @@ async def press(pilot, *keys):
     """The pilot's own way waits up to a second for each key while any thread is busy."""
     for key in keys:
         character = key if len(key) == 1 else {"space": " "}.get(key)
-        name = _character_to_key(key) if len(key) == 1 and not key.isalnum() else key
-        pilot.app.post_message(Key(name, character))
+        pilot.app.post_message(Key(KEY_NAMES.get(key, key), character))
         await asyncio.sleep(0.01)
         await pilot.pause(0)
 

@@ -19,9 +19,9 @@ def own_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture(autouse=True)
-def machine(monkeypatch):
+def hardware(monkeypatch):
     """A machine with one busy GPU that TensorFlow cannot see, whatever this one has."""
-    machine = SimpleNamespace(
+    hardware = SimpleNamespace(
         devices=[
             Device("cpu", "16 cores", 10 * GIB, 64 * GIB, 4),
             Device("cuda:0", "NVIDIA L4", GIB, 24 * GIB, 71, 66, 58, other_processes=1),
@@ -33,8 +33,8 @@ def machine(monkeypatch):
     )
     noise = [Finding("The CPU is 4% busy."), Finding("cuda:0 is in use.", "Wait for it.")]
     environment = Environment(cpu="A CPU", os="An OS", python="3.99", libraries={"torch": "9.9"})
-    monkeypatch.setattr(doctor, "read_devices", lambda: list(machine.devices))
-    monkeypatch.setattr(doctor, "probe_frameworks", lambda give_up: machine.probe(give_up))
+    monkeypatch.setattr(doctor, "read_devices", lambda: list(hardware.devices))
+    monkeypatch.setattr(doctor, "probe_frameworks", lambda give_up: hardware.probe(give_up))
     monkeypatch.setattr(doctor, "noise_findings", lambda: noise)
     monkeypatch.setattr("benchtui_tui.screens.system.describe_environment", lambda _: environment)
-    return machine
+    return hardware

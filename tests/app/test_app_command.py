@@ -46,7 +46,7 @@ def preset_run_by(monkeypatch):
         printed = subprocess.check_output(["sh", "-c", recorder + command], text=True)
         folder, *arguments = printed.split("\0")[:-1]
         presets = []
-        monkeypatch.setattr(headless, "run_headless", lambda p, *_, **__: presets.append(p.preset))
+        monkeypatch.setattr(headless, "run_headless", lambda p, *_, **__: presets.append(p))
         monkeypatch.chdir(folder)
         assert invoke(arguments) == 0
         return presets[0]
@@ -111,7 +111,7 @@ def test_the_plan_says_what_an_edit_drops(make_preset):
 
 def test_an_include_keeps_its_own_value_of_an_edited_axis(rich_preset):
     plan = PlanPreview(Draft(rich_preset, changes={"image_size": [32]}))
-    assert plan.cases[-1].config["image_size"] == 64
+    assert plan.cases[-1].config.image_size == 64
 
 
 def test_every_axis_and_key_has_a_field_that_reads_back_what_it_shows(rich_preset):

@@ -31,6 +31,7 @@ from benchtui.results.session.model import Comparison
 from benchtui.spec.profile import Layer
 from benchtui.spec.records import AllocatorReading
 from benchtui.spec.warnings import Notice
+from benchtui_tui.textual_internals import painted_lines
 
 SNAPSHOTS = Path(__file__).with_name("snapshots")
 both_sizes = pytest.mark.parametrize("size", [SMALL, LARGE], ids=["80x24", "200x50"])
@@ -140,8 +141,8 @@ async def assert_plain(pilot, *texts):
     assert [len(line) for line in shown.split("\n")] == [LARGE[0]] * LARGE[1]
 
 
-async def test_odd_text_stays_text_on_every_screen(make_preset, machine):
-    machine.devices[1] = Device("cuda:0", ODD, GIB, 2 * GIB)
+async def test_odd_text_stays_text_on_every_screen(make_preset, hardware):
+    hardware.devices[1] = Device("cuda:0", ODD, GIB, 2 * GIB)
     preset = make_preset(
         name=ODD, model=f"hf:{ODD}", options=[{ODD: ODD}, {}], compare={"axis": "options"}
     )
@@ -174,7 +175,7 @@ def unreadable(pilot):
     """Plain-text snapshots cannot tell that a word has the colour of its background."""
     return [
         text
-        for strip in pilot.app.screen._compositor.render_strips()
+        for strip in painted_lines(pilot.app.screen)
         for text, style, _ in strip
         if re.search(r"\w", text)
         and abs(sum(style.color.get_truecolor()) - sum(style.bgcolor.get_truecolor())) < 100

@@ -36,9 +36,9 @@ def preset(make_preset):
 
 @pytest.fixture
 def frames(monkeypatch):
-    """Everything that the app would have written to a terminal."""
+    """An entry for each time that the app would have written to a terminal."""
     written = []
-    monkeypatch.setattr(Workbench, "_display", lambda _, __, update: update and written.append(1))
+    monkeypatch.setattr(Workbench, "post_display_hook", lambda _: written.append(1))
     return written
 
 

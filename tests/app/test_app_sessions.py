@@ -111,19 +111,19 @@ async def test_looking_at_a_session_runs_none_of_its_code_and_repeating_starts_a
     assert not Path("ran").exists()
 
 
-async def test_the_system_screen_is_live_and_its_report_can_be_copied(machine, monkeypatch):
+async def test_the_system_screen_is_live_and_its_report_can_be_copied(hardware, monkeypatch):
     monkeypatch.setattr("benchtui_tui.screens.system._READ_DEVICES_EVERY_S", 0.1)
     async with workbench() as pilot:
         await press(pilot, "5")
         text = await see(pilot, "tensorflow", "NVIDIA L4", "cuda:0 is in use. Wait for it.")
         assert line_with("NVIDIA L4", text).split()[-3:-1] == ["yes", "no"]
-        machine.devices[1] = Device("cuda:0", "NVIDIA L4", 20 * GIB, 24 * GIB)
+        hardware.devices[1] = Device("cuda:0", "NVIDIA L4", 20 * GIB, 24 * GIB)
         await see(pilot, "20.0 of 24.0 GiB")
         await press(pilot, "y")
         assert all(part in pilot.app.clipboard for part in ("NVIDIA L4", "torch 9.9", "No GPU."))
 
 
-async def test_a_run_ends_the_checks_and_they_wait_for_it(machine):
+async def test_a_run_ends_the_checks_and_they_wait_for_it(hardware):
     probes, given_up = [], threading.Event()
 
     def probe(give_up):
@@ -132,7 +132,7 @@ async def test_a_run_ends_the_checks_and_they_wait_for_it(machine):
             given_up.set()
         return []
 
-    machine.probe, engine = probe, ScriptedEngine()
+    hardware.probe, engine = probe, ScriptedEngine()
     async with workbench(engine=engine) as pilot:
         await press(pilot, "5")
         await until(lambda: probes)

@@ -11,9 +11,7 @@ from typing import TYPE_CHECKING, ClassVar, cast
 
 from rich.terminal_theme import TerminalTheme
 from rich.text import Text
-from textual.app import App
 from textual.binding import Binding, BindingType
-from textual.notifications import SeverityLevel
 
 from benchtui.errors import BenchtuiError, InputError
 from benchtui.preset.schema import Preset
@@ -21,6 +19,7 @@ from benchtui.results.session import store
 from benchtui.view.sentences import tally
 from benchtui.view.text import plain
 from benchtui_tui import theme
+from benchtui_tui.app_base import WorkbenchBase
 from benchtui_tui.background import Latest
 from benchtui_tui.dialogs.help import HelpDialog
 from benchtui_tui.dialogs.palette import command_palette, theme_picker
@@ -39,7 +38,7 @@ _PAGES = ("setup", "run", "results", "sessions", "system")
 
 
 def _page_class(mode: str) -> type[Page]:
-    """Imported when needed, so that the first paint waits for only one."""
+    """A mode's screen, imported when needed so that the first paint waits for only one."""
     module = importlib.import_module(f"benchtui_tui.screens.{mode}")
     return cast("type[Page]", getattr(module, f"{mode.title()}Screen"))
 
@@ -48,7 +47,7 @@ def _new_page(mode: str) -> Page:
     return _page_class(mode)()
 
 
-class Workbench(App[None]):
+class Workbench(WorkbenchBase):
     TITLE = "benchtui"
     CSS_PATH = "workbench.tcss"
     ENABLE_COMMAND_PALETTE = False  # Textual's own shows no keys, and animates while it searches
@@ -71,7 +70,7 @@ class Workbench(App[None]):
     def __init__(
         self, draft: Draft | None = None, *, start_engine: "EngineStarter | None" = None
     ) -> None:
-        super().__init__()
+        super().__init__(draft or Draft.for_newcomer())
         self.animation_level = "none"
         self.register_theme(theme.DARK)
         self.register_theme(theme.LIGHT)
@@ -79,16 +78,9 @@ class Workbench(App[None]):
         self.theme = remembered if remembered in self.available_themes else theme.DARK.name
         self.stylesheet.set_variables(self.get_css_variables())
         self._parsed_for = self.theme
-        self.draft = draft or Draft.for_newcomer()
-        self.active_run: ActiveRun | None = None  # kept after it ends, for the Run screen
-        self.shown_session: ShownSession | None = None
         self._start_engine = start_engine
         self._opening = Latest(self)
         self._is_leaving = False
-
-    @property
-    def is_measuring(self) -> bool:
-        return self.active_run is not None and self.active_run.is_going
 
     @property
     def ansi_theme(self) -> TerminalTheme:
@@ -116,15 +108,6 @@ class Workbench(App[None]):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return {"run": not self.is_measuring, "stop": self.is_measuring}.get(action, True)
 
-    def tell(self, message: object, severity: SeverityLevel = "information") -> None:
-        self.clear_notifications()
-        timeout_s = 4 if severity == "information" else 10
-        self.notify(plain(message, lines=True), severity=severity, timeout=timeout_s, markup=False)
-
-    def copy(self, text: str, what: str) -> None:
-        self.copy_to_clipboard(text)
-        self.tell(f"{what} was sent to the terminal's clipboard.")
-
     def open_session(self, path: Path) -> None:
         asked_from = self.screen
 
@@ -142,7 +125,6 @@ class Workbench(App[None]):
         self._opening.ask(partial(ShownSession.load, path), show)
 
     def edit(self, session_path: Path) -> None:
-        """Puts a session's preset in Setup."""
         try:
             self.draft = Draft.open(str(session_path))
         except InputError as error:
@@ -151,15 +133,14 @@ class Workbench(App[None]):
             self._go_to("setup")
 
     def run_preset(self, find: Callable[[], Preset]) -> None:
-        """`find` may raise `InputError`, which is shown."""
         try:
             preset = find()
-            self._start(store.claim(None, preset.name), preset)
+            self._start_run(store.claim(None, preset.name), preset)
         except InputError as error:
             self.tell(error, "error")
 
     def resume(self, path: Path, *, retry: bool) -> None:
-        self._start(path, None, retry=retry)
+        self._start_run(path, None, retry=retry)
 
     def action_run(self) -> None:
         if (plan := self._setup.current_plan()) and plan.can_run:
@@ -193,7 +174,7 @@ class Workbench(App[None]):
             question = ConfirmDialog("Stop the run and quit?", "Finished cases stay saved.")
             self.push_screen(question, lambda yes: self._leave_soon(0) if yes else None)
 
-    def _start(self, path: Path, preset: Preset | None, *, retry: bool = False) -> None:
+    def _start_run(self, path: Path, preset: Preset | None, *, retry: bool = False) -> None:
         from benchtui.measuring.subprocess_engine.client import Request
         from benchtui_tui.active_run import ActiveRun
 
@@ -227,7 +208,11 @@ class Workbench(App[None]):
         return cast("SetupScreen", self.get_screen_stack("setup")[0])
 
     def _pages(self) -> list[Page]:
-        return [s for stack in self._screen_stacks.values() for s in stack if isinstance(s, Page)]
+        screens = []
+        for mode in _PAGES:
+            with contextlib.suppress(KeyError):  # a mode has no stack until it is first shown
+                screens += self.get_screen_stack(mode)
+        return [screen for screen in screens if isinstance(screen, Page)]
 
     def _go_to(self, mode: str) -> None:
         if mode == self.current_mode:

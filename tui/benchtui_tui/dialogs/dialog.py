@@ -8,15 +8,17 @@ from textual.geometry import Region
 from textual.screen import ModalScreen
 from textual.strip import Strip
 
+from benchtui_tui.textual_internals import painted_lines
+
 Result = TypeVar("Result")
 
 
 class Dialog(ModalScreen[Result]):
-    """Over a faint still of the screen below. Textual's live tint takes 100 ms a frame."""
+    """A modal over a faint still of the screen below. Textual's live tint takes 100 ms a frame."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._below = [strip.text for strip in self.app.screen._compositor.render_strips()]
+        self._below = [strip.text for strip in painted_lines(self.app.screen)]
 
     def on_screen_resume(self, event: events.ScreenResume) -> None:
         event.refresh_styles = False  # they have only just been worked out

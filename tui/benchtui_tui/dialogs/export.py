@@ -1,18 +1,15 @@
 """Asks for a format and a path, and writes a session there."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from benchtui.view.export.files import EXPORTS, export_session
+from benchtui_tui.app_base import WorkbenchBase
 from benchtui_tui.dialogs.path import PathDialog, WouldReplace
 from benchtui_tui.dialogs.pick import Offer, PickDialog
 from benchtui_tui.shown_session import ShownSession
 
-if TYPE_CHECKING:
-    from benchtui_tui.app import Workbench
 
-
-def export(app: "Workbench", shown: ShownSession) -> None:
+def export(app: WorkbenchBase, shown: ShownSession) -> None:
     written: list[Path] = []
 
     def ask_where(form: str | None) -> None:

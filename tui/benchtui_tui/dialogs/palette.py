@@ -1,14 +1,11 @@
 """The commands that apply now, and the themes, as lists to search."""
 
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING
 
 from benchtui_tui import theme
+from benchtui_tui.app_base import WorkbenchBase
 from benchtui_tui.dialogs.pick import Offer, PickDialog
 from benchtui_tui.screens.page import Command, Page
-
-if TYPE_CHECKING:
-    from benchtui_tui.app import Workbench
 
 
 def command_palette(
@@ -25,7 +22,7 @@ def command_palette(
     return PickDialog("Commands", offers, commands.__getitem__), obey
 
 
-def theme_picker(app: "Workbench") -> tuple[PickDialog[str], Callable[[str | None], None]]:
+def theme_picker(app: WorkbenchBase) -> tuple[PickDialog[str], Callable[[str | None], None]]:
     before = app.theme
 
     def try_on(name: str) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, cast
+from typing import ClassVar, cast
 
 from textual import events
 from textual.app import ComposeResult
@@ -10,11 +10,9 @@ from textual.binding import Binding
 from textual.dom import DOMNode
 from textual.screen import Screen
 
+from benchtui_tui.app_base import WorkbenchBase
 from benchtui_tui.widgets.key_bar import KeyBar
 from benchtui_tui.widgets.tab_bar import TabBar
-
-if TYPE_CHECKING:
-    from benchtui_tui.app import Workbench
 
 _MEDIUM_FROM_WIDTH, _WIDE_FROM_WIDTH, _TALL_FROM_HEIGHT = 110, 170, 34
 
@@ -45,8 +43,8 @@ class Page(Screen[None]):
         self._fit_terminal()
 
     @property
-    def workbench(self) -> "Workbench":
-        return cast("Workbench", self.app)
+    def workbench(self) -> WorkbenchBase:
+        return cast("WorkbenchBase", self.app)
 
     @property
     def is_whole(self) -> bool:

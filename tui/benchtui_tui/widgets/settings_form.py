@@ -220,7 +220,7 @@ class SettingsForm(Vertical, can_focus=True):
             self.call_after_refresh(self._reveal, place)
 
     def _reveal(self, place: Region) -> None:
-        top = place._replace(height=min(place.height, self._scroller.size.height))
+        top = place.crop_size((place.width, self._scroller.size.height))
         self._scroller.scroll_to_region(top, animate=False, immediate=True)
 
 
