@@ -10,30 +10,21 @@ from benchtui.errors import InputError
 from benchtui.preset.files import user_path
 from benchtui.preset.mistakes import BadValue
 from benchtui.preset.values import parse
-from benchtui.results.importing.findings import Stated, flag, hub_model
+from benchtui.results.importing.imported_run import INPUT_SIZES, Stated, flag, hub_model
 from benchtui.results.importing.reader import files_in, import_files
 from benchtui.results.importing.sheets import DECIMAL_MARKS
 from benchtui.results.session import store
-from benchtui.spec.axes import AXES
+from benchtui.spec.axes import AXES, axes_with
+from benchtui.spec.config import Role
 from benchtui.spec.kinds import AUTO
 from benchtui.view.sentences import tally
 from benchtui.view.text import plain
 
-_AXES = (
-    "model",
-    "framework",
-    "device",
-    "mode",
-    "execution",
-    "precision",
-    "batch_size",
-    "sequence_length",
-    "image_size",
-)
+_STATED_AXES = ("model", *axes_with(Role.DEFINING), *INPUT_SIZES)
 
 
 def _axis_flags(function: Callable[..., Any]) -> Callable[..., Any]:
-    for axis in reversed(_AXES):
+    for axis in reversed(_STATED_AXES):
         help = f"The {axis.replace('_', ' ')}, where the files do not give it."
         function = click.option(flag(axis), metavar="VALUE", help=help)(function)
     return function

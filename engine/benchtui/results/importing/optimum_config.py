@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from benchtui.results.importing.findings import LARGEST, as_options, hub_model, our_spelling
+from benchtui.results.importing.imported_run import LARGEST, as_options, hub_model, our_spelling
 from benchtui.results.session.environment import Environment, Gpu
 
 _DEFAULT_NEW_TOKENS = 100
@@ -66,7 +66,7 @@ class _Launcher(Struct):
     nproc_per_node: int | None = None
 
 
-class Config(Struct):
+class BenchmarkConfig(Struct):
     backend: _Backend = field(default_factory=_Backend)
     scenario: _Scenario = field(default_factory=_Scenario)
     launcher: _Launcher | None = None
@@ -78,7 +78,7 @@ class Config(Struct):
         return names.pop() if len(names) == 1 else None
 
 
-def axes_of(config: Config, mode: str) -> dict[str, Any]:
+def axes_of(config: BenchmarkConfig, mode: str) -> dict[str, Any]:
     backend, scenario = config.backend, config.scenario
     shapes = (scenario.dataset_shapes if mode == "train" else scenario.input_shapes) or _Shapes()
     model = backend.model and hub_model(backend.model)
@@ -116,21 +116,21 @@ def axes_of(config: Config, mode: str) -> dict[str, Any]:
     return {**axes, "options": as_options(options)}
 
 
-def environment_of(config: Config) -> Environment:
-    facts = config.environment or {}
+def environment_of(config: BenchmarkConfig) -> Environment:
+    recorded = config.environment or {}
 
     def text(name: str) -> str | None:
-        return facts[name].strip() or None if isinstance(facts.get(name), str) else None
+        return recorded[name].strip() or None if isinstance(recorded.get(name), str) else None
 
     def amount(name: str, scale: float) -> int | None:
-        value = facts.get(name)
+        value = recorded.get(name)
         return round(value * scale) if isinstance(value, int | float) and value < LARGEST else None
 
-    names = facts["gpu"] if isinstance(facts.get("gpu"), list) else []
+    names = recorded["gpu"] if isinstance(recorded.get("gpu"), list) else []
     # Whatever its name says, this is in bytes, and it is the sum over the cards.
     each = amount("gpu_vram_mb", 1 / len(names)) if len(set(map(str, names))) == 1 else None
     versions = {
-        key.removesuffix("_version"): text(key) for key in facts if key.endswith("_version")
+        key.removesuffix("_version"): text(key) for key in recorded if key.endswith("_version")
     }
     versions[our_spelling("framework", config.backend.name)] = config.backend.version
     python = versions.pop("python", None)
@@ -152,7 +152,7 @@ def _execution(backend: _Backend) -> str | None:
 
 
 def _precision(backend: _Backend) -> str | None:
-    """Unknown where the config leaves it to the library, whose default has changed."""
+    """The precision, or None where it is left to the library, whose default has changed."""
     if backend.autocast_enabled:
         return f"amp-{our_spelling('precision', backend.autocast_dtype) or 'default'}"
     precision: str | None = our_spelling("precision", backend.torch_dtype)

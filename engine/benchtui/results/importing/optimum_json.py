@@ -6,15 +6,15 @@ from typing import Any, Literal
 from msgspec import Struct, field
 
 from benchtui.errors import InputError
-from benchtui.results.importing.findings import (
+from benchtui.results.importing.imported_run import (
     Amount,
-    Findings,
+    ImportedRun,
     JsonFile,
     Stated,
     imported_case,
     latency_of,
 )
-from benchtui.results.importing.optimum_config import Config, axes_of, environment_of
+from benchtui.results.importing.optimum_config import BenchmarkConfig, axes_of, environment_of
 from benchtui.results.session.case import CaseResult, Generation, Imported, Statistic, Throughput
 from benchtui.results.statistics.summary import balanced_quantile
 from benchtui.spec.records import Memory, Setup
@@ -80,7 +80,7 @@ class _Report(Struct):
 
 
 class _Whole(Struct):
-    config: Config | None = None
+    config: BenchmarkConfig | None = None
     report: _Report = field(default_factory=_Report)
 
 
@@ -88,7 +88,7 @@ def recognises(file: object) -> bool:
     return isinstance(file, JsonFile) and _part(file) is not None
 
 
-def read(files: Sequence[JsonFile], stated: Stated) -> list[Findings]:
+def read(files: Sequence[JsonFile], stated: Stated) -> list[ImportedRun]:
     runs = [(file, file.as_shape(_Whole, TOOL)) for file in files if _part(file) == "whole"]
     configs = [file for file in files if _part(file) == "config"]
     reports = [file for file in files if _part(file) == "report"]
@@ -97,7 +97,7 @@ def read(files: Sequence[JsonFile], stated: Stated) -> list[Findings]:
         its_own = configs if len(configs) == len(reports) == 1 else beside
         if len(its_own) > 1:
             raise InputError(f"Several configs lie beside {report.path}. Import each run apart.")
-        config = its_own[0].as_shape(Config, TOOL) if its_own else None
+        config = its_own[0].as_shape(BenchmarkConfig, TOOL) if its_own else None
         runs.append((report, _Whole(config, report.as_shape(_Report, TOOL))))
     if not runs:
         raise InputError(
@@ -105,7 +105,7 @@ def read(files: Sequence[JsonFile], stated: Stated) -> list[Findings]:
             "Name its benchmark_report.json with it."
         )
     return [
-        Findings([_case(file, run, stated)], environment_of(run.config or Config()))
+        ImportedRun([_case(file, run, stated)], environment_of(run.config or BenchmarkConfig()))
         for file, run in runs
     ]
 

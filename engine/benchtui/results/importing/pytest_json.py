@@ -8,9 +8,10 @@ from typing import Any
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from benchtui.results.importing.findings import (
+from benchtui.results.importing.imported_run import (
+    INPUT_SIZES,
     Amount,
-    Findings,
+    ImportedRun,
     JsonFile,
     Stated,
     as_options,
@@ -26,7 +27,6 @@ TOOL = "pytest-benchmark"
 _TORCHBENCH = re.compile(
     r"test_(?P<mode>train|eval)\[(?P<model>.+?)-(?P<device>cpu|cuda|mps|xpu)(?:-(?P<how>.+))?\]"
 )
-_SHAPES = ("batch_size", "sequence_length", "image_size")
 
 
 class _Stats(Struct):
@@ -81,20 +81,20 @@ def recognises(file: object) -> bool:
     return isinstance(file, JsonFile) and {"benchmarks", "machine_info"} <= file.table.keys()
 
 
-def read(files: Sequence[JsonFile], stated: Stated) -> list[Findings]:
+def read(files: Sequence[JsonFile], stated: Stated) -> list[ImportedRun]:
     found = []
     for file in files:
         saved = file.as_shape(_File, TOOL)
         uses = Counter(benchmark.name for benchmark in saved.benchmarks)
         cases = [_case(file, b, uses[b.name] == 1, stated) for b in saved.benchmarks]
-        found.append(Findings(cases, _environment(saved), saved.datetime))
+        found.append(ImportedRun(cases, _environment(saved), saved.datetime))
     return found
 
 
 def _case(file: JsonFile, benchmark: _Benchmark, is_unique: bool, stated: Stated) -> CaseResult:
     name = benchmark.name if is_unique else benchmark.fullname or benchmark.name
     said = {**(benchmark.extra_info or {}), **(benchmark.params or {})}
-    axes: dict[str, Any] = {a: said[a] for a in _SHAPES if type(said.get(a)) is int}
+    axes: dict[str, Any] = {a: said[a] for a in INPUT_SIZES if type(said.get(a)) is int}
     axes["model"] = name
     if parts := _TORCHBENCH.fullmatch(name):
         is_known = parts["how"] in (None, "eager", "jit")

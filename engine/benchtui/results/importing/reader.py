@@ -12,7 +12,7 @@ from msgspec.structs import asdict, replace
 from benchtui.errors import InputError
 from benchtui.preset.files import read_text
 from benchtui.results.importing import optimum_json, pytest_json, timm_csv, transformers_csv
-from benchtui.results.importing.findings import Findings, JsonFile, Stated, flag
+from benchtui.results.importing.imported_run import ImportedRun, JsonFile, Stated, flag
 from benchtui.results.importing.sheets import Sheet, read_sheet
 from benchtui.results.session import store
 from benchtui.results.session.case import CaseResult
@@ -27,14 +27,14 @@ class Importer(Protocol):
 
     def recognises(self, file: object) -> bool: ...
 
-    def read(self, files: Sequence[Any], stated: Stated) -> list[Findings]: ...
+    def read(self, files: Sequence[Any], stated: Stated) -> list[ImportedRun]: ...
 
 
 IMPORTERS: tuple[Importer, ...] = (transformers_csv, timm_csv, pytest_json, optimum_json)
 
 
 def files_in(paths: Sequence[Path]) -> list[Path]:
-    """A folder stands for the CSV and JSON files in it."""
+    """The files to import. A folder stands for the CSV and JSON files in it."""
     found = []
     for path in paths:
         is_folder = os.path.isdir(path)  # noqa: PTH112 - Path's raises where it may not look
@@ -93,7 +93,7 @@ def _importer(path: Path, file: Sheet | JsonFile | None) -> Importer:
     if file.table.get("format") == FORMAT if isinstance(file, JsonFile) else store.is_session(path):
         raise InputError(f"{path} is a benchtui session already. `benchtui show` prints it.")
     columns = file.columns if isinstance(file, Sheet) else []
-    seen = f" Its columns are {', '.join(columns)}." * bool(columns)
+    seen = f" Its columns are {', '.join(columns)}." if columns else ""
     tools = either(importer.TOOL for importer in IMPORTERS)
     raise InputError(f"{path} is not a result file of {tools}.{seen[:200]}")
 
@@ -113,7 +113,7 @@ def _numbered(cases: Sequence[CaseResult]) -> Iterator[CaseResult]:
 
 
 def _shared(environments: Sequence[Environment]) -> Environment:
-    """The facts on which all the files agree."""
+    """The environment, as far as all the files agree on it."""
     first, *others = map(asdict, environments)
     return Environment(**{k: v for k, v in first.items() if all(o[k] == v for o in others)})
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchtui.errors import InputError
 from benchtui.preset.mistakes import quoted
-from benchtui.results.importing.findings import LARGEST
+from benchtui.results.importing.imported_run import LARGEST
 
 DECIMAL_MARKS = {"point": ".", "comma": ","}
 
@@ -59,7 +59,7 @@ class Row:
         return values.pop()
 
     def whole(self, column: str) -> float | None:
-        """Of a column that its tool writes without decimals, so that 1,024 has one reading."""
+        """A number that its tool writes without decimals, so that 1,024 has one reading."""
         cell = self.cells.get(column, "")
         is_grouped = _EITHER_WAY.fullmatch(cell) and cell[-4] != self.decimal and cell[-3:] != "000"
         return int(re.sub("[.,]", "", cell)) if is_grouped else self.number(column)
@@ -82,13 +82,13 @@ class Sheet:
 
     @property
     def columns(self) -> list[str]:
-        """Of the header, the widest row that names a model. Titles above it may name one too."""
+        """The header's names. It is the widest row that says "model", as a title may say so too."""
         rows = ([key(cell) for cell in cells] for _, cells in self.lines[:_TOP_ROWS])
         return max((r for r in rows if "model" in r and _width(r) > 1), key=_width, default=[])
 
     @property
     def words(self) -> list[str]:
-        """Of the file's name, which is where some tools say what was measured."""
+        """The words of the file's name, which is where some tools say what was measured."""
         return re.findall("[a-z0-9]+", self.path.stem.lower())
 
     def rows(self, numeric: Sequence[str], decimal: str | None) -> Iterator[Row]:
@@ -112,7 +112,7 @@ class Sheet:
             yield Row(f"{self.path}:{number}", row, mark)
 
     def pairs(self) -> dict[str, str]:
-        """Of a file with a name and a value in each row, and no header."""
+        """The values by name, in a file with one of each in a row, and no header."""
         filled = ([cell for cell in cells if cell] for _, cells in self.lines)
         return {
             key(cells[0]): cells[1]
@@ -136,7 +136,7 @@ class Sheet:
 
 
 def read_sheet(path: Path, text: str) -> Sheet | None:
-    """None if no delimiter makes it a table that an importer could know."""
+    """The text as a table, or None if no delimiter makes it one that an importer could know."""
     widths = {delimiter: _widest_landmark(text, delimiter) for delimiter in _DELIMITERS}
     delimiter = max(widths, key=widths.__getitem__)
     try:
@@ -169,7 +169,7 @@ def _lines(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
 
 
 def _is_remark(cells: Sequence[str]) -> bool:
-    """A note, or a sum, that someone has put under the results."""
+    """Whether a row is a note, or a sum, that someone has put under the results."""
     first, *rest = filter(None, cells)
     return first.startswith("#") or key(first).rstrip(":") in _SUMS or not rest
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from benchtui.errors import InputError
-from benchtui.results.importing.findings import Findings, Stated, imported_case
+from benchtui.results.importing.imported_run import ImportedRun, Stated, imported_case
 from benchtui.results.importing.sheets import Row, Sheet
 from benchtui.results.session.case import CaseResult, Imported, Throughput
 from benchtui.results.session.environment import Environment, Gpu
@@ -30,7 +30,7 @@ def recognises(file: object) -> bool:
     return isinstance(file, Sheet) and any(f"{p}_step_time" in file.columns for p in _MODES)
 
 
-def read(files: Sequence[Sheet], stated: Stated) -> list[Findings]:
+def read(files: Sequence[Sheet], stated: Stated) -> list[ImportedRun]:
     found = []
     for file in files:
         published = _PUBLISHED.search(file.path.stem.lower())
@@ -38,7 +38,7 @@ def read(files: Sequence[Sheet], stated: Stated) -> list[Findings]:
         axes = _named_axes(file, is_published=bool(published))
         gpu = hardware if axes["device"] == "cuda" else None
         machine = Environment(gpus=[Gpu(name=gpu)]) if gpu else Environment(cpu=hardware)
-        found.append(Findings(list(_cases(file, axes, gpu, stated)), machine))
+        found.append(ImportedRun(list(_cases(file, axes, gpu, stated)), machine))
     return found
 
 
@@ -89,7 +89,7 @@ def _cases(
 
 
 def _check_step(row: Row, step_ms: float, by_rate_ms: float) -> None:
-    """A spreadsheet that expects decimal commas opens 20.225 as 20225, and saves it so."""
+    """Refuses a time that its rate belies. A spreadsheet may have saved 20.225 as 20225."""
     if not 1 / _FURTHEST < step_ms / by_rate_ms < _FURTHEST:
         raise InputError(
             f"{row.place}: Its step time is {step_ms:g} ms, and its samples per second give "

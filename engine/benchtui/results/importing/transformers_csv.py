@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any, get_args
 
 from benchtui.errors import InputError
-from benchtui.results.importing.findings import (
-    Findings,
+from benchtui.results.importing.imported_run import (
+    ImportedRun,
     Stated,
     agreed,
     flag,
@@ -49,7 +49,7 @@ def recognises(file: object) -> bool:
     return {*_NUMBERS} <= {*file.columns} or (not file.columns and "framework" in file.pairs())
 
 
-def read(files: Sequence[Sheet], stated: Stated) -> list[Findings]:
+def read(files: Sequence[Sheet], stated: Stated) -> list[ImportedRun]:
     tables = [file for file in files if file.columns]
     described = [file for file in files if not file.columns]
     if not tables:
@@ -69,25 +69,29 @@ def read(files: Sequence[Sheet], stated: Stated) -> list[Findings]:
         for table in strangers
     ]
     own = [table for table in tables if table not in strangers]
-    facts = described[0].pairs() if described else {}
-    date, time = facts.get("date", ""), facts.get("time", "")
+    env_info = described[0].pairs() if described else {}
+    date, time = env_info.get("date", ""), env_info.get("time", "")
     started_at = re.match(r"\d{4}-\d\d-\d\d(T\d\d:\d\d:\d\d)?", f"{date}T{time}")
-    cases = [*_cases(own, facts, stated), *_cases(strangers, {}, stated)]
-    return [Findings(cases, _environment(facts), started_at[0] if started_at else None, notes)]
+    cases = [*_cases(own, env_info, stated), *_cases(strangers, {}, stated)]
+    return [
+        ImportedRun(cases, _environment(env_info), started_at[0] if started_at else None, notes)
+    ]
 
 
-def _cases(tables: Sequence[Sheet], facts: Mapping[str, str], stated: Stated) -> list[CaseResult]:
-    """A case's time and its memory are in two files."""
+def _cases(
+    tables: Sequence[Sheet], env_info: Mapping[str, str], stated: Stated
+) -> list[CaseResult]:
+    """The tables' cases, each with its time from one file and its memory from another."""
     by_case: dict[str, dict[str, _Result]] = defaultdict(dict)
     for table in tables:
-        for result in _results(table, _axes(facts), stated):
+        for result in _results(table, _axes(env_info), stated):
             first = by_case[identity(result.config)].setdefault(result.metric, result)
             if first.value != result.value:
                 raise InputError(
                     f"{first.row.place} and {result.row.place} give one case two results. "
                     "Import each run apart, and then compare them."
                 )
-    return [_case(results, facts) for results in by_case.values()]
+    return [_case(results, env_info) for results in by_case.values()]
 
 
 def _results(table: Sheet, axes: Mapping[str, Any], stated: Stated) -> Iterator[_Result]:
@@ -125,7 +129,7 @@ def _bytes(row: Row) -> float | None:
     return (row.whole("result") or 0) * 2**20
 
 
-def _case(results: Mapping[str, _Result], facts: Mapping[str, str]) -> CaseResult:
+def _case(results: Mapping[str, _Result], env_info: Mapping[str, str]) -> CaseResult:
     time, memory = results.get("time"), results.get("memory")
     first = time or results["memory"]
     time_s = time.value if time else None
@@ -140,7 +144,7 @@ def _case(results: Mapping[str, _Result], facts: Mapping[str, str]) -> CaseResul
     imported = Imported(
         file=first.file,
         time_s=time_s,
-        statistic=known.get(facts.get("benchtui_statistic"), "best_mean") if time_s else None,
+        statistic=known.get(env_info.get("benchtui_statistic"), "best_mean") if time_s else None,
         memory_bytes=None if is_host_peak else size,
     )
     no_time = Warn.NO_TIME.notice()
@@ -149,21 +153,21 @@ def _case(results: Mapping[str, _Result], facts: Mapping[str, str]) -> CaseResul
         imported,
         "holds no number, and no reason,",
         memory=Memory(host_peak_bytes=size) if size and is_host_peak else None,
-        device_name=facts.get("gpu"),
+        device_name=env_info.get("gpu"),
         warnings=[no_time] if time and size and not time_s else [],
     )
 
 
-def _axes(facts: Mapping[str, str]) -> dict[str, Any]:
+def _axes(env_info: Mapping[str, str]) -> dict[str, Any]:
     def meaning(**choices: str | None) -> str | None:
         """The value of the first switch that is on, or `otherwise` if all are off."""
         otherwise = choices.pop("otherwise")
-        given = {name: facts[name].lower() for name in choices if name in facts}
+        given = {name: env_info[name].lower() for name in choices if name in env_info}
         chosen = [choices[name] for name, text in given.items() if text in ("true", "1")]
         are_off = given and set(given.values()) <= {"false", "0"}
         return chosen[0] if chosen else otherwise if are_off else None
 
-    framework = our_spelling("framework", facts.get("framework"))
+    framework = our_spelling("framework", env_info.get("framework"))
     axes = {
         "device": meaning(use_tpu="tpu", use_gpu="cuda", otherwise="cpu"),
         "precision": meaning(fp16="fp16", otherwise="fp32"),
@@ -172,27 +176,29 @@ def _axes(facts: Mapping[str, str]) -> dict[str, Any]:
         else meaning(use_torchscript="torchscript", otherwise="eager"),
     }
     return {
-        **{a: our_spelling(a, facts.get(f"benchtui_{a}")) or value for a, value in axes.items()},
+        **{a: our_spelling(a, env_info.get(f"benchtui_{a}")) or value for a, value in axes.items()},
         "framework": framework,
         "head": meaning(only_pretrain_model="none", otherwise="auto"),
     }
 
 
-def _environment(facts: Mapping[str, str]) -> Environment:
+def _environment(env_info: Mapping[str, str]) -> Environment:
     def size(name: str) -> int | None:
-        digits = re.sub(r"[.,]0{1,2}$|[.,\s]", "", facts.get(name, ""))
+        digits = re.sub(r"[.,]0{1,2}$|[.,\s]", "", env_info.get(name, ""))
         return int(digits) << 20 if re.fullmatch("[0-9]{1,9}", digits) else None
 
     versions = {
-        "transformers": facts.get("transformers_version"),
-        our_spelling("framework", facts.get("framework")): facts.get("framework_version"),
+        "transformers": env_info.get("transformers_version"),
+        our_spelling("framework", env_info.get("framework")): env_info.get("framework_version"),
     }
     return Environment(
-        cpu=facts.get("cpu"),
+        cpu=env_info.get("cpu"),
         memory_bytes=size("cpu_ram_mb"),
-        gpus=[Gpu(name=facts["gpu"], memory_bytes=size("gpu_ram_mb"))] if "gpu" in facts else [],
-        os=facts.get("system"),
-        python=facts.get("python_version"),
+        gpus=[Gpu(name=env_info["gpu"], memory_bytes=size("gpu_ram_mb"))]
+        if "gpu" in env_info
+        else [],
+        os=env_info.get("system"),
+        python=env_info.get("python_version"),
         libraries={name: version for name, version in versions.items() if name and version},
     )
 

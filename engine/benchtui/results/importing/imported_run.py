@@ -15,10 +15,13 @@ from benchtui.preset.values import parse
 from benchtui.results.session.case import CaseResult, Imported, Latency
 from benchtui.results.session.environment import Environment
 from benchtui.results.statistics.summary import summarise
-from benchtui.spec.axes import AXES
+from benchtui.spec.axes import AXES, axes_with
+from benchtui.spec.config import Role
 from benchtui.spec.kinds import AUTO
 
 LARGEST = 1e15
+# The sizes of a model's input, which any tool's files may give.
+INPUT_SIZES = tuple(name for name in axes_with(Role.SIZE) if AXES[name].has(Role.OF_MODEL))
 Amount = Annotated[float, msgspec.Meta(ge=0, le=LARGEST)]
 Shape = TypeVar("Shape")
 
@@ -40,7 +43,9 @@ class Stated:
 
 
 @dataclass(frozen=True)
-class Findings:
+class ImportedRun:
+    """The cases of one run of another tool, and what its files say of that run."""
+
     cases: list[CaseResult]
     environment: Environment = field(default_factory=Environment)
     started_at: str | None = None
@@ -74,7 +79,7 @@ def flag(name: str) -> str:
 
 
 def our_spelling(axis: str, value: object) -> Any:
-    """Such as fp16 for float16. A value that benchtui has no word for stays as it is."""
+    """benchtui's word for a value, such as fp16 for float16. One that has none stays as it is."""
     try:
         parsed = None if value is None else parse(AXES[axis].kind, value)
     except BadValue:
@@ -87,7 +92,7 @@ def hub_model(name: str) -> str:
 
 
 def as_options(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Flat and without nulls, so that a TOML session can hold them."""
+    """A tool's settings as options: flat and without nulls, so that a TOML session holds them."""
     return {
         name: value if isinstance(value, str | int | float) else json.dumps(value)
         for name, value in settings.items()
@@ -95,7 +100,7 @@ def as_options(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def latency_of(samples: Sequence[object], count: int | None) -> Latency | None:
-    """From one process's samples, if the file has them all."""
+    """The latency of one process's samples, if the file has them all."""
     times = [float(s) for s in samples if isinstance(s, int | float) and 0 < s < LARGEST]
     is_whole = times and len(times) == len(samples) and count in (None, len(times))
     return summarise([times], "imported") if is_whole else None
@@ -104,7 +109,7 @@ def latency_of(samples: Sequence[object], count: int | None) -> Latency | None:
 def imported_case(
     config: dict[str, Any], imported: Imported, missing: str = "holds no result", **parts: Any
 ) -> CaseResult:
-    """ok if it has a time or some memory. `missing` says what the file has in their place."""
+    """A case, ok if it has a time or some memory. `missing` says what the file has instead."""
     if imported.time_s or imported.memory_bytes or parts.get("latency") or parts.get("memory"):
         return CaseResult(id="", config=config, status="ok", imported=imported, **parts)
     return CaseResult(
