@@ -39,7 +39,7 @@ flops = false
 
 
 def set_frozen(pid: int, is_frozen: bool) -> None:
-    """Parents go first, so that none of them starts a child that is then missed."""
+    """Freezes or thaws a process tree, parents first, so that no new child is missed."""
     with contextlib.suppress(psutil.NoSuchProcess):
         process = psutil.Process(pid)
         process.suspend() if is_frozen else process.resume()
@@ -49,8 +49,9 @@ def set_frozen(pid: int, is_frozen: bool) -> None:
 
 def take_turns(terminal: Terminal, headless: subprocess.Popen[bytes]) -> None:
     for is_apps_turn in itertools.cycle((True, False)):
-        going = [terminal.app.pid] * (b"Summary" not in terminal.output)
-        going += [headless.pid] * (headless.poll() is None)
+        going = [] if b"Summary" in terminal.output else [terminal.app.pid]
+        if headless.poll() is None:
+            going.append(headless.pid)
         if not going:
             return
         if (pid := terminal.app.pid if is_apps_turn else headless.pid) in going:
@@ -88,7 +89,7 @@ def main() -> None:
     card.record(
         f"A {step_ms:.1f} ms step with the Run screen open",
         f"{change:+.1%} (95% interval {low:+.1%} to {high:+.1%})"
-        + ", too wide to tell; run it on a quiet machine" * (not is_sharp),
+        + ("" if is_sharp else ", too wide to tell; run it on a quiet machine"),
         "within 2%",
         met=is_sharp and abs(change) <= 0.02,
     )

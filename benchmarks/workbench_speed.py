@@ -66,7 +66,7 @@ def started(*arguments: str) -> Terminal:
 
 
 def repaint_s(terminal: Terminal, key: str) -> tuple[float, float]:
-    """To the end of the first frame that the key causes, and of the last."""
+    """The time to the end of the first frame that the key causes, and of the last."""
     pressed_at = terminal.press(key)
     terminal.read_until(lambda: terminal.output)
     return terminal.settle(0.003) - pressed_at, terminal.settle(0.25) - pressed_at

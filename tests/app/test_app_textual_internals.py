@@ -1,8 +1,11 @@
 """The app's one use of Textual's private parts, and that it has no other."""
 
+import dis
 import importlib
 import pkgutil
 import re
+from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 from app_doubles import press, see, workbench
@@ -14,10 +17,12 @@ from benchtui_tui.dialogs import dialog
 from benchtui_tui.textual_internals import painted_lines
 
 
+@cache
 def private_names(kind):
-    """Those that a class defines, and those that its methods mention."""
+    """The private names that a class defines, or that its methods use on `self`."""
     codes = [member.__code__ for member in vars(kind).values() if hasattr(member, "__code__")]
-    names = {*vars(kind), *(name for code in codes for name in code.co_names)}
+    steps = (pair for code in codes for pair in pairwise(dis.get_instructions(code)))
+    names = {*vars(kind), *(str(use.argval) for load, use in steps if load.argval == "self")}
     return {name for name in names if re.match("_[a-z]", name)}
 
 

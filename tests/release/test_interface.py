@@ -16,7 +16,7 @@ from benchtui.preset.json_schema import table_keys
 from benchtui.preset.schema import Preset, keys_of
 from benchtui.preset.values import parse
 from benchtui.spec.axes import AXES
-from benchtui.view import changes
+from benchtui.view.export import changes
 from benchtui.view.export.files import EXPORTS
 from benchtui.view.export.formats import FORMATS
 

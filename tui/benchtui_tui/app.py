@@ -101,7 +101,7 @@ class Workbench(WorkbenchBase):
                 asyncio.get_running_loop().add_signal_handler(number, self._on_signal)
 
     def on_ready(self) -> None:
-        """The first frame is out, so threads no longer take anything from it."""
+        """Starts the background work, which can no longer delay the first frame."""
         self._setup.look_around()
         Latest(self).ask(lambda: [_page_class(mode) for mode in _PAGES], lambda _: None)
 

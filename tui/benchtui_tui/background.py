@@ -15,7 +15,7 @@ GROUP = "background"
 
 
 async def in_thread(job: Callable[[], Answer]) -> Answer:
-    """Unlike an executor's thread, this one does not hold up quitting."""
+    """Does a job in a thread that, unlike an executor's, does not hold up quitting."""
     future: Future[Answer] = Future()
 
     def work() -> None:

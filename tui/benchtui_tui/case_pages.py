@@ -15,10 +15,10 @@ SUMMARY = "Summary"
 
 def case_pages(case: CaseResult) -> dict[str, RenderableType]:
     # Warnings go first, as a small terminal shows only the top of a page.
-    facts = case_details(replace(case, warnings=[], log=None))
-    pages: dict[str, RenderableType] = {SUMMARY: facts}
+    details = case_details(replace(case, warnings=[], log=None))
+    pages: dict[str, RenderableType] = {SUMMARY: details}
     if case.warnings:
-        pages[SUMMARY] = Group(_warnings(case), facts)
+        pages[SUMMARY] = Group(_warnings(case), details)
     pages.update(sections(case))
     if case.log and case.log.strip():
         pages["Log"] = Text(plain(case.log.rstrip(), lines=True), overflow="fold")

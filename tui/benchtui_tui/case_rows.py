@@ -13,7 +13,7 @@ from benchtui.view.text import axis_value, plain
 
 class CaseRows:
     def __init__(self, cases: Sequence[CaseResult], earlier: "CaseRows | None" = None) -> None:
-        """The cells of `earlier` are reused for the cases that have not changed."""
+        """Makes each case's cells, or takes them from `earlier` if the case has not changed."""
         self.cases = list(cases)
         self.labels = Labels([case.config for case in cases])
         self.axes = {heading(axis): axis for axis in self.labels.varying or ["model"]}

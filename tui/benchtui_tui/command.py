@@ -14,6 +14,7 @@ from benchtui.preset.schema import Preset
 from benchtui.preset.validation import TABLES
 from benchtui.preset.values import toml_value
 from benchtui.spec.axes import AXES, Config
+from benchtui.spec.kinds import Table
 
 
 def command_for(
@@ -25,7 +26,7 @@ def command_for(
 
 
 def spelled_out_command(preset: Preset) -> str:
-    """For a preset with no file to name."""
+    """The command for a preset with no file to name."""
     axes = {name: got for name, got in preset.matrix.items() if got != [AXES[name].default]}
     rows = {"include": preset.include, "exclude": preset.exclude}
     settings = dict(_changed_keys(preset)) | {key: found for key, found in rows.items() if found}
@@ -37,7 +38,7 @@ def spelled_out_command(preset: Preset) -> str:
 
 
 def as_settings(settings: Mapping[str, Any]) -> list[str]:
-    """As `--set` takes them."""
+    """Settings as `--set` takes them."""
 
     def spelled(key: str, value: Any) -> str:
         is_bare = isinstance(value, str) and toml_value(value) == value
@@ -76,7 +77,8 @@ def _off_default(table: Any) -> dict[str, Any]:
 def _flags(axes: Mapping[str, Sequence[Any]]) -> Iterator[str]:
     for axis, values in axes.items():
         listed = ",".join(map(str, values))
-        reads_back = axis != "options" and flag_values(axis, listed) == list(map(str, values))
+        is_table = isinstance(AXES[axis].kind, Table)
+        reads_back = not is_table and flag_values(axis, listed) == list(map(str, values))
         yield f"--{axis.replace('_', '-')}"
         yield listed if reads_back and listed.isprintable() else inline_toml(values)
 

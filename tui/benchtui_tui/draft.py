@@ -60,7 +60,7 @@ class Draft:
             self.changes.pop(BASELINE, None)
 
     def shows(self, key: str) -> bool:
-        """The keys of a table that the preset is without have no field."""
+        """Whether a key has a field. Those of a table that the preset is without have none."""
         table, dot, _ = key.partition(".")
         return not dot or key == COMPARED or self._has(table)
 
@@ -77,7 +77,7 @@ class Draft:
         return math.prod(len(self.value(axis)) for axis in AXES) + len(self.value("include"))
 
     def preset(self) -> Preset:
-        """Raises `InputError` if the draft is not a valid preset."""
+        """The draft as a preset. Raises `InputError` if it is not a valid one."""
         base, axes, settings = self._as_arguments()
         if base is not None and base is self.base and not (axes or settings):
             return base
@@ -96,7 +96,7 @@ class Draft:
         return bool(self.value(COMPARED if table == "compare" else table))
 
     def _as_arguments(self) -> tuple[Preset | None, dict[str, Any], dict[str, Any]]:
-        """A flag cannot remove a table, so that is done in the base itself."""
+        """The base, axes and settings. No flag can remove a table, so the base loses it."""
         base = self.base
         axes = {axis: self.changes[axis] for axis in AXES if axis in self.changes}
         settings = {}
@@ -127,7 +127,7 @@ class Draft:
 
 
 def _from_here(axis: str, value: Any, folder: Path) -> Any:
-    """The form's paths, like a flag's, start at the current folder."""
+    """A value with its path starting at the current folder, as the form's and a flag's do."""
     if axis == "model":
         return rebased(value, folder, Path.cwd())
     is_moved = axis == "python" and value != AUTO and folder != Path.cwd()

@@ -46,7 +46,7 @@ class Field:
     @property
     def choices(self) -> tuple[str, ...]:
         kind = self._plain_kind
-        autos = (AUTO,) * isinstance(self.kind, OrAuto)
+        autos = (AUTO,) if isinstance(self.kind, OrAuto) else ()
         return (*autos, *kind.values) if isinstance(kind, Choice) else ()
 
     def read(self, text: str) -> Any:
@@ -71,7 +71,9 @@ class Field:
         if isinstance(self._plain_kind, Size) and isinstance(value, int):
             units = (("GiB", 2**30), ("MiB", 2**20), ("MB", 10**6), ("", 1))
             return next(f"{value // size}{unit}" for unit, size in units if value % size == 0)
-        return "" if value is None else str(value).removesuffix(".0" * isinstance(value, float))
+        if isinstance(value, float):
+            return str(value).removesuffix(".0")
+        return "" if value is None else str(value)
 
     @property
     def _plain_kind(self) -> Kind | None:
@@ -107,7 +109,7 @@ def _rows(kind: Rows, value: object) -> list[dict[str, Any]]:
 
 
 def as_rows(rows: tuple[Mapping[str, Any], ...]) -> list[dict[str, Any]]:
-    """As they are typed: a list of one value is that value."""
+    """Includes or excludes as they are typed: a list of one value is that value."""
     return [
         {axis: got[0] if isinstance(got, list) and len(got) == 1 else got for axis, got in pairs}
         for pairs in (row.items() for row in rows)

@@ -15,7 +15,7 @@ from benchtui_tui.fields import FIELDS
 
 class PlanPreview:
     def __init__(self, draft: Draft) -> None:
-        """Raises `InputError`. It runs none of the code that the draft names."""
+        """Plans a draft, and runs none of the code that it names. Raises `InputError`."""
         has_rows = any("model" in row for row in draft.value("include"))
         if not (draft.value("model") or has_rows):
             raise InputError("Pick a model with space, or search for one with /.")
@@ -34,7 +34,7 @@ class PlanPreview:
         return len(self.obstacles) < len(self.cases)
 
     def _cautions(self, draft: Draft) -> Iterator[tuple[str, str]]:
-        """Each as what is amiss, and why."""
+        """Each caution, as what is amiss and why."""
         reasons = Counter(f"{found.reason} {found.hint}" for found in self.obstacles.values())
         for reason, number in reasons.items():
             yield f"{plural(number, 'case')} cannot run", reason

@@ -8,7 +8,7 @@ from rich.text import Text
 from benchtui.results.comparison.matching import SessionComparison, compare_sessions
 from benchtui.results.session import store
 from benchtui.results.session.listing import Listed
-from benchtui.view.changes import changes_report
+from benchtui.view.terminal.changes import changes_report
 from benchtui.view.terminal.doctor import software
 from benchtui.view.terminal.tables import session_report
 from benchtui.view.text import plain, size

@@ -22,7 +22,7 @@ class ShownSession:
 
     @classmethod
     def load(cls, path: Path) -> "ShownSession":
-        """Slow for a large session, so call it in a thread."""
+        """Reads a session and makes its rows. That is slow if it is large, so use a thread."""
         shown = cls(store.load(path), path)
         shown.rows  # noqa: B018 (worked out now, and kept)
         return shown

@@ -72,7 +72,7 @@ def remember_theme(name: str) -> None:
 
 
 def terminal_colours(theme: Theme) -> TerminalTheme:
-    """Tables shared with the command line say "red" or "green". This makes those the theme's."""
+    """The theme's colours for the "red" and "green" of tables shared with the command line."""
     if theme.name not in _TERMINAL_COLOURS:
         variables = theme.to_color_system().generate()
         colours = [Color.parse(variables[name]) for name in _AS_BLACK_TO_WHITE]

@@ -14,8 +14,9 @@ from benchtui.preset.schema import Compare
 from benchtui.preset.values import parse
 from benchtui.results.comparison.matching import SessionComparison
 from benchtui.spec.kinds import Fraction
-from benchtui.view.changes import FORMATS, changes_report
+from benchtui.view.export.changes import FORMATS
 from benchtui.view.export.files import EXPORTS, write_files
+from benchtui.view.terminal.changes import changes_report
 from benchtui.view.text import plain
 
 _SUFFIXES = {form: EXPORTS[form] for form in (*FORMATS, "html")}

@@ -36,7 +36,7 @@ def command(shell: str) -> None:
 
 
 def add_completions(to: click.Command) -> None:
-    """By the parameters' names, so that no command has to load these lists in order to run."""
+    """Attaches completions by parameter name, so that no command loads these lists to run."""
     for parameter in to.params:
         name = parameter.name or ""
         if name in ("preset", "run", "settings", *_PATHS, *AXES):

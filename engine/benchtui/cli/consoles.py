@@ -29,7 +29,7 @@ def messages_console() -> Console:
 
 
 def write_result(text: str) -> None:
-    """As UTF-8 whatever the locale, since another program will read it."""
+    """Writes to stdout as UTF-8 whatever the locale, since another program will read it."""
     text = _RAW_CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
     sys.stdout.buffer.write(text.encode(errors="replace"))
     sys.stdout.flush()

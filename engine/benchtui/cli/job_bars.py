@@ -42,12 +42,12 @@ def job_bars(run: LiveRun, jobs: Collection[JobChanged]) -> RenderableType:
 
     queued = [job for job in jobs if job.state == "queued"]
     reasons = ", ".join(sorted({job.reason for job in queued if job.reason}))
-    overall = (
-        f"{run.finished}/{len(run.session.cases)} cases",
-        run.time_left(),
-        f"{len(running)} jobs running" * (len(running) > _MOST_BARS),
-        queued and f"{plural(len(queued), 'job')} queued" + f" ({plain(reasons)})" * bool(reasons),
-    )
+    overall = [f"{run.finished}/{len(run.session.cases)} cases", run.time_left()]
+    if len(running) > _MOST_BARS:
+        overall.append(f"{len(running)} jobs running")
+    if queued:
+        why = f" ({plain(reasons)})" if reasons else ""
+        overall.append(f"{plural(len(queued), 'job')} queued{why}")
     share = run.progress.run_share if run.progress else 0.0
-    bars.add_row("run", ProgressBar(1, share), Text(", ".join(str(p) for p in overall if p)))
+    bars.add_row("run", ProgressBar(1, share), Text(", ".join(filter(None, overall))))
     return bars

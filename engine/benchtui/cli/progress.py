@@ -25,7 +25,7 @@ _DOWNLOAD_LINE_EVERY_S = 5.0
 
 
 class ProgressDisplay:
-    """Paints only when an event arrives. It has no thread that could wake in a timed step."""
+    """A run's progress, painted only on events, so that no thread wakes in a timed step."""
 
     def __init__(self, console: Console) -> None:
         self.run: LiveRun | None = None

@@ -1,37 +1,16 @@
-"""Two saved sessions side by side, in each format."""
+"""Two saved sessions side by side: the rows, and the lines around them, that every format shows."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
-from typing import Any
-
-from rich.console import Group, RenderableType
-from rich.text import Text
 
 from benchtui.results.comparison.matching import Match, SessionComparison, compared_times
-from benchtui.results.session import store
 from benchtui.results.session.case import CaseResult
-from benchtui.view.export.formats import csv_text, markdown_item, markdown_table
 from benchtui.view.labels import Labels
-from benchtui.view.sentences import VERDICT_STYLES
-from benchtui.view.terminal.tables import bare_table
 from benchtui.view.text import MISSING, plain, plural, seconds
 
 HEADINGS = ("case", "base", "new", "time", "interval", "memory", "verdict")
 
-_STYLES = {**VERDICT_STYLES, "no verdict": "dim", "no time": "dim"}
 _NO_KNOWN_DIFFERENCE = "The environments agree in what both sides record."
 _MOST_LISTED = 10  # an imported file may have a thousand cases that the other side lacks
-
-
-def changes_report(found: SessionComparison) -> RenderableType:
-    table = bare_table(*HEADINGS)
-    for column in table.columns[1:]:
-        column.no_wrap = True
-        column.justify = "left" if column.header == "verdict" else "right"
-    for *cells, verdict in rows(found):
-        table.add_row(*map(Text, cells), Text(verdict, _STYLES.get(verdict, "red")))
-    middle: list[RenderableType] = [table, Text()] if found.matches else []
-    return Group(*map(Text, preamble(found)), Text(), *middle, *map(Text, closing(found)))
 
 
 def preamble(found: SessionComparison) -> list[str]:
@@ -62,7 +41,7 @@ def rows(found: SessionComparison) -> list[list[str]]:
                 if timed and has_interval
                 else MISSING,
                 _change(memory_ratio(match), 0),
-                _verdict(match),
+                verdict_word(match),
             ]
         )
     return made
@@ -70,7 +49,7 @@ def rows(found: SessionComparison) -> list[list[str]]:
 
 def closing(found: SessionComparison) -> list[str]:
     labels = _labels(found)
-    verdicts = Counter(_verdict(match) for match in found.matches)
+    verdicts = Counter(verdict_word(match) for match in found.matches)
     lines = [", ".join(f"{n} {word}" for word, n in verdicts.most_common()) or "No case matches."]
     notes = defaultdict(list)
     for match in found.matches:
@@ -93,7 +72,7 @@ def closing(found: SessionComparison) -> list[str]:
 
 
 def memory_ratio(match: Match) -> float | None:
-    """Of the first kind of memory that both sides have."""
+    """New memory over base memory, of the first kind that both sides have."""
     sides = match.baseline, match.candidate
     kinds = [("memory", "device_allocated_bytes"), ("memory", "host_delta_bytes")]
     if any(case.imported for case in sides):
@@ -105,14 +84,7 @@ def memory_ratio(match: Match) -> float | None:
     return None
 
 
-def _labels(found: SessionComparison) -> Labels:
-    matched = [match.candidate for match in found.matches]
-    unmatched = (found.only_in_baseline, found.only_in_candidate)
-    listed = [case for cases in unmatched if len(cases) <= _MOST_LISTED for case in cases]
-    return Labels([case.config for case in matched + listed])
-
-
-def _verdict(match: Match) -> str:
+def verdict_word(match: Match) -> str:
     if timed := match.comparison:
         return "no verdict" if timed.ci_low is None else timed.verdict
     if match.now_fails:
@@ -122,81 +94,16 @@ def _verdict(match: Match) -> str:
     return "now runs" if match.candidate.status == "ok" else "no number"
 
 
+def _labels(found: SessionComparison) -> Labels:
+    matched = [match.candidate for match in found.matches]
+    unmatched = (found.only_in_baseline, found.only_in_candidate)
+    listed = [case for cases in unmatched if len(cases) <= _MOST_LISTED for case in cases]
+    return Labels([case.config for case in matched + listed])
+
+
 def _outcome(case: CaseResult, time_s: float | None) -> str:
     return seconds(time_s) if case.status == "ok" else case.status.replace("_", " ")
 
 
 def _change(ratio: float | None, digits: int = 1) -> str:
     return MISSING if ratio is None else f"{ratio - 1:+.{digits}%}" if ratio < 100 else ">100x"
-
-
-def _data(found: SessionComparison) -> dict[str, Any]:
-    return {
-        "differences": found.differences,
-        "comparisons": [
-            {
-                **store.to_table(match.comparison),
-                "config": match.candidate.config,
-                "memory_ratio": memory_ratio(match),
-            }
-            for match in found.matches
-            if match.comparison
-        ],
-        "now_failing": [
-            {
-                "baseline": match.baseline.id,
-                "candidate": match.candidate.id,
-                "config": match.candidate.config,
-                "status": match.candidate.status,
-                "reason": match.candidate.reason,
-            }
-            for match in found.matches
-            if match.now_fails
-        ],
-        "without_time": [
-            {
-                "baseline": match.baseline.id,
-                "candidate": match.candidate.id,
-                "config": match.candidate.config,
-                "memory_ratio": memory_ratio(match),
-            }
-            for match in found.matches
-            if _verdict(match) == "no time"
-        ],
-        "unchecked": found.unchecked,
-        "only_in_baseline": [case.id for case in found.only_in_baseline],
-        "only_in_candidate": [case.id for case in found.only_in_candidate],
-    }
-
-
-def _csv(found: SessionComparison) -> str:
-    return csv_text(
-        [
-            {
-                "baseline": match.baseline.id,
-                "candidate": match.candidate.id,
-                **match.candidate.config,
-                **{
-                    key: getattr(match.comparison, key, None)
-                    for key in ("ratio", "ci_low", "ci_high")
-                },
-                "memory_ratio": memory_ratio(match),
-                "verdict": _verdict(match),
-            }
-            for match in found.matches
-        ]
-    )
-
-
-def _markdown(found: SessionComparison) -> str:
-    table = markdown_table(HEADINGS, rows(found), (h not in ("case", "verdict") for h in HEADINGS))
-    before, after = (map(markdown_item, lines(found)) for lines in (preamble, closing))
-    return "\n".join([*before, "", *table, "", *after, ""])
-
-
-FORMATS: dict[str, Callable[[SessionComparison], str]] = {
-    "json": lambda found: store.to_json(_data(found)),
-    "toml": lambda found: store.to_toml(_data(found)),
-    "csv": _csv,
-    "markdown": _markdown,
-}

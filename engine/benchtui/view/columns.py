@@ -28,7 +28,8 @@ class Column:
 
 
 def status_word(case: CaseResult) -> str:
-    return case.status.replace("_", " ") + " !" * bool(case.warnings)
+    word = case.status.replace("_", " ")
+    return f"{word} !" if case.warnings else word
 
 
 def status_style(case: CaseResult) -> str:
@@ -67,7 +68,7 @@ def uncertainty(case: CaseResult) -> str:
 
 
 def _longer_arm(case: CaseResult) -> float | None:
-    """Of the 95% interval, in percent of the median."""
+    """The longer arm of the 95% interval, in percent of the median."""
     latency = case.latency
     if latency is None or latency.ci_low_s is None or latency.ci_high_s is None:
         return None

@@ -43,7 +43,7 @@ def heading(name: str) -> str:
 
 
 def phrase(name: str, value: object) -> str:
-    """Such as "bf16" or "batch 8"."""
+    """An axis's value in a sentence, such as "bf16" or "batch 8"."""
     axis = AXES.get(name)
     if value is None:
         return (axis and axis.phrase_without) or f"no {heading(name)}"

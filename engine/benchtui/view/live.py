@@ -48,7 +48,7 @@ class Track:
 
 
 class LiveRun:
-    """On a cluster, unrelated cases run at once. The descriptions are of the `watched` ones."""
+    """A run so far. It describes the `watched` cases, as a cluster runs unrelated ones at once."""
 
     def __init__(self, started: events.RunStarted) -> None:
         self.session: Session = started.session
@@ -148,7 +148,7 @@ class LiveRun:
 
     @property
     def is_timing(self) -> bool:
-        """While it is, paint only on `Progress` or `Paused`, or the model loses a core to it."""
+        """Whether steps are timed. If so, paint only on `Progress` or `Paused`, to spare a core."""
         return not self.jobs and self.leading.phase in ("first_step", "warmup", "timing")
 
     @property

@@ -8,7 +8,7 @@ from benchtui.results.session.case import CaseResult
 
 
 def warning_notes(cases: Sequence[CaseResult]) -> dict[str, list[str]]:
-    """Warnings that differ only in their figures are said once, with the first as the example."""
+    """Each warning with its cases' ids. Of those that differ in figures, the first is said."""
     alike: dict[str, dict[str, str]] = defaultdict(dict)
     for case in cases:
         for warning in case.warnings:
@@ -16,8 +16,8 @@ def warning_notes(cases: Sequence[CaseResult]) -> dict[str, list[str]]:
     said = {}
     for messages in alike.values():
         (first_id, first), *rest = messages.items()
-        example = f"As in #{first_id}: " * any(message != first for _, message in rest)
-        said[example + first] = list(messages)
+        is_example = any(message != first for _, message in rest)
+        said[f"As in #{first_id}: {first}" if is_example else first] = list(messages)
     return said
 
 

@@ -17,14 +17,14 @@ def tally(cases: Sequence[CaseResult]) -> str:
 
 
 def summary(session: Session) -> str:
-    """Such as "3 ok, 1 failed (interrupted)"."""
-    state = f" ({session.state})" * (session.state != "complete")
-    source = f", imported from {plain(session.source)}" * bool(session.source)
+    """How a session's cases ended, such as "3 ok, 1 failed (interrupted)"."""
+    state = f" ({session.state})" if session.state != "complete" else ""
+    source = f", imported from {plain(session.source)}" if session.source else ""
     return f"{tally(session.cases) or 'no cases'}{state}{source}"
 
 
 def comparison_sentence(session: Session, comparison: Comparison, labels: Labels) -> str:
-    """Such as "compile is 1.31x faster than eager (1.27-1.35)"."""
+    """A comparison in words, such as "compile is 1.31x faster than eager (1.27-1.35)"."""
     cases = {case.id: case for case in session.cases}
     sides = [cases.get(i) for i in (comparison.baseline, comparison.candidate)]
     base, new = (side.config if side else {} for side in sides)

@@ -21,14 +21,14 @@ def plain(text: object, *, lines: bool = False) -> str:
     return shown if lines else shown.replace("\n", " ")
 
 
-def figure(value: float | None) -> str:
-    """Three significant digits, or all the whole ones."""
+def rounded(value: float | None) -> str:
+    """A number with three significant digits, or all its whole ones."""
     if value is None:
         return MISSING
     if value <= 0:
         return "0"
-    rounded = float(f"{value:.3g}")
-    return f"{value:,.{max(0, 2 - math.floor(math.log10(rounded)))}f}"
+    three_digits = float(f"{value:.3g}")
+    return f"{value:,.{max(0, 2 - math.floor(math.log10(three_digits)))}f}"
 
 
 def seconds(value: float | None) -> str:
@@ -36,8 +36,8 @@ def seconds(value: float | None) -> str:
         return MISSING
     for unit, size in (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6)):
         if value >= 0.9995 * size:
-            return f"{figure(value / size)} {unit}"
-    return f"{figure(value * 1e9)} ns"
+            return f"{rounded(value / size)} {unit}"
+    return f"{rounded(value * 1e9)} ns"
 
 
 def size(value: float | None) -> str:
@@ -45,7 +45,7 @@ def size(value: float | None) -> str:
         return MISSING
     for unit, scale in (("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10)):
         if value >= scale:
-            return f"{figure(value / scale)} {unit}"
+            return f"{rounded(value / scale)} {unit}"
     return f"{value:.0f} B"
 
 
@@ -54,7 +54,7 @@ def count(value: int | None) -> str:
         return MISSING
     for unit, scale in (("B", 1e9), ("M", 1e6), ("K", 1e3)):
         if value >= scale:
-            return f"{figure(value / scale)} {unit}"
+            return f"{rounded(value / scale)} {unit}"
     return str(value)
 
 
@@ -65,8 +65,8 @@ def clock(value: float) -> str:
     )
 
 
-def plural(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def plural(number: int, noun: str, ending: str = "s") -> str:
+    return f"{number:,} {noun}{'' if number == 1 else ending}"
 
 
 def axis_value(value: Any) -> str:
@@ -87,7 +87,7 @@ def flops(value: float | None) -> str:
         return MISSING
     for prefix, scale in (("P", 1e15), ("T", 1e12), ("G", 1e9), ("M", 1e6), ("k", 1e3)):
         if value >= 0.9995 * scale:
-            return f"{figure(value / scale)} {prefix}"
+            return f"{rounded(value / scale)} {prefix}"
     return f"{value:.0f} "
 
 
@@ -98,7 +98,7 @@ def in_unit(value: Any, unit: Unit) -> str:
 _UNITS: dict[Unit, Callable[[Any], str]] = {
     "seconds": seconds,
     "bytes": size,
-    "number": figure,
+    "number": rounded,
     "count": count,
     "whole": "{:,}".format,
     "share": percent,

@@ -23,7 +23,7 @@ class WouldReplace(BenchtuiError):
 
 
 class PathDialog(Dialog[Path]):
-    """`act` runs in a thread. It is told whether this path has had a `WouldReplace` already."""
+    """A field for a path. `act` runs in a thread, told if this path has had a `WouldReplace`."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss")]
 

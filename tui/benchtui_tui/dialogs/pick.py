@@ -26,7 +26,7 @@ class Offer:
 
 
 class PickDialog(Dialog[Picked]):
-    """`read` is given the chosen name. If it raises our error, the dialog stays and shows it."""
+    """A list of offers. `read` gets the chosen name, and our errors from it show in the dialog."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "dismiss"),

@@ -1,1 +1,1 @@
-"""Figures as pictures. These functions know nothing of widgets."""
+"""Plots, as lines of text. These functions know nothing of widgets."""

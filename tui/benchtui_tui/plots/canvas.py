@@ -1,4 +1,4 @@
-"""Draws a `Figure` in Braille dots, two across and four down in each cell.
+"""Draws a `Plot` in Braille dots, two across and four down in each cell.
 
 textual-plot takes three frames and 60 ms for each plot, and a key must be answered in 100 ms.
 """
@@ -9,7 +9,7 @@ from itertools import groupby, pairwise
 
 from rich.text import Text
 
-from benchtui_tui.plots.figure import COLOURS, Figure, Series, round_ticks
+from benchtui_tui.plots.plot import COLOURS, Plot, Series, round_ticks
 
 Dot = tuple[int, int]  # from the top left
 _BRAILLE = 0x2800
@@ -18,14 +18,14 @@ _COLUMNS_FOR_A_TICK = 9
 _FAINT = "bright_black"
 
 
-def plot(figure: Figure, width: int, height: int) -> list[Text]:
+def draw_plot(plot: Plot, width: int, height: int) -> list[Text]:
     rows = height - 1
     if rows < 2 or width < 16:
         return []
-    y_ticks = round_ticks(figure.low, figure.high, min(6, rows // 2 + 1))
+    y_ticks = round_ticks(plot.low, plot.high, min(6, rows // 2 + 1))
     y_labels = _labels(y_ticks)
     margin = max(map(len, y_labels), default=0) + 1
-    canvas = _Canvas(figure, width - margin - 1, rows)
+    canvas = _Canvas(plot, width - margin - 1, rows)
     labelled = {canvas.dot(0, y)[1] // 4: text for y, text in zip(y_ticks, y_labels, strict=True)}
     lines = [
         Text.assemble(
@@ -38,27 +38,27 @@ def plot(figure: Figure, width: int, height: int) -> list[Text]:
     return [*lines, Text.assemble(" " * margin, ("└", _FAINT), *canvas.x_axis())]
 
 
-def captioned_plot(figure: Figure, width: int, height: int) -> list[Text]:
-    """Under its title and legend, for a panel whose own title is taken."""
-    caption = [Text(figure.title, "dim")]
-    for entry in figure.legend():
+def captioned_plot(plot: Plot, width: int, height: int) -> list[Text]:
+    """A plot under its title and legend, for a panel whose own title is taken."""
+    caption = [Text(plot.title, "dim")]
+    for entry in plot.legend():
         if caption[-1].cell_len + entry.cell_len + 2 > width:
             caption.append(Text())
-        caption[-1] = Text.assemble(caption[-1], "  " * bool(caption[-1]), entry)
+        caption[-1] = Text.assemble(caption[-1], "  " if caption[-1] else "", entry)
     caption = caption[: max(1, height // 2)]
-    return [*caption, *plot(figure, width, height - len(caption))]
+    return [*caption, *draw_plot(plot, width, height - len(caption))]
 
 
 class _Canvas:
-    def __init__(self, figure: Figure, columns: int, rows: int) -> None:
-        self._figure, self._columns, self._rows = figure, columns, rows
-        first = min(one.x[0] for one in figure.series)
-        last = max(first + 1, *(one.x[-1] for one in figure.series))
-        slack = (last - first) / 30 * bool(figure.x_ticks)
+    def __init__(self, plot: Plot, columns: int, rows: int) -> None:
+        self._plot, self._columns, self._rows = plot, columns, rows
+        first = min(one.x[0] for one in plot.series)
+        last = max(first + 1, *(one.x[-1] for one in plot.series))
+        slack = (last - first) / 30 if plot.x_ticks else 0
         self._first, self._last = first - slack, last + slack
         self._cells: dict[Dot, tuple[str, str]] = {}
         # The first series comes last, so that it lies on top. An area lies under any line.
-        coloured = list(zip(figure.series, COLOURS, strict=False))[::-1]
+        coloured = list(zip(plot.series, COLOURS, strict=False))[::-1]
         for series, colour in sorted(coloured, key=lambda pair: not pair[0].is_filled):
             self._add_dots(series, f"dim {colour}" if series.is_filled else colour)
         for series, colour in coloured:
@@ -66,9 +66,9 @@ class _Canvas:
                 self._cells[x // 2, y // 4] = (series.marker or "", colour)
 
     def dot(self, x: float, y: float) -> Dot:
-        figure = self._figure
+        plot = self._plot
         across = (x - self._first) / (self._last - self._first)
-        down = (figure.high - y) / (figure.high - figure.low)
+        down = (plot.high - y) / (plot.high - plot.low)
         return (
             round(min(1, max(0, across)) * (2 * self._columns - 1)),
             round(min(1, max(0, down)) * (4 * self._rows - 1)),
@@ -82,16 +82,16 @@ class _Canvas:
             yield "".join(mark for mark, _ in run), style
 
     def x_axis(self) -> Iterator[tuple[str, str]]:
-        """The labels sit in the axis itself, which saves a line."""
-        figure, most = self._figure, self._columns // _COLUMNS_FOR_A_TICK
-        ticks = figure.x_ticks or round_ticks(self._first, self._last, most, finest=1)
-        values = [round(2**tick) for tick in ticks] if figure.is_x_doubling else ticks
+        """The bottom axis with its labels in it, which saves a line."""
+        plot, most = self._plot, self._columns // _COLUMNS_FOR_A_TICK
+        ticks = plot.x_ticks or round_ticks(self._first, self._last, most, finest=1)
+        values = [round(2**tick) for tick in ticks] if plot.is_x_doubling else ticks
         used = 0
         for tick, number in zip(ticks, _labels(values), strict=True):
-            label = f" {number}{figure.x_unit} "
+            label = f" {number}{plot.x_unit} "
             start = self.dot(tick, 0)[0] // 2 - len(label) // 2
             start = max(0, min(start, self._columns - len(label)))
-            if start >= used + bool(used):
+            if start > used or not used:
                 yield from (("─" * (start - used), _FAINT), (label, "dim"))
                 used = start + len(label)
         yield "─" * (self._columns - used), _FAINT

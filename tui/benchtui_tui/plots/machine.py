@@ -36,7 +36,7 @@ def gauges(readings: Sequence[Telemetry], width: int, height: int) -> list[Text]
     if gpu := last.gpu:
         if (busy := gpu.utilization_percent) is not None:
             picture = history(lambda r: r.gpu.utilization_percent if r.gpu else None, 100)
-            shared = ", shared" * bool(gpu.other_processes)
+            shared = ", shared" if gpu.other_processes else ""
             lines.append(line("GPU", picture, Text.assemble(f"{busy}% busy", (shared, "yellow"))))
         if gpu.total_bytes and gpu.used_bytes is not None:
             lines.append(memory("memory", gpu.used_bytes, gpu.total_bytes))

@@ -4,39 +4,39 @@ from collections.abc import Mapping, Sequence
 
 from benchtui.measuring.events import Telemetry
 from benchtui.results.session.case import CaseResult
-from benchtui.view.text import figure, plain
-from benchtui_tui.plots.figure import SIZE_UNITS, Figure, Series, unit_for
+from benchtui.view.text import plain, rounded
+from benchtui_tui.plots.plot import SIZE_UNITS, Plot, Series, unit_for
 
 Points = Sequence[tuple[float, int | None]]  # seconds and bytes
 
 
-def live_memory_figure(readings: Mapping[str, Sequence[Telemetry]]) -> Figure | None:
-    """By case. The two cases of a comparison start together, so they share the time axis."""
+def live_memory_plot(readings: Mapping[str, Sequence[Telemetry]]) -> Plot | None:
+    """Memory so far, by case. A comparison's cases start together, so they share a time axis."""
     cards = [(r.time_s, r.gpu) for of_case in readings.values() for r in of_case if r.gpu]
     capacity = next((gpu.total_bytes for _, gpu in cards if gpu.total_bytes), None)
     lines: dict[str, Points] = {}
     if capacity:
         lines["in use"] = [(time_s, gpu.used_bytes) for time_s, gpu in cards]
     for case_id, found in readings.items():
-        which = f" #{plain(case_id)}" * (len(readings) > 1)
+        which = f" #{plain(case_id)}" if len(readings) > 1 else ""
         if capacity:
             held = [(r.time_s, r.allocator.allocated_bytes) for r in found if r.allocator]
             lines[f"tensors{which}" if len(lines) == 1 else which.strip()] = held
         else:
             lines[f"worker{which}"] = [(r.time_s, r.host.process_bytes) for r in found]
-    return _figure("GPU memory" if capacity else "Host memory", lines, capacity)
+    return _plot("GPU memory" if capacity else "Host memory", lines, capacity)
 
 
-def timeline_figure(case: CaseResult) -> Figure | None:
+def timeline_plot(case: CaseResult) -> Plot | None:
     timeline = case.memory.timeline if case.memory else []
     lines: dict[str, Points] = {
         "host": [(point.time_s, point.host_bytes) for point in timeline],
         "device": [(point.time_s, point.device_bytes) for point in timeline],
     }
-    return _figure("Memory of the first process", lines, None)
+    return _plot("Memory of the first process", lines, None)
 
 
-def _figure(title: str, lines: Mapping[str, Points], capacity: int | None) -> Figure | None:
+def _plot(title: str, lines: Mapping[str, Points], capacity: int | None) -> Plot | None:
     known = {
         label: found
         for label, points in lines.items()
@@ -57,5 +57,5 @@ def _figure(title: str, lines: Mapping[str, Points], capacity: int | None) -> Fi
         )
         for label, found in known.items()
     ]
-    of_capacity = f" of {figure(top / scale)}" * bool(capacity)
-    return Figure(f"{title}, {unit}{of_capacity}", series, 0, top / scale, x_unit=" s")
+    of_capacity = f" of {rounded(top / scale)}" if capacity else ""
+    return Plot(f"{title}, {unit}{of_capacity}", series, 0, top / scale, x_unit=" s")

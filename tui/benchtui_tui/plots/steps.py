@@ -9,7 +9,7 @@ from rich.text import Text
 
 from benchtui.results.session.case import Latency
 from benchtui.view.text import plural, seconds
-from benchtui_tui.plots.figure import TIME_UNITS, Figure, Series, unit_for
+from benchtui_tui.plots.plot import TIME_UNITS, Plot, Series, unit_for
 
 _MOST_POINTS = 400  # each costs painting time, and a panel has no more columns of dots
 _MOST_JOINED = 150  # a line through more is a thicket
@@ -18,7 +18,7 @@ _FAR_OUT = 6  # interquartile ranges, beyond which a step would squash the rest 
 _MOST_PROCESSES = 6
 
 
-def step_figure(samples_s: Mapping[str, Sequence[float]]) -> Figure | None:
+def step_plot(samples_s: Mapping[str, Sequence[float]]) -> Plot | None:
     """The samples of one case, or of the two in a comparison, by label."""
     timed = {label: found for label, found in samples_s.items() if found}
     if not timed:
@@ -35,7 +35,7 @@ def step_figure(samples_s: Mapping[str, Sequence[float]]) -> Figure | None:
         series.append(Series(label, numbers, times, None if is_alone else marker, is_joined))
     # The margin keeps a steady model's jitter from filling the panel.
     low, high = 0.9 * low_s / unit_s, 1.1 * high_s / unit_s
-    return Figure(f"Step time, {unit}", series, low, high, x_unit="" if is_alone else "%")
+    return Plot(f"Step time, {unit}", series, low, high, x_unit="" if is_alone else "%")
 
 
 def distribution(latency: Latency, width: int, height: int) -> list[Text]:
@@ -53,8 +53,9 @@ def distribution(latency: Latency, width: int, height: int) -> list[Text]:
         return max(0, min(room - 1, int((value - low) / (high - low) * room)))
 
     shown = [sample for sample in pooled if sample <= high]
-    beyond = f", {len(pooled) - len(shown):,} more up to {seconds(pooled[-1])}"
-    caption = plural(len(shown), "sample") + beyond * (len(shown) < len(pooled))
+    caption = plural(len(shown), "sample")
+    if beyond := len(pooled) - len(shown):
+        caption += f", {beyond:,} more up to {seconds(pooled[-1])}"
     middle = column(latency.median_s)
     counts = _counts([column(sample) for sample in shown], room)
     bars = _bars(counts, height - 3 - len(processes))
@@ -68,8 +69,10 @@ def distribution(latency: Latency, width: int, height: int) -> list[Text]:
     for number, process in enumerate(processes, 1):
         spread = _spread([column(value) for value in _five_numbers(process)])
         lines.append(Text.assemble((f"process {number} ", "dim"), spread))
-    key = ". ━ is a process's middle half, ● its median" * bool(processes)
-    return [Text(caption + key * (len(caption + key) <= width), "dim"), *lines]
+    key = ". ━ is a process's middle half, ● its median"
+    if processes and len(caption + key) <= width:
+        caption += key
+    return [Text(caption, "dim"), *lines]
 
 
 def _extremes(samples: Sequence[float]) -> list[int]:

@@ -16,13 +16,13 @@ from benchtui.view.columns import ESSENTIAL, Column
 from benchtui.view.labels import Labels, heading, phrase
 from benchtui.view.terminal.meters import bar
 from benchtui_tui.case_rows import value_of
-from benchtui_tui.plots.figure import (
+from benchtui_tui.plots.plot import (
     COLOURS,
     COUNT_UNITS,
     MARKERS,
     SIZE_UNITS,
     TIME_UNITS,
-    Figure,
+    Plot,
     Series,
     Units,
     unit_for,
@@ -44,7 +44,7 @@ class Sweep:
     @property
     def title(self) -> str:
         more = f" (the nearest {len(self.lines)} of {len(self.lines) + self.left_out} series)"
-        return f"by {heading(self.axis)}{more * bool(self.left_out)}"
+        return f"by {heading(self.axis)}{more if self.left_out else ''}"
 
     def point(self, case: CaseResult) -> tuple[Any, float]:
         return case.config.get(self.axis), value_of(self.metric, case) or 0
@@ -55,7 +55,7 @@ class Sweep:
 
 
 class Sweeps:
-    """Each series is the cases that differ only by the axis, so nothing is ever averaged."""
+    """Cases in series that differ only by the axis, so that nothing is ever averaged."""
 
     def __init__(
         self, cases: Sequence[CaseResult], labels: Labels, axis: str, metric: Column
@@ -94,8 +94,8 @@ def plottable(figures: Iterable[Column], cases: Sequence[CaseResult]) -> list[st
     return [figure.heading for figure in known]
 
 
-def sweep_figure(sweep: Sweep) -> Figure:
-    """For a numeric axis."""
+def sweep_plot(sweep: Sweep) -> Plot:
+    """A sweep over a numeric axis, as lines."""
     lines = {label: sorted(map(sweep.point, line)) for label, line in sweep.lines.items()}
     xs = sorted({x for line in lines.values() for x, _ in line})
     top = 1.1 * max(y for line in lines.values() for _, y in line)
@@ -107,16 +107,20 @@ def sweep_figure(sweep: Sweep) -> Figure:
         Series(label, [place(x) for x, _ in line], [y / scale for _, y in line], marker)
         for (label, line), marker in zip(lines.items(), MARKERS, strict=False)
     ]
-    title = f"{name}{f', {unit},' * bool(unit)} {sweep.title}{', on a log scale' * is_doubling}"
+    title = f"{name}, {unit}, {sweep.title}" if unit else f"{name} {sweep.title}"
+    if is_doubling:
+        title += ", on a log scale"
     ticks = [place(x) for x in xs]
-    return Figure(title, series, 0, top / scale, x_ticks=ticks, is_x_doubling=is_doubling)
+    return Plot(title, series, 0, top / scale, x_ticks=ticks, is_x_doubling=is_doubling)
 
 
 def sweep_bars(sweep: Sweep, width: int, height: int) -> list[Text]:
-    """For an axis of names. As many whole series as fit, on one scale."""
+    """A sweep over an axis of names, as bars. As many whole series as fit, on one scale."""
     shown: dict[str, list[CaseResult]] = {}
     for label, line in sweep.lines.items():
-        needed = sum(len(cases) + bool(name) for name, cases in {**shown, label: line}.items())
+        needed = sum(
+            len(cases) + (1 if name else 0) for name, cases in {**shown, label: line}.items()
+        )
         if shown and needed >= height:
             break
         shown[label] = line
@@ -126,14 +130,16 @@ def sweep_bars(sweep: Sweep, width: int, height: int) -> list[Text]:
     name_width = min(width // 3, max(len(text.axis_value(x)) for x, _ in points))
     longest = max(y for _, y in points)
     for (label, line), colour in zip(shown.items(), COLOURS, strict=False):
-        lines += [Text(label, "bold")] * bool(label)
+        if label:
+            lines.append(Text(label, "bold"))
         for case in line[:height]:
             x, y = sweep.point(case)
             name = shortened(text.axis_value(x), name_width).ljust(name_width)
             drawn = bar(y / longest, max(4, width - name_width - 13)), colour
             lines.append(Text.assemble(f" {name} {sweep.metric.cell(case):>9} ", drawn))
     if len(lines) > height > 2:
-        hidden = len(points) - (height - 2 - bool(next(iter(shown))))
+        other_lines = 3 if next(iter(shown)) else 2  # the title, any label, and this note
+        hidden = len(points) - (height - other_lines)
         lines[height - 1 :] = [Text(f"and {hidden} more; enter enlarges, / filters", "dim")]
     return lines
 

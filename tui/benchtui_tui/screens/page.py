@@ -30,7 +30,7 @@ class Command:
 
 
 class Page(Screen[None]):
-    """A binding's tooltip is its line in the help and in the palette."""
+    """A numbered screen. A binding's tooltip is its line in the help and in the palette."""
 
     MODE: ClassVar[str]
     ABOUT: ClassVar[str]
@@ -48,7 +48,7 @@ class Page(Screen[None]):
 
     @property
     def is_whole(self) -> bool:
-        """Messages still arrive while a quitting app takes its screens apart."""
+        """Whether its panels are there. Messages still arrive while the app takes them apart."""
         return self.is_mounted and self.app.is_running
 
     @property
@@ -83,7 +83,7 @@ class Page(Screen[None]):
         """Brings the panels up to date with the app's state."""
 
     def make_way(self) -> None:
-        """A run is starting, and must have the machine to itself."""
+        """Ends its background work, as a run is starting and must have the machine to itself."""
 
     def on_screen_resume(self, event: events.ScreenResume) -> None:
         event.refresh_styles, self._theme = self._theme != self.app.theme, self.app.theme  # slow
@@ -98,7 +98,7 @@ class Page(Screen[None]):
             self.update_bars()
 
     def paint_run(self, then: Callable[[], None]) -> None:
-        """The run has moved on. `then` tells the engine that painting is over."""
+        """Shows that the run has moved on. `then` tells the engine that painting is over."""
         if self.is_whole:
             self.update_bars()
         then()
@@ -109,7 +109,7 @@ class Page(Screen[None]):
         self.query_one(KeyBar).update_keys()
 
     def _fit_terminal(self) -> None:
-        """Textual's breakpoints apply only after a first frame in the wrong layout."""
+        """Sets the size classes. Textual's breakpoints apply only after a wrong first frame."""
         is_wide = self.app.size.width >= _WIDE_FROM_WIDTH
         classes = {"-narrow": self.is_narrow, "-wide": is_wide, "-tall": self.is_tall}
         classes |= {"-medium": not (self.is_narrow or is_wide), "-short": not self.is_tall}

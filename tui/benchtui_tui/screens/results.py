@@ -159,7 +159,9 @@ class ResultsScreen(Page):
 
     def action_sort(self) -> None:
         by = self._sort[0]
-        offers = [Offer(name, "again reverses it" * (name == by)) for name in self._rows.sortable]
+        offers = [
+            Offer(name, "again reverses it" if name == by else "") for name in self._rows.sortable
+        ]
         self.app.push_screen(PickDialog("Sort by", offers, str, current=by), self._sort_by)
 
     def action_filter(self) -> None:
@@ -201,7 +203,7 @@ class ResultsScreen(Page):
         self._table.move_to(0)
         if shown := self._shown:
             session = shown.session
-            some = f"; {len(order):,} shown" * (len(order) < len(rows.cases))
+            some = f"; {len(order):,} shown" if len(order) < len(rows.cases) else ""
             title = f"{session.name}: {summary(session)}{some}"
             set_titles(self.query_one("#cases"), title, "" if shown.error else str(shown.path))
         self._show_case()
@@ -230,7 +232,7 @@ class ResultsScreen(Page):
 def _verdicts(
     session: Session, labels: Labels, case: CaseResult | None, most: int
 ) -> Iterator[Content]:
-    """All of them if they are few, and else those of the highlighted case."""
+    """The verdicts: all if they are few, and else those of the highlighted case."""
     shown = session.comparisons
     if len(shown) > most:
         shown = [found for found in shown if case and case.id in (found.baseline, found.candidate)]

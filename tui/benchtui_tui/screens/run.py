@@ -14,12 +14,12 @@ from textual.widgets import Static
 from benchtui.view.live import LiveRun
 from benchtui.view.text import plain
 from benchtui_tui.case_rows import CaseRows
-from benchtui_tui.plots.canvas import plot
-from benchtui_tui.plots.figure import Figure
+from benchtui_tui.plots.canvas import draw_plot
 from benchtui_tui.plots.intervals import narrowing
 from benchtui_tui.plots.machine import gauges
-from benchtui_tui.plots.memory import live_memory_figure, timeline_figure
-from benchtui_tui.plots.steps import step_figure
+from benchtui_tui.plots.memory import live_memory_plot, timeline_plot
+from benchtui_tui.plots.plot import Plot
+from benchtui_tui.plots.steps import step_plot
 from benchtui_tui.screens.page import Page
 from benchtui_tui.widgets.case_table import CaseTable
 from benchtui_tui.widgets.drawing import Drawing, notice
@@ -151,7 +151,7 @@ class RunScreen(Page):
         return self._is_comparing and not self._is_pinned
 
     def _arrange(self) -> None:
-        """A class on the screen would restyle every panel, which takes longer than a key may."""
+        """Shows or hides each panel. A class on the screen would restyle all, which is slow."""
         has_rounds = self._has_rounds and not self.is_narrow
         shown = dict.fromkeys(("#charts", "#queue"), not self._is_log_open)
         shown["#rounds"] = has_rounds and not self._is_log_open
@@ -183,12 +183,12 @@ class RunScreen(Page):
         is_live = live is not None and self._case_id in live.tracks
         if live and is_live:
             tracks = {case_id: live.tracks[case_id] for case_id in live.watched}
-            steps = step_figure({f"#{plain(i)}": list(t.samples_s) for i, t in tracks.items()})
-            memory = live_memory_figure({i: track.readings for i, track in tracks.items()})
+            steps = step_plot({f"#{plain(i)}": list(t.samples_s) for i, t in tracks.items()})
+            memory = live_memory_plot({i: track.readings for i, track in tracks.items()})
         elif self._case_id and (case := self.query_one(CaseTable).highlighted):
             processes, whose = case.latency.samples_s if case.latency else [], f"#{case.id}: "
-            steps = step_figure({f"#{plain(case.id)}": [s for one in processes for s in one]})
-            memory = timeline_figure(case)
+            steps = step_plot({f"#{plain(case.id)}": [s for one in processes for s in one]})
+            memory = timeline_plot(case)
         if live is None or live.running:
             readings = list(live.leading.readings) if live else []
             self.query_one("#machine", Drawing).show(gauges, readings)
@@ -211,12 +211,12 @@ class RunScreen(Page):
 
 
 def _draw(
-    panel: Drawing, figure: Figure | None, whose: str, title: str, while_empty: str, x: str = ""
+    panel: Drawing, plot: Plot | None, whose: str, title: str, while_empty: str, x: str = ""
 ) -> None:
-    if figure is None:
+    if plot is None:
         panel.show(notice, "This case has no such figures." if whose else while_empty)
         set_titles(panel, whose + title)
     else:
-        panel.show(plot, figure)
-        legend = Text("  ").join([*figure.legend(), *[Text(x)] * bool(x)])
-        set_titles(panel, whose + figure.title, Content.from_rich_text(legend))
+        panel.show(draw_plot, plot)
+        legend = Text("  ").join([*plot.legend(), Text(x)] if x else plot.legend())
+        set_titles(panel, whose + plot.title, Content.from_rich_text(legend))

@@ -14,7 +14,7 @@ from benchtui.errors import BenchtuiError, InputError
 from benchtui.measuring.slurm import cluster
 from benchtui.results.session import store
 from benchtui.results.session.listing import Listed, list_sessions
-from benchtui.view.changes import FORMATS
+from benchtui.view.export.changes import FORMATS
 from benchtui.view.text import plain
 from benchtui_tui import session_previews
 from benchtui_tui.background import Latest
@@ -217,23 +217,24 @@ class SessionsScreen(Page):
 
     def _describe(self) -> None:
         listed, marks = self._table.highlighted, self._marks
-        some = f"{len(self._table.listed):,} of " * (len(self._table.listed) < len(self._rows))
+        is_filtered = len(self._table.listed) < len(self._rows)
+        some = f"{len(self._table.listed):,} of " if is_filtered else ""
         hints = {
             "": "a and b mark two to compare",
             "A": "b marks the other",
             "B": "a marks the other",
         }
-        hint = hints.get("".join(marks), "esc clears the marks") * bool(self._rows)
+        hint = hints.get("".join(marks), "esc clears the marks") if self._rows else ""
         set_titles(self.query_one("#sessions"), f"Sessions: {some}{len(self._rows):,}", hint)
         self.set_class(len(marks) == 2, "-comparing")
         self.update_bars()
-        subject = (marks["A"], marks["B"]) if len(marks) == 2 else listed or self._folder
-        if subject == self._described:
+        chosen = (marks["A"], marks["B"]) if len(marks) == 2 else listed or self._folder
+        if chosen == self._described:
             return
-        self._described = subject
-        if isinstance(subject, tuple):
+        self._described = chosen
+        if isinstance(chosen, tuple):
             set_titles(self._below, "B (new) against A (base)", "tab, then arrows, to scroll")
-            self._below.show(partial(session_previews.comparison, *subject))
+            self._below.show(partial(session_previews.comparison, *chosen))
         elif listed:
             set_titles(self._below, listed.path.name)
             self._below.show(partial(session_previews.preview, listed))

@@ -81,14 +81,16 @@ class SetupScreen(Page):
         self._load(self.workbench.draft)
 
     def look_around(self) -> None:
-        """For devices and for more models, in the background."""
+        """Looks for devices and for more models, in the background."""
         self._has_looked = True
         self.query_one(ModelPicker).look_for_more()
         self.update_panels()
 
     def subject(self) -> str:
         draft = self.workbench.draft
-        return f"{draft.base.name}{' (edited)' * bool(draft.changes)}" if draft.base else ""
+        if draft.base is None:
+            return ""
+        return f"{draft.base.name} (edited)" if draft.changes else draft.base.name
 
     def update_panels(self) -> None:
         if self.workbench.draft is not self._loaded:
@@ -100,7 +102,7 @@ class SetupScreen(Page):
         return action != "find_model" or not isinstance(self.focused, Input)
 
     def current_plan(self) -> PlanPreview | None:
-        """None while the form has a problem, which it shows."""
+        """What `r` would run, or None while the form has a problem, which it shows."""
         if self.workbench.draft is not self._loaded:
             self._load(self.workbench.draft)
         if not self._planned or self._planned[0] != self.workbench.draft:
@@ -188,12 +190,12 @@ def _device_notes() -> dict[str, str]:
     notes = {}
     for device in doctor.read_devices():
         used, total = device.used_bytes, device.total_bytes
-        facts = [
+        parts = [
             f"{size(total - used)} free" if total and used is not None else "",
-            "in use" * bool(device.other_processes),
+            "in use" if device.other_processes else "",
             (device.name or "").removeprefix("NVIDIA ").removeprefix("GeForce "),
         ]
-        notes[device.id] = ", ".join(filter(None, facts)) or "GPU"
+        notes[device.id] = ", ".join(filter(None, parts)) or "GPU"
     return notes
 
 
@@ -209,9 +211,8 @@ def _offers() -> Iterator[Offer]:
 def _suggested_path(preset: Preset, file: Path | None) -> str:
     if file is not None and file.resolve().parent != builtin_folder():
         return str(file).removeprefix(f"{Path.cwd()}/")
-    return (
-        f"presets/{'my-' * (file is not None)}{re.sub(r'[^A-Za-z0-9_-]+', '-', preset.name)}.toml"
-    )
+    name = re.sub(r"[^A-Za-z0-9_-]+", "-", preset.name)
+    return f"presets/{name}.toml" if file is None else f"presets/my-{name}.toml"
 
 
 def _save(preset: Preset, file: Path | None, path: Path, may_replace: bool) -> Path:

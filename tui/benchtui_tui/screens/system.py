@@ -134,9 +134,9 @@ class SystemScreen(Page):
             waiting = [Text("The checks wait for the run to end.", "blue")]
         panel.show(lambda _: Group(*waiting, checks(findings)), keep_place=True)
 
-        about, facts = self.query_one("#software", Document), self._about()
+        about, table = self.query_one("#software", Document), self._about()
         set_titles(about, "This machine")
-        about.show(lambda _: facts, keep_place=True)
+        about.show(lambda _: table, keep_place=True)
 
     def _about(self) -> RenderableType:
         colours = _COLOUR_SYSTEMS.get(self.app.console.color_system or "", "no colour")
@@ -145,6 +145,6 @@ class SystemScreen(Page):
         places = {
             "sessions": f"./{store.DEFAULT_FOLDER}",
             "presets": f"./presets, then {settings}/presets, then the built-in ones",
-            "terminal": terminal + ", inside tmux" * ("TMUX" in os.environ),
+            "terminal": f"{terminal}, inside tmux" if "TMUX" in os.environ else terminal,
         }
         return software(self._environment, places)

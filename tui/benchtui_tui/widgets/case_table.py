@@ -64,7 +64,7 @@ class CaseTable(RowTable):
 
         spare = self.room - span(shown)
         has_notes = any(case.warnings and not case.reason for case in rows.cases)
-        note_width = _NOTE_WIDTH * (has_notes and spare >= _NOTE_WIDTH + GAP)
+        note_width = _NOTE_WIDTH if has_notes and spare >= _NOTE_WIDTH + GAP else 0
         barred = rows.figures.get(by) or next(iter(rows.figures.values()))
         values = {place: value_of(barred, rows.cases[place]) or 0 for place in self.order}
         longest = max(values.values(), default=0)
@@ -74,7 +74,7 @@ class CaseTable(RowTable):
             shown.append(Heading(barred.heading, self._bar_width))
         else:
             self._bar_width = 0
-        shown.append(Heading("warnings" * bool(note_width), note_width))
+        shown.append(Heading("warnings" if note_width else "", note_width))
         self.show_rows(shown, len(self.order), self._cells)
 
     def _all_headings(self) -> list[Heading]:
@@ -83,13 +83,13 @@ class CaseTable(RowTable):
         for column, width in zip(self.rows.columns, self._widths, strict=True):
             title, priority = column.heading, column.priority
             if title == by and self._sort != ("#", False):
-                title, priority = title + "▴▾"[descending], 0
+                title, priority = title + ("▾" if descending else "▴"), 0
             least = len("running") if column.heading == "status" else len(title)
             headings.append(Heading(title, max(width, least), column.is_number, priority))
         return headings
 
     def _with_room_for_the_median(self, headings: list[Heading]) -> list[Heading]:
-        """The longest names give way, and then the last axes, which the details still name."""
+        """Headings with the longest names cut, and then the last axes marked to go first."""
         axes = list(range(2, 2 + len(self.rows.axes)))
         while axes and (excess := span([h for h in headings if h.priority <= 1]) - self.room) > 0:
             longest = max(axes, key=lambda index: headings[index].width)
@@ -109,7 +109,7 @@ class CaseTable(RowTable):
         for index in self.kept[2:]:
             if index >= first_figure and case.status != "ok":
                 return [*cells, (note(case), "dim")]
-            cells.append((texts[index], "bold" * (index == first_figure)))
+            cells.append((texts[index], "bold" if index == first_figure else ""))
         if self._bar_width:
             cells.append((bar(self._bars[self.order[row]], self._bar_width), "blue"))
         return [*cells, (note(case) if self._headings[-1].width else "", "yellow")]

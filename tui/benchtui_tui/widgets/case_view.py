@@ -13,9 +13,9 @@ from benchtui.view.text import plain
 from benchtui_tui.case_pages import SUMMARY, case_pages
 from benchtui_tui.case_rows import CaseRows
 from benchtui_tui.plots.canvas import captioned_plot
-from benchtui_tui.plots.memory import timeline_figure
-from benchtui_tui.plots.steps import distribution, step_figure
-from benchtui_tui.plots.sweep import Sweeps, plottable, sweep_bars, sweep_figure
+from benchtui_tui.plots.memory import timeline_plot
+from benchtui_tui.plots.steps import distribution, step_plot
+from benchtui_tui.plots.sweep import Sweeps, plottable, sweep_bars, sweep_plot
 from benchtui_tui.widgets.document import Document
 from benchtui_tui.widgets.drawing import Drawing, notice
 from benchtui_tui.widgets.tab_strip import tab_strip
@@ -30,7 +30,7 @@ _SWEEP_KEYS = "a changes the axis, m the figure"
 
 
 class CaseView(Horizontal):
-    """The chosen page and plot are kept from case to case, for those that have them."""
+    """A case's pages and plots. The chosen ones are kept for the next case that has them."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -56,7 +56,7 @@ class CaseView(Horizontal):
         return bool(self.case and self._rows.labels.varying and self._metrics)
 
     def show(self, case: CaseResult | None, rows: CaseRows, among: Sequence[CaseResult]) -> None:
-        """`among` are the cases that a sweep may draw."""
+        """Shows a case. `among` are the cases that a sweep may draw."""
         if case is not self.case:
             self._pages = case_pages(case) if case else {}
         if among is not self._among:
@@ -66,7 +66,7 @@ class CaseView(Horizontal):
         self._update()
 
     def turn(self, step: int) -> None:
-        """To the next tab of the left panel, or of the only one."""
+        """Turns to the next tab of the left panel, or of the only one."""
         tabs = list(self._pages) if self._is_split else self._all_tabs()
         here = self._current_page() if self._is_split else self._current_tab()
         if tabs:
@@ -111,7 +111,7 @@ class CaseView(Horizontal):
             "Distribution": has_samples,
             SWEEP: self.has_sweep and not self._has_sweep_apart,
             "Steps": has_samples,
-            "Timeline": timeline_figure(case) is not None,
+            "Timeline": timeline_plot(case) is not None,
         }
         return [name for name, is_there in present.items() if is_there]
 
@@ -131,7 +131,7 @@ class CaseView(Horizontal):
         return self._plot if is_plot else self._current_page()
 
     def _axes(self) -> list[str]:
-        """Numbers first, as they make the plots that people look for."""
+        """The swept axes. Numbers come first, as they make the plots that people look for."""
         config = self.case.config if self.case else {}
         return sorted(self._rows.labels.varying, key=lambda a: not isinstance(config.get(a), int))
 
@@ -164,7 +164,7 @@ class CaseView(Horizontal):
             strip = tab_strip(plots if is_split else self._all_tabs(), plot, room)
             hint = _SWEEP_KEYS if plot == SWEEP else hint
             is_cramped = self.size.height < _CRAMPED_BELOW_HEIGHT
-            set_titles(self._drawing, strip, hint + "; enter enlarges" * is_cramped)
+            set_titles(self._drawing, strip, f"{hint}; enter enlarges" if is_cramped else hint)
             self._draw(self._drawing, case, plot)
         if self._sweep.display:
             set_titles(self._sweep, SWEEP, _SWEEP_KEYS)
@@ -174,11 +174,11 @@ class CaseView(Horizontal):
         if plot == SWEEP:
             self._draw_sweep(panel, case)
         elif plot == "Timeline":
-            panel.show(captioned_plot, timeline_figure(case))
+            panel.show(captioned_plot, timeline_plot(case))
         elif plot == "Steps" and case.latency:
             in_order = [sample for process in case.latency.samples_s for sample in process]
-            figure = step_figure({"each sample, one process after another": in_order})
-            panel.show(captioned_plot, figure)
+            steps = step_plot({"each sample, one process after another": in_order})
+            panel.show(captioned_plot, steps)
         else:
             panel.show(distribution, case.latency)
 
@@ -193,7 +193,7 @@ class CaseView(Horizontal):
         if not sweep.lines:
             panel.show(notice, f"No case with a {heading(axis)} has this figure.")
         elif sweep.is_numeric:
-            panel.show(captioned_plot, sweep_figure(sweep))
+            panel.show(captioned_plot, sweep_plot(sweep))
         else:
             panel.show(sweep_bars, sweep)
 

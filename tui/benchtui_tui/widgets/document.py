@@ -32,7 +32,7 @@ class Document(StyledLines, ScrollView, can_focus=True):
         self._layout = Latest(self)
 
     def show(self, make: Maker, *, keep_place: bool = False) -> None:
-        """`make` runs in a thread. Our own errors from it are shown in its place."""
+        """Shows what `make` gives, or our own error from it. It runs in a thread."""
         self._make = make
         if not keep_place:
             self.scroll_to(y=0, animate=False)

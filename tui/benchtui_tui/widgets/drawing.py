@@ -18,7 +18,7 @@ class Drawing(StyledLines):
         self._lines: Sequence[Text] | None = None
 
     def show(self, draw: Callable[..., Sequence[Text]], *data: Any) -> None:
-        """`draw` is given the data, the width and the height, and gives the lines."""
+        """Shows the lines that `draw` makes of the data, the width and the height."""
         if (draw, data) != (self._draw, self._data):
             self._draw, self._data, self._lines = draw, data, None
             self.refresh()

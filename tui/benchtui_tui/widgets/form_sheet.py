@@ -68,14 +68,14 @@ class Sheet:
         return sorted(choices, key=lambda choice: bool(choice.note))
 
     def indent(self, row: Field, width: int) -> int:
-        """Where its value starts."""
+        """The column where a field's value starts."""
         section = next(section for section in SECTIONS if row in section.fields)
         if width >= _ROOMY_FROM_WIDTH and section.title:
             return max(len(one.label) for one in FIELDS.values()) + 5
         return max(len(one.label) for one in section.fields) + (5 if section.title else 3)
 
     def lines(self, row: Row, width: int, cursor: int | None) -> list[Content]:
-        """`cursor` is the choice that it is on, if it is in this row."""
+        """A row's lines. `cursor` is the choice that it is on, if it is in this row."""
         mark = Content.styled(" " if cursor is None else "▸", "$primary")
         if isinstance(row, Section):
             lines = [self._heading(row, is_current=cursor is not None)]
@@ -102,7 +102,7 @@ class Sheet:
 
     def _heading(self, section: Section, *, is_current: bool) -> Content:
         is_open = section.key in self.unfolded
-        title = Content.styled(section.title, f"bold {_CURSOR * is_current}")
+        title = Content.styled(section.title, f"bold {_CURSOR}" if is_current else "bold")
         summary = "" if is_open else ", ".join(self._departures(section))
         sign = f"{'▸' if is_current else ' '} {'-' if is_open else '+'} "
         return Content.assemble((sign, "$primary"), title, (f"  {plain(summary)}", "$accent"))
@@ -149,7 +149,7 @@ class Sheet:
 
 
 def _with_help(value: Content, row: Field, width: int) -> Content:
-    """With as many of its help's clauses as fit."""
+    """A value with as many of its help's clauses as fit."""
     padded = value.pad_right(max(0, _BOX_WIDTH - value.cell_length) + _GAP)
     said = row.help.replace("`", "")
     ends = [len(said), *(found.start() for found in re.finditer("[.,] ", said))]

@@ -8,7 +8,7 @@ from benchtui.view.text import plain
 
 
 class Line(Static):
-    """Takes no room while it is empty, and costs no repaint while it stays the same."""
+    """Text that takes no room while it is empty, and no repaint while it stays the same."""
 
     def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(id=id, classes=classes)

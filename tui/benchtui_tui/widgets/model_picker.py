@@ -132,7 +132,9 @@ class ModelPicker(Vertical):
             self._set(name, is_picked=name not in self._picked)
 
     def _set(self, name: str, *, is_picked: bool) -> None:
-        self._picked = [other for other in self._picked if other != name] + [name] * is_picked
+        self._picked = [other for other in self._picked if other != name]
+        if is_picked:
+            self._picked.append(name)
         if name not in (*catalogue(), *self._own, *self._builders):
             self._own.append(name)
         self._fill(name)
@@ -197,13 +199,13 @@ class ModelPicker(Vertical):
         width = self.size.width
         if (entry := catalogue().get(name)) is None:
             return tick(shortened(plain(name), max(width - 3, 20)), name in self._picked)
-        facts = f"{count(entry.parameters):>7}"
+        about = f"{count(entry.parameters):>7}"
         if width >= _FRAMEWORKS_FROM_WIDTH:
-            facts += f"  {' '.join(entry.frameworks).replace('tensorflow', 'tf'):8}"
+            about += f"  {' '.join(entry.frameworks).replace('tensorflow', 'tf'):8}"
         if width >= _SUMMARY_FROM_WIDTH:
-            facts += f"  {entry.summary}"
+            about += f"  {entry.summary}"
         longest = max(map(len, catalogue()))
-        return Content.assemble(tick(name.ljust(longest), name in self._picked), (facts, "dim"))
+        return Content.assemble(tick(name.ljust(longest), name in self._picked), (about, "dim"))
 
 
 def _existing_model(typed: str) -> str:

@@ -30,9 +30,9 @@ class PlanPanel(Vertical):
         yield VerticalScroll(self._command, id="command", can_focus=False)
 
     def show(self, plan: PlanPreview) -> None:
-        blocked = f", {len(plan.obstacles):,} cannot run" * bool(plan.obstacles)
+        blocked = f", {len(plan.obstacles):,} cannot run" if plan.obstacles else ""
         title = f"Plan: {plural(len(plan.cases), 'case')}{blocked}"
-        set_titles(self, title, "r runs it, y copies the command" * plan.can_run)
+        set_titles(self, title, "r runs it, y copies the command" if plan.can_run else "")
         self._notes.show(Content("\n").join(_notes(plan)))
         self._command.show(Content.assemble(("$ ", "dim"), plain(plan.command)))
         self._show_cases(plan)
@@ -81,4 +81,4 @@ def _notes(plan: PlanPreview) -> Iterator[Content]:
     if varying := plan.labels.varying:
         counts = (f"{heading(axis)} ({len(_values(plan, axis))})" for axis in varying)
         yield Content.assemble(("Varies  ", "dim"), ", ".join(counts))
-    yield Content.assemble(("Shared  " * bool(varying), "dim"), plan.labels.title())
+    yield Content.assemble(("Shared  " if varying else "", "dim"), plan.labels.title())

@@ -33,7 +33,7 @@ class ProgressPanel(Line):
                 is_throttled = live.reading and live.reading.gpu and live.reading.gpu.throttling
                 lines.insert(3, Text(live.machine(), "yellow" if is_throttled else "dim"))
         others = len(live.running) - len(live.watched) if live else 0
-        set_titles(self, title, f"{others} more running; pick one in the queue" * bool(others))
+        set_titles(self, title, f"{others} more running; pick one in the queue" if others else "")
         self.show(Content.from_rich_text(Text("\n").join(lines)))
 
 
@@ -44,7 +44,7 @@ def _progress(live: LiveRun, is_stopping: bool, bar_width: int) -> Iterator[Text
     )
     yield Text("stopping", "bold yellow") if is_stopping else _stages(live)
     medians = live.medians() and f"median {live.medians()}"
-    yield _bar("case", live.case_share, bar_width, medians, "so far" * bool(medians))
+    yield _bar("case", live.case_share, bar_width, medians, "so far" if medians else "")
     yield _bar("run", run_share, bar_width, f"{live.finished}/{total} done", live.time_left())
     if live.comparison:
         sentence = comparison_sentence(live.session, live.comparison, live.labels)
@@ -61,7 +61,7 @@ def _stages(live: LiveRun) -> Text:
     stages = (
         Text(f" {name} ", "bold reverse blue")
         if place == now
-        else Text(name, "dim" * (place > now))
+        else Text(name, "dim" if place > now else "")
         for place, name in enumerate(_STAGES.values())
     )
     return Text.assemble(live.turn(), "   ", Text(" → ", "dim").join(stages))

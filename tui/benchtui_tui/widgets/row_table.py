@@ -48,7 +48,7 @@ def widest(title: str, texts: Sequence[str]) -> int:
 
 
 def shortened(text: str, width: int) -> str:
-    """Keeps the end of a long name, which is where paths and hub ids differ."""
+    """A name cut to a width. Its end is kept, which is where paths and hub ids differ."""
     if cell_len(text) <= width:
         return text
     head = set_cell_size(text, width // 4).rstrip()
@@ -68,7 +68,7 @@ class RowTable(StyledLines, ScrollView, can_focus=True, inherit_bindings=False):
     ]
 
     class Moved(Message):
-        """By the user."""
+        """The user has moved the cursor."""
 
     class DoubleClicked(Message):
         pass
@@ -91,7 +91,7 @@ class RowTable(StyledLines, ScrollView, can_focus=True, inherit_bindings=False):
     def show_rows(
         self, headings: Sequence[Heading], count: int, row: Callable[[int], Sequence[Cell]]
     ) -> None:
-        """A row's last cell takes the rest of the line if the row is short of cells."""
+        """Sets the rows. In one that is short of cells, the last takes the rest of the line."""
         self._headings, self.row_count, self._row = headings, count, row
         self.virtual_size = Size(0, count + 1)
         self.cursor = max(0, min(self.cursor, count - 1))

@@ -41,7 +41,7 @@ class SessionTable(RowTable):
         return self.listed[self.cursor] if self.listed else None
 
     def show(self, listed: Sequence[Listed], texts: Sequence[list[str]]) -> None:
-        """The cursor stays on its session, if that is still there."""
+        """Lists sessions. The cursor stays on its own, if that is still there."""
         before = self.highlighted
         self.listed, self._texts = listed, texts
         self._fit()
@@ -90,7 +90,7 @@ def _cases(listed: Listed) -> str:
         "not run": counts.total() - counts["ok"] - faults,
     }
     said = ", ".join(f"{number} {word}" for word, number in parts.items() if number) or "none"
-    return said + ", imported" * bool(listed.source)
+    return f"{said}, imported" if listed.source else said
 
 
 def _style(listed: Listed) -> str:

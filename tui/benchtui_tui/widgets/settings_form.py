@@ -13,6 +13,8 @@ from textual.widgets import Input
 
 from benchtui.preset.mistakes import BadValue
 from benchtui.preset.schema import Preset
+from benchtui.spec.axes import AXES
+from benchtui.spec.config import Role
 from benchtui.spec.kinds import AUTO
 from benchtui_tui.draft import Draft
 from benchtui_tui.fields import FIELDS, Field, Rows, Section
@@ -22,7 +24,7 @@ from benchtui_tui.widgets.text_field import TextField
 
 
 class SettingsForm(Vertical, can_focus=True):
-    """One text field serves every row. So letters stay keys until a value is being typed."""
+    """The form. One text field serves every row, so letters stay keys until a value is typed."""
 
     BORDER_TITLE = "Settings"
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -107,7 +109,7 @@ class SettingsForm(Vertical, can_focus=True):
             self._change(row, row.default)
 
     def action_leave(self) -> None:
-        """What was typed stays if it is valid."""
+        """Leaves the text field. What was typed stays if it is valid."""
         if self._editor.display:
             if self._editor.has_focus or self.screen.focused is self._editor:
                 self.screen.set_focus(self, scroll_visible=False)
@@ -203,7 +205,8 @@ class SettingsForm(Vertical, can_focus=True):
         lines: list[Content] = []
         place = Region()
         for row in sheet.rows():
-            lines += [Content()] * (is_roomy and isinstance(row, Section))
+            if is_roomy and isinstance(row, Section):
+                lines.append(Content())
             drawn = sheet.lines(row, width, self._choice if row is current and is_active else None)
             if row is current:
                 place = Region(0, len(lines), 1, len(drawn))
@@ -228,7 +231,7 @@ def _toggled(axis: Field, picked: list[str], value: str) -> list[str]:
     if value in picked:
         return [other for other in picked if other != value] or list(axis.default)
     # Where `auto` stands for one of the others, it would only repeat it.
-    is_alias = axis.key != "head"
+    is_alias = not AXES[axis.key].has(Role.KEEPS_AUTO)
     return [*(other for other in picked if not (is_alias and AUTO in (other, value))), value]
 
 
@@ -239,5 +242,5 @@ def _help(row: Row) -> Content:
     if isinstance(row.kind, Rows):
         advice = f" Type {row.kind.describe()}."
     elif row.is_typed:
-        advice = " Enter edits it" + ", and a list sweeps it" * row.is_axis + "."
+        advice = " Enter edits it, and a list sweeps it." if row.is_axis else " Enter edits it."
     return Content.assemble((row.key, "bold"), f": {row.help.replace('`', '')}.{advice}")

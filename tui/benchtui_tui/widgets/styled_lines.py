@@ -8,7 +8,7 @@ from textual.widget import Widget
 
 
 class StyledLines(Widget):
-    """Works out the widget's style once a frame, since that is slower than drawing a line."""
+    """A widget that works out its style once a frame, as that is slower than drawing a line."""
 
     line_style = Style()
 

@@ -14,7 +14,7 @@ def tab_strip(names: Sequence[str], current: str, width: int) -> Content:
     here = names.index(current)
 
     def needed() -> int:
-        ends = _ENDS * (end - first < len(names))
+        ends = _ENDS if end - first < len(names) else 0
         return sum(len(name) + 2 for name in names[first:end]) + ends
 
     while needed() > width and end - first > 1:

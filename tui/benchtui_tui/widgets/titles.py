@@ -7,7 +7,7 @@ from benchtui.view.text import plain
 
 
 def set_titles(panel: Widget, title: str | Content, subtitle: str | Content = "") -> None:
-    """Text is not read as markup, and a title that stays the same costs no repaint."""
+    """Sets a panel's titles, never as markup. One that stays the same costs no repaint."""
     top, bottom = (t if isinstance(t, Content) else Content(plain(t)) for t in (title, subtitle))
     if (panel.border_title or "") != top.markup:
         panel.border_title = top

@@ -26,7 +26,7 @@ EXPORTS = {
 def export_session(
     session: Session, form: str, path: Path, *, force: bool = False, origin: Path | None = None
 ) -> list[Path]:
-    """Gives the files written. Raises `InputError`, and then has replaced nothing.
+    """Writes a session, and gives the files. Raises `InputError`, and then has replaced nothing.
 
     `origin` is the session's own file, which even `force` does not replace. Without it, no file
     that holds the same run is replaced.
@@ -47,7 +47,7 @@ def export_session(
 
 
 def write_files(texts: Mapping[Path, str], *, force: bool, sessions: list[Path]) -> list[Path]:
-    """All are written in full before any takes its place. `sessions` are never replaced."""
+    """Writes every file in full before any takes its place. `sessions` are never replaced."""
     drafts: dict[Path, Path] = {}
     try:
         for path in texts:

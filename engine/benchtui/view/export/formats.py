@@ -41,7 +41,7 @@ def markdown_table(
 
 
 def markdown_text(text: str) -> str:
-    """Also on GitHub, where @name and #1 would notify a person and link to an issue."""
+    """Text that Markdown shows as it is, also on GitHub, where @name and #1 would be links."""
     escaped = re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", plain(text))
     # A backslash does not stop those, as they are found in the rendered text. A joiner does.
     return re.sub(r"([@#])(?=\w)", r"\1&#8288;", escaped)
@@ -61,21 +61,21 @@ def _session_markdown(session: Session) -> str:
         if case.reason:
             notes[f"{case.reason} {case.hint or ''}"].append(case.id)
     notes |= warning_notes(session.cases)
-    facts = ", ".join(f"{name} {value}" for name, value in environment_facts(session).items())
+    machine = ", ".join(f"{name} {value}" for name, value in environment_facts(session).items())
     parts = [
         [f"### {markdown_text(f'{session.name}: {summary(session)}')}"],
         [*map(markdown_item, verdicts)],
-        [f"Settings: {markdown_text(labels.title())}"] * bool(labels.title()),
+        [f"Settings: {markdown_text(labels.title())}"] if labels.title() else [],
         markdown_table(
             [column.heading for column in columns],
             ([column.cell(case) for column in columns] for case in session.cases),
             (column.is_number for column in columns),
         ),
         [
-            markdown_item(f"Case{'s' * (len(ids) > 1)} {id_ranges(ids)}: {note}")
+            markdown_item(f"{'Cases' if len(ids) > 1 else 'Case'} {id_ranges(ids)}: {note}")
             for note, ids in notes.items()
         ],
-        [f"Measured on: {markdown_text(facts)}"] * bool(facts),
+        [f"Measured on: {markdown_text(machine)}"] if machine else [],
     ]
     return "\n\n".join("\n".join(part) for part in parts if part) + "\n"
 

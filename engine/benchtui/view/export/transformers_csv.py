@@ -10,6 +10,7 @@ from typing import Any
 from benchtui.errors import InputError
 from benchtui.results.session.case import CaseResult
 from benchtui.results.session.model import Session
+from benchtui.spec.axes import AXES
 from benchtui.spec.identity import identity
 from benchtui.spec.kinds import AUTO
 from benchtui.view.export.formats import csv_rows
@@ -38,13 +39,13 @@ def files(session: Session) -> dict[str, str]:
                     rows = ([*_shape(case), read(case) or _NONE] for case in of_mode)
                     text = csv_rows([["model", *_SHAPE, "result"], *rows])
                     found[f"{folder}{mode}_{metric}.csv"] = text
-        facts = _environment(session, group)
-        found[f"{folder}env_info.csv"] = csv_rows((k, _NONE if v is None else v) for k, v in facts)
+        info = _environment(session, group)
+        found[f"{folder}env_info.csv"] = csv_rows((k, _NONE if v is None else v) for k, v in info)
     return found
 
 
 def check_leftovers(paths: Collection[Path]) -> None:
-    """Results that stayed beside the new env_info.csv would be taken for this run's."""
+    """Refuses older results in a folder, which beside a new env_info.csv would pass for new."""
     names = [f"{mode}_{metric}.csv" for mode in MODES for metric in ("time", "memory")]
     for other in (path.with_name(name) for path in paths for name in names):
         if other not in paths and os.path.lexists(other):
@@ -56,8 +57,8 @@ def check_leftovers(paths: Collection[Path]) -> None:
 
 def _groups(cases: Sequence[CaseResult]) -> dict[str, list[CaseResult]]:
     """A folder for each value of the axes that tell cases apart and that a row cannot hold."""
-    # A case that never ran still says auto, and belongs with those that did. An auto head stays so.
-    known = [{a: v for a, v in c.config.items() if v != AUTO or a == "head"} for c in cases]
+    # A case that never ran still says auto, and belongs with those that did.
+    known = [{a: v for a, v in c.config.items() if not _is_unresolved(a, v)} for c in cases]
     settled = {axis: value for config in reversed(known) for axis, value in config.items()}
     configs = [
         {axis: own.get(axis, settled.get(axis)) for axis in case.config}
@@ -76,10 +77,15 @@ def _groups(cases: Sequence[CaseResult]) -> dict[str, list[CaseResult]]:
         if (key := identity(own)) not in folders:
             words = " ".join(phrase(axis, value) for axis, value in own.items())
             slug = re.sub(r"[^a-z0-9]+", "-", words.lower()).strip("-")[:80]
-            is_free = slug and f"{slug}/" not in folders.values()
-            folders[key] = f"{slug}/" if is_free else f"{slug}_{len(folders) + 1}/" * bool(own)
+            if not slug or f"{slug}/" in folders.values():
+                slug += f"_{len(folders) + 1}"
+            folders[key] = f"{slug}/" if own else ""
         groups[folders[key]].append(case)
     return groups
+
+
+def _is_unresolved(axis: str, value: object) -> bool:
+    return AXES[axis].is_unresolved(value) if axis in AXES else value == AUTO
 
 
 def _shape(case: CaseResult) -> list[Any]:

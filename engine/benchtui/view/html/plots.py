@@ -26,7 +26,7 @@ class Scale:
     ticks: Sequence[tuple[float, str]]
 
     def at(self, value: float) -> float:
-        """What lies beyond the axis is drawn at its edge."""
+        """A value's place on the axis. What lies beyond it is drawn at its edge."""
         value = min(max(value, self.low), self.high)
         if self.is_log:
             return round(100 * math.log(value / self.low) / math.log(self.high / self.low), 2)
@@ -59,7 +59,7 @@ def amount_scale(estimates: Sequence[Estimate], show: Callable[[float], str]) ->
 
 
 def ratio_scale(estimates: Sequence[Estimate]) -> Scale:
-    """Logarithmic around 1, so that half the time and twice the time lie equally far."""
+    """A log scale around 1, so that half the time and twice the time lie equally far."""
 
     def furthest(values: Sequence[float | None]) -> float:
         return max(abs(math.log(value)) for value in values if value)
@@ -78,7 +78,7 @@ def ratio_scale(estimates: Sequence[Estimate]) -> Scale:
 
 
 def sweep_scale(values: Sequence[int]) -> Scale:
-    """For an axis such as the batch size, which people double."""
+    """A log scale for an axis such as the batch size, which people double."""
     shown = values[:: math.ceil(len(values) / 10)]
     return Scale(values[0] / 1.15, values[-1] * 1.15, True, [(v, f"{v:,}") for v in shown])
 
@@ -86,7 +86,7 @@ def sweep_scale(values: Sequence[int]) -> Scale:
 def stack(
     label: str, text: str, sizes: Mapping[str, float], whole: float, show: Callable[[float], str]
 ) -> Stack:
-    """`whole` is the size that fills the bar's width."""
+    """A bar of parts side by side. `whole` is the size that fills its width."""
     parts, start, total = [], 0.0, sum(sizes.values())
     for name, size in sizes.items():
         width = 100 * size / whole

@@ -23,7 +23,7 @@ from benchtui.results.session.case import CaseResult
 from benchtui.results.session.model import Comparison, Session
 from benchtui.view import changes
 from benchtui.view.columns import columns_for
-from benchtui.view.html import figures
+from benchtui.view.html import session_plots
 from benchtui.view.html.plots import Estimate, ratio_scale
 from benchtui.view.labels import Labels
 from benchtui.view.notes import id_ranges, warning_notes
@@ -56,7 +56,7 @@ def session_page(session: Session) -> str:
     # The status comes early, since many axes would push it out of sight.
     id_column, *figure_columns, status_column = columns_for(cases, labels)
     columns = [id_column, status_column, *figure_columns]
-    names = {case.id: figures.case_name(case, labels) for case in cases}
+    names = {case.id: session_plots.case_name(case, labels) for case in cases}
     rows = []
     for number, case in enumerate(cases, 1):
         first, status, *rest = (
@@ -80,11 +80,11 @@ def session_page(session: Session) -> str:
         ),
         headings=[_Cell(column.heading, column.is_number) for column in columns],
         rows=rows,
-        times=figures.times(cases, labels),
-        sweeps=list(figures.sweeps(cases, labels)),
-        flops=figures.flops_by_part(cases, labels),
-        time_parts=figures.time_by_part(cases, labels),
-        memory=figures.memory_by_part(cases, labels),
+        times=session_plots.times(cases, labels),
+        sweeps=list(session_plots.sweeps(cases, labels)),
+        flops=session_plots.flops_by_part(cases, labels),
+        time_parts=session_plots.time_by_part(cases, labels),
+        memory=session_plots.memory_by_part(cases, labels),
         failures=[(names[c.id], _tone(c.status), c) for c in cases if c.reason],
         warnings=[(id_ranges(ids), said) for said, ids in warning_notes(cases).items()],
         details=[(names[case.id], *_details(case)) for case in cases],
@@ -124,7 +124,7 @@ def _tone(word: str) -> str:
     return next((tone for tone, words in _TONES.items() if word in words), "bad")
 
 
-def _ratios(named: Sequence[tuple[str, Comparison]]) -> figures.Intervals | None:
+def _ratios(named: Sequence[tuple[str, Comparison]]) -> session_plots.Intervals | None:
     rows = [
         Estimate(
             name,
@@ -137,8 +137,10 @@ def _ratios(named: Sequence[tuple[str, Comparison]]) -> figures.Intervals | None
         for name, c in named
         if c.ratio > 0
     ]
-    shown = rows[: figures.MOST_ROWS]
-    return figures.Intervals(shown, ratio_scale(shown), len(rows) - len(shown)) if rows else None
+    shown = rows[: session_plots.MOST_ROWS]
+    return (
+        session_plots.Intervals(shown, ratio_scale(shown), len(rows) - len(shown)) if rows else None
+    )
 
 
 def _details(case: CaseResult) -> tuple[list[tuple[str, str]], list[tuple[str, str]]]:
@@ -173,5 +175,5 @@ def _render(template: str, **values: Any) -> str:
 
 
 def _without_controls(value: object) -> object:
-    """They could reorder the text around them."""
+    """Spells out control characters, which could reorder the text around them."""
     return plain(value, lines=True) if type(value) is str else value

@@ -39,7 +39,9 @@ def case_details(case: CaseResult) -> RenderableType:
     grid.add_row("status", Text(case.status.replace("_", " "), status_style(case)))
     for label, line in detail_lines(case):
         if line:
-            grid.add_row(label, Text(plain(line, lines=True), "yellow" * (label == "warning")))
+            grid.add_row(
+                label, Text(plain(line, lines=True), "yellow" if label == "warning" else "")
+            )
     return grid
 
 
@@ -86,10 +88,10 @@ def _latency_lines(case: CaseResult, latency: Latency) -> Iterator[tuple[str, st
     if latency.stop_reason == "imported":
         yield "samples", f"{samples:,} in one process" if samples else "The file holds none"
         return
-    batched = f" of {latency.steps_per_sample} steps" * (latency.steps_per_sample > 1)
+    batched = f" of {latency.steps_per_sample} steps" if latency.steps_per_sample > 1 else ""
     yield (
         "samples",
-        f"{samples:,}{batched} in {processes} process{'es' * (processes > 1)}, "
+        f"{samples:,}{batched} in {plural(processes, 'process', 'es')}, "
         f"{plural(latency.outliers, 'outlier')}. Stopped as {_STOPS[latency.stop_reason]}",
     )
 

@@ -28,7 +28,7 @@ def checkup_report(
 def device_table(
     devices: Sequence[Device], reports: Sequence[FrameworkReport], width: int
 ) -> Table:
-    """With a column for each framework that has answered."""
+    """The devices, with a column for each framework that has answered."""
     listed = {device.id: device for device in devices}
     for report in reports:
         for device_id, name in report.devices.items():
@@ -65,7 +65,7 @@ def software(environment: Environment, more: Mapping[str, str] | None = None) ->
 
 
 def checks(findings: Sequence[Finding]) -> Table:
-    """Those that need a look come first."""
+    """The findings as a list, with those that need a look first."""
     grid = Table.grid(padding=(0, 1))
     for finding in sorted(findings, key=lambda finding: finding.remedy is None):
         mark = Text("!", "bold yellow") if finding.remedy else Text("ok", "green")

@@ -66,7 +66,7 @@ def _merge(alike: list[Branch]) -> Branch:
 
 
 def _shape(branch: Branch) -> object:
-    """Equal for layers that differ only by the number in their name."""
+    """A key that is equal for layers that differ only by the number in their name."""
     layer = branch.layers[0]
     sizes = (layer.kind, layer.parameters, layer.flops)
     return branch.label.rstrip("_0123456789"), sizes, [_shape(child) for child in branch.children]
@@ -95,5 +95,5 @@ def _rows(branch: Branch, root: Branch, lead: str, below: str) -> Iterator[list[
     if all((branch.total(n) or 0) <= _SMALL_SHARE * (root.total(n) or 0) for n in figures):
         return
     for child in branch.children:
-        is_last = child is branch.children[-1]
-        yield from _rows(child, root, below + "├└"[is_last] + " ", below + "│ "[is_last] + " ")
+        fork, stem = ("└ ", "  ") if child is branch.children[-1] else ("├ ", "│ ")
+        yield from _rows(child, root, below + fork, below + stem)

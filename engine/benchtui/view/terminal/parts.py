@@ -13,7 +13,7 @@ _EIGHTHS = " ▏▎▍▌▋▊▉"
 
 
 def parts_table(headings: Sequence[str], rows: Iterable[Sequence[str | Text]]) -> Table | None:
-    """A name, then figures. An empty heading is a bar's. A column with nothing known is dropped."""
+    """A table of names and figures, less its empty columns. An empty heading is a bar's."""
     rows = list(rows)
     if not rows:
         return None

@@ -13,7 +13,7 @@ from benchtui.spec.records import Memory
 from benchtui.view.terminal.layer_tree import layer_tree
 from benchtui.view.terminal.parts import parts_table, share_cells
 from benchtui.view.terminal.ranks import ranks_section
-from benchtui.view.text import MISSING, count, figure, flops, percent, plain, seconds, size
+from benchtui.view.text import MISSING, count, flops, percent, plain, rounded, seconds, size
 
 GROUP_NAMES = {
     "attention_projection": "attention: projections",
@@ -187,7 +187,7 @@ def _batches(found: MaxBatch) -> RenderableType:
     rows = (
         [
             *(f"{probe.batch_size:,}", "yes" if probe.fits else "no"),
-            *(size(probe.peak_bytes), figure(probe.samples_per_s)),
+            *(size(probe.peak_bytes), rounded(probe.samples_per_s)),
         ]
         for probe in found.probes
     )
@@ -200,7 +200,9 @@ def _group(name: str) -> str:
 
 
 def _signed_seconds(value: float) -> str:
-    return "-" * (value < 0) + seconds(abs(value)) if value else MISSING
+    if value < 0:
+        return f"-{seconds(-value)}"
+    return seconds(value) if value else MISSING
 
 
 def _spaced(tables: Iterable[Table | None]) -> Iterator[RenderableType]:

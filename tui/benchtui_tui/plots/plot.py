@@ -24,9 +24,14 @@ class Series:
     is_joined: bool = True
     is_filled: bool = False
 
+    @property
+    def sign(self) -> str:
+        """What stands for it in a legend."""
+        return self.marker or ("⣿" if self.is_filled else "─")
+
 
 @dataclass(frozen=True)
-class Figure:
+class Plot:
     title: str
     series: Sequence[Series]
     low: float
@@ -37,7 +42,7 @@ class Figure:
 
     def legend(self) -> list[Text]:
         return [
-            Text.assemble((f"{one.marker or '─⣿'[one.is_filled]} ", colour), one.label)
+            Text.assemble((f"{one.sign} ", colour), one.label)
             for one, colour in zip(self.series, COLOURS, strict=False)
             if one.label
         ]

@@ -76,7 +76,7 @@ def sweeps(cases: Sequence[CaseResult], labels: Labels) -> Iterator[Sweep]:
 
 
 def flops_by_part(cases: Sequence[CaseResult], labels: Labels) -> Stacks | None:
-    """As shares, since the totals of two models may lie orders of magnitude apart."""
+    """Each part's share of the FLOPs, since two models' totals may lie far apart."""
 
     def show(count: float) -> str:
         return f"{flops(count)}FLOPs"
@@ -84,7 +84,8 @@ def flops_by_part(cases: Sequence[CaseResult], labels: Labels) -> Stacks | None:
     rows = []
     for case in cases:
         if case.flops and (sizes := _named(case.flops.groups)):
-            text = "at least " * bool(case.flops.uncounted) + show(case.flops.total)
+            total = show(case.flops.total)
+            text = f"at least {total}" if case.flops.uncounted else total
             rows.append(stack(case_name(case, labels), text, sizes, sum(sizes.values()), show))
     return _stacks(rows, list(GROUP_NAMES.values()))
 
@@ -93,7 +94,7 @@ def time_by_part(cases: Sequence[CaseResult], labels: Labels) -> Stacks | None:
     rows = []
     for case in cases:
         groups = case.breakdown.groups if case.breakdown else {}
-        if sizes := _named({name: share.time_s for name, share in groups.items()}):
+        if sizes := _named({name: part.time_s for name, part in groups.items()}):
             whole = sum(sizes.values())
             rows.append(stack(case_name(case, labels), seconds(whole), sizes, whole, seconds))
     return _stacks(rows, list(GROUP_NAMES.values()))
@@ -104,7 +105,8 @@ def memory_by_part(cases: Sequence[CaseResult], labels: Labels) -> Stacks | None
     for case in cases:
         if case.memory and case.memory.activations_bytes is not None:
             sizes = _named({part: getattr(case.memory, f"{part}_bytes") for part in MEMORY_PARTS})
-            found += [(case, sizes)] * bool(sizes)
+            if sizes:
+                found.append((case, sizes))
     whole = max((sum(sizes.values()) for _, sizes in found[:MOST_ROWS]), default=0)
     rows = [
         stack(case_name(case, labels), size(sum(sizes.values())), sizes, whole, size)
@@ -134,7 +136,7 @@ def _named(sizes: Mapping[str, float | None]) -> dict[str, float]:
 
 
 def _stacks(rows: list[Stack], order: list[str]) -> Stacks | None:
-    """A part keeps its colour from one page to the next."""
+    """The rows with their colours. A part keeps its colour from one page to the next."""
     used = {part[0] for row in rows[:MOST_ROWS] for part in row.parts}
     names = [*order, *sorted(used - {*order})]
     colours = {name: index % len(GROUP_NAMES) for index, name in enumerate(names) if name in used}

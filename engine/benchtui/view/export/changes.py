@@ -1,0 +1,81 @@
+"""A comparison of two saved sessions, as text for other programs."""
+
+from collections.abc import Callable
+from typing import Any
+
+from benchtui.results.comparison.matching import SessionComparison
+from benchtui.results.session import store
+from benchtui.view.changes import HEADINGS, closing, memory_ratio, preamble, rows, verdict_word
+from benchtui.view.export.formats import csv_text, markdown_item, markdown_table
+
+
+def _data(found: SessionComparison) -> dict[str, Any]:
+    return {
+        "differences": found.differences,
+        "comparisons": [
+            {
+                **store.to_table(match.comparison),
+                "config": match.candidate.config,
+                "memory_ratio": memory_ratio(match),
+            }
+            for match in found.matches
+            if match.comparison
+        ],
+        "now_failing": [
+            {
+                "baseline": match.baseline.id,
+                "candidate": match.candidate.id,
+                "config": match.candidate.config,
+                "status": match.candidate.status,
+                "reason": match.candidate.reason,
+            }
+            for match in found.matches
+            if match.now_fails
+        ],
+        "without_time": [
+            {
+                "baseline": match.baseline.id,
+                "candidate": match.candidate.id,
+                "config": match.candidate.config,
+                "memory_ratio": memory_ratio(match),
+            }
+            for match in found.matches
+            if verdict_word(match) == "no time"
+        ],
+        "unchecked": found.unchecked,
+        "only_in_baseline": [case.id for case in found.only_in_baseline],
+        "only_in_candidate": [case.id for case in found.only_in_candidate],
+    }
+
+
+def _csv(found: SessionComparison) -> str:
+    return csv_text(
+        [
+            {
+                "baseline": match.baseline.id,
+                "candidate": match.candidate.id,
+                **match.candidate.config,
+                **{
+                    key: getattr(match.comparison, key, None)
+                    for key in ("ratio", "ci_low", "ci_high")
+                },
+                "memory_ratio": memory_ratio(match),
+                "verdict": verdict_word(match),
+            }
+            for match in found.matches
+        ]
+    )
+
+
+def _markdown(found: SessionComparison) -> str:
+    table = markdown_table(HEADINGS, rows(found), (h not in ("case", "verdict") for h in HEADINGS))
+    before, after = (map(markdown_item, lines(found)) for lines in (preamble, closing))
+    return "\n".join([*before, "", *table, "", *after, ""])
+
+
+FORMATS: dict[str, Callable[[SessionComparison], str]] = {
+    "json": lambda found: store.to_json(_data(found)),
+    "toml": lambda found: store.to_toml(_data(found)),
+    "csv": _csv,
+    "markdown": _markdown,
+}
