@@ -27,7 +27,7 @@ lint: .venv/.installed-extras
 	$(BIN)/lint-imports
 
 test-slow: .venv/.installed-extras
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest -n 2 --dist loadfile -m slow
 
 check-wheel: | $(UV)
 	$(CHECK_INSTALL)

@@ -1,4 +1,4 @@
-"""Writes reference.md from the declarations of the axes and tables. `make reference` runs it."""
+"""Writes reference.md from the declarations of axes, tables and warnings. `make reference` runs it."""
 
 from collections.abc import Iterator
 from dataclasses import fields
@@ -9,6 +9,7 @@ from benchtui.preset.schema import Preset
 from benchtui.preset.validation import TABLES
 from benchtui.spec.axes import AXES
 from benchtui.spec.kinds import Kind
+from benchtui.spec.warnings import Warn
 
 PAGE = Path(__file__).with_name("reference.md")
 _HEADER = ("| Key | Default | Takes | Meaning |", "|---|---|---|---|")
@@ -16,7 +17,7 @@ _HEADER = ("| Key | Default | Takes | Meaning |", "|---|---|---|---|")
 
 def page() -> str:
     lines = [
-        "# Preset reference",
+        "# Reference",
         "",
         "<!-- Written by make_reference.py. Edit the declarations, then run `make reference`. -->",
         "",
@@ -29,6 +30,8 @@ def page() -> str:
     ]
     for title, table in {**{f"`[{n}]`": t for n, t in TABLES.items()}, "Top level": Preset}.items():
         lines += ["", f"## {title}", "", *_HEADER, *_rows(table)]
+    lines += ["", "## Warnings", "", "Each warning's message says what to do.", ""]
+    lines += ["| Code | Raised when |", "|---|---|", *(f"| `{w.code}` | {w.when} |" for w in Warn)]
     return "\n".join(lines) + "\n"
 
 

@@ -4,6 +4,7 @@ import itertools
 import textwrap
 
 import pytest
+from doubles.scripted import ScriptedMachine
 
 from benchtui.machine.peak_cache import CachedPeak
 from benchtui.measuring.processes.local_machine import LocalMachine
@@ -44,10 +45,23 @@ def own_user_folders(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def machine():
+def local_machine():
     """Shared by all tests, so that each framework is imported once."""
     with LocalMachine() as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def machine(local_machine):
+    """Where `run` measures. A module about the engine's logic makes this `scripted`."""
+    return local_machine
+
+
+@pytest.fixture
+def scripted():
+    machine = ScriptedMachine()
+    yield machine
+    assert not machine.alive
 
 
 @pytest.fixture
@@ -68,10 +82,10 @@ def make_preset(tmp_path):
 
 @pytest.fixture
 def run(make_preset, machine):
-    """Runs a preset through the real engine, and gives its session."""
+    """Runs a preset through the engine, and gives its session."""
 
-    def run(on_event=lambda event: None, output=None, control=None, **keys):
-        return run_preset(make_preset(**keys), output, on_event, control, machine)
+    def run(on_event=lambda event: None, output=None, control=None, plan=None, **keys):
+        return run_preset(make_preset(**keys), output, on_event, control, machine, plan)
 
     return run
 

@@ -93,7 +93,7 @@ def provide_input(name, importing=False):
 
 def _session():
     preset = validate({"matrix": {"model": "bert-tiny", "batch_size": [1, 2, 4]}}, ROOT, Problems())
-    cases = [timed_case(case.id, **case.config) for case in expand(preset)]
+    cases = [timed_case(case.id, **case.config.table) for case in expand(preset)]
     return replace(session_of(*cases), preset=preset.to_table())
 
 

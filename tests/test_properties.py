@@ -77,7 +77,7 @@ def preset_of(**table):
 
 
 def identities(preset):
-    return [identity(case.config) for case in expand(preset)]
+    return [identity(case.config.table) for case in expand(preset)]
 
 
 @pytest.fixture(scope="module")
@@ -91,7 +91,7 @@ def test_each_combination_is_one_case_and_no_case_comes_twice(matrix):
     preset = preset_of(matrix=matrix)
     defaults = {name: axis.default for name, axis in AXES.items()}
     combinations = (dict(zip(matrix, v, strict=True)) for v in itertools.product(*matrix.values()))
-    wanted = {identity(settle(defaults | chosen, preset.folder)) for chosen in combinations}
+    wanted = {identity(settle(defaults | chosen, preset).table) for chosen in combinations}
     assert sorted(identities(preset)) == sorted(wanted)
     assert len(wanted) <= case_count(preset)
 
@@ -101,7 +101,7 @@ def test_each_combination_is_one_case_and_no_case_comes_twice(matrix):
 def test_an_exclude_removes_what_it_matches_and_keeps_the_order(matrix, axis, data):
     row = {axis: data.draw(AXIS_VALUES[axis])}
     whole = preset_of(matrix=matrix)
-    kept = [identity(c.config) for c in expand(whole) if not matches(c.config, row, whole.folder)]
+    kept = [identity(c.config.table) for c in expand(whole) if not matches(c.config, row, whole)]
     assert identities(preset_of(matrix=matrix, exclude=[row])) == kept
 
 

@@ -24,4 +24,5 @@ jobs:
       # The runner's image has Chromium already.
       - run: sudo apt-get update && sudo apt-get install --no-install-recommends -y fish zsh
       - run: make test
+      - run: make test-slow
       - run: make check-wheel

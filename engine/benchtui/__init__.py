@@ -12,7 +12,11 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = ["BenchtuiError", "Control", "Session", "compare", "load", "resume", "run"]
 
-_HOMES = {"BenchtuiError": "errors", "Control": "measuring.control", "Session": "results.session"}
+_HOMES = {
+    "BenchtuiError": "errors",
+    "Control": "measuring.control",
+    "Session": "results.session.model",
+}
 
 
 def __getattr__(name: str) -> Any:

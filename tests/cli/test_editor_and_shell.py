@@ -71,7 +71,11 @@ def test_real_frozen_and_imported_sessions_fit_the_schema(validator, run):
     assert [case.status for case in real.cases] == ["ok", "unsupported"]
     for session in (real, imported_session({"model": "m"})):
         sessions.validate(json.loads(store.to_json(session)))
-    for path in FROZEN.glob("session-*.json"):
+    for path in (
+        *FROZEN.glob("session-*.json"),
+        FROZEN / "finished.json",
+        FROZEN / "imported.json",
+    ):
         sessions.validate(json.loads(path.read_text()))
     for case, needed in ((timed_case(), "latency"), (failed_case(), "reason")):
         table = store.to_table(session_of(case))

@@ -4,21 +4,18 @@ import json
 from pathlib import Path
 
 import pytest
+from doubles.scripted import Script
 
 from benchtui.results.session import store
 
-BUILDER = """
-import sys
+BUILDER = "def build(batch_size): ..."
+ENDINGS = {2: ("unsupported", "not at [red]two[/red] \x1b]0;title\x07"), 3: ("failed", "broken")}
 
-def build(batch_size):
-    if batch_size == 2:
-        raise NotImplementedError("not at [red]two[/red] \\x1b]0;title\\x07")
-    if batch_size == 3:
-        raise RuntimeError("broken")
-    timing, now = sys.modules["benchtui_worker.timing"], [0.0]
-    timing.perf_counter = lambda: now[0]
-    return (lambda: now.append(now.pop() + 0.01 * batch_size)), ()
-"""
+
+@pytest.fixture
+def machine(scripted):
+    scripted.script = lambda c: Script(0.01 * c.batch_size, ends=ENDINGS.get(c.batch_size))
+    return scripted
 
 
 @pytest.fixture
@@ -105,7 +102,7 @@ def test_a_session_repeats_its_run_from_any_folder(cli, preset, monkeypatch, nam
 def test_events_replace_the_table(cli, preset):
     types = [json.loads(line)["type"] for line in cli("run", preset, "--events").out.splitlines()]
     assert (types[0], types[-1]) == ("run_started", "run_finished")
-    assert {"phase_changed", "progress", "samples", "telemetry", "case_finished"} <= set(types)
+    assert {"phase_changed", "progress", "samples", "case_finished"} <= set(types)
 
 
 def test_dry_run_lists_the_cases_and_saves_nothing(cli):

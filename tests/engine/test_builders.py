@@ -4,6 +4,11 @@ from importlib import metadata
 
 import pytest
 
+from benchtui.errors import InputError
+from benchtui.measuring import events
+from benchtui.measuring.control import Control
+from benchtui.measuring.runner import resume_session
+
 
 @pytest.mark.parametrize(
     "inputs", ["torch.ones(2)", "(torch.ones(2), 3)", "{'x': torch.ones(2), 'scale': 3}"]
@@ -120,3 +125,29 @@ def test_a_broken_builder_is_told_what_to_change(measure, write_builder, source,
 def test_a_function_is_not_labelled_with_a_precision_that_it_ignores(measure, write_builder):
     source = "import torch\nw = torch.ones(2, 2)\ndef build(): return (lambda: w @ w), ()"
     assert measure(model=write_builder(source), precision="bf16").status == "unsupported"
+
+
+def test_a_secret_reaches_the_builder_and_no_record(
+    run, write_builder, machine, tmp_path, monkeypatch
+):
+    model = write_builder("def build(batch_size, **options): return print(options) or (int, ())")
+    options = {"api_key": "correct horse", "url": "https://me:battery@example.org/?sig=staple1"}
+    path, control = tmp_path / "s.json", Control()
+
+    def stop(event):
+        if isinstance(event, events.CaseFinished):
+            control.stop()
+
+    first = run(stop, path, control, model=model, batch_size=[1, 2], options=options)
+    assert first.cases[0].config["options"] == {
+        "api_key": "[secret 1]",
+        "url": "https://[secret 2]@example.org/?sig=[secret 3]",
+    }
+    with pytest.raises(InputError, match="BENCHTUI_SECRET_1 to the one in api_key"):
+        resume_session(path, machine=machine)
+    for number, secret in enumerate(["correct horse", "me:battery", "staple1"], 1):
+        monkeypatch.setenv(f"BENCHTUI_SECRET_{number}", secret)
+    before, after = resume_session(path, machine=machine).cases
+    assert after.config["options"] == before.config["options"]
+    assert "'api_key': '[redacted]'" in after.log
+    assert not any(word in path.read_text() for word in ("horse", "battery", "staple"))

@@ -167,8 +167,8 @@ def test_a_fork_that_returns_from_the_step_does_not_answer_for_it(sweep):
 @pytest.mark.parametrize(
     "nonsense",
     [
-        "sys.modules['benchtui_worker.serving'].encode = lambda _: b'{\\n'",
-        "sys.modules['benchtui_worker.timing'].perf_counter = lambda: float('nan')",
+        "sys.modules['benchtui.worker.process.orders'].encode = lambda _: b'{\\n'",
+        "sys.modules['benchtui.worker.drivers.timing'].perf_counter = lambda: float('nan')",
     ],
     ids=["report", "clock"],
 )

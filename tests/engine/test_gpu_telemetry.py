@@ -51,7 +51,7 @@ def python(drivers, tmp_path):
 @pytest.fixture
 def evaluate(python):
     def evaluate(expression, **how):
-        start = "import msgspec; from benchtui.measuring.telemetry import nvml; "
+        start = "import msgspec; from benchtui.machine.telemetry import nvml; "
         return json.loads(
             python("-c", f"{start}print(msgspec.json.encode({expression}).decode())", **how)
         )
@@ -120,9 +120,7 @@ def test_no_driver_means_no_cards(evaluate):
 
 
 def test_doctor_names_a_busy_and_throttled_card(python):
-    code = (
-        "from benchtui.measuring.checkup import *\nprint([f for f in noise_findings() if f.remedy])"
-    )
+    code = "from benchtui.machine.doctor import *\nprint([f for f in noise_findings() if f.remedy])"
     said = python("-c", code, scenario="hot", CUDA_VISIBLE_DEVICES="1")
     assert "cuda:0 is in use" in said
     assert "cuda:0 is throttled (heat)" in said

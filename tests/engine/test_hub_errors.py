@@ -7,6 +7,7 @@ import threading
 import time
 
 import pytest
+from doubles.orders import order_for
 
 from benchtui.measuring import events
 
@@ -31,7 +32,7 @@ class Hub(http.server.BaseHTTPRequestHandler):
 
     def do_GET(self):
         self.do_HEAD()
-        time.sleep(6 if "slow" in self.path else 0)
+        time.sleep(3 if "slow" in self.path else 0)
         self.wfile.write(CONFIG)
 
     def log_message(self, *_):
@@ -72,7 +73,7 @@ def test_a_hub_problem_is_one_plain_sentence(measure, python, repo, said):
 
 def test_a_download_shows_progress_and_is_not_held_to_the_timeout(run, python):
     seen = []
-    (case,) = run(model="org/slow", python=python, timeout=5, on_event=seen.append).cases
+    (case,) = run(model="org/slow", python=python, timeout=2.5, on_event=seen.append).cases
     assert case.status == "ok", case.reason
     last = [event for event in seen if isinstance(event, events.DownloadProgress)][-1]
     assert (last.file, last.done_bytes, last.total_bytes) == (
@@ -83,12 +84,12 @@ def test_a_download_shows_progress_and_is_not_held_to_the_timeout(run, python):
 
 
 def test_offline_mode_is_named_as_the_cause(monkeypatch):
-    from benchtui.spec.protocol import Build, Findings
+    from benchtui.spec.protocol import Findings
     from benchtui.spec.refusal import Refusal
     from benchtui.worker.job import Job
     from benchtui.worker.sources import hub
 
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
-    job = Job(Build({}, {"repo": "org/never-cached"}), Findings(), lambda _: None)
+    job = Job(order_for("hf:org/never-cached"), Findings(), lambda _: None)
     with pytest.raises(Refusal, match="set to offline"):
         hub.read_config(job)

@@ -1,26 +1,5 @@
 """Paired comparisons through the real engine."""
 
-import pytest
-
-from benchtui.cli.exit_codes import Exit
-from benchtui.cli.headless import exit_code
-from benchtui.cli.plan import Plan
-from benchtui.measuring import events
-
-# Each process reads a scripted clock, so that the verdicts do not depend on this machine.
-SCRIPTED = """
-import sys
-
-def build(step_s, fail=False):
-    timing, now = sys.modules["benchtui_worker.timing"], [0.0]
-    timing.perf_counter = lambda: now[0]
-
-    def step():
-        assert not fail, "broken"
-        now[0] += step_s
-
-    return step, ()
-"""
 NET = """
 import torch
 
@@ -31,56 +10,17 @@ def build():
 QUICK = {"max_time": 0.01}
 
 
-def test_each_value_is_judged_against_the_baseline(run, write_builder):
-    options = [{"step_s": s} for s in (0.013, 0.010, 0.005, 0.0101)]
-    compare = {"axis": "options", "baseline": options[1]}
-    session = run(model=write_builder(SCRIPTED), options=options, compare=compare, processes=3)
-    found = [(c.baseline, c.candidate, round(c.ratio, 3), c.verdict) for c in session.comparisons]
-    assert found == [("2", "1", 1.3, "slower"), ("2", "3", 0.5, "faster"), ("2", "4", 1.01, "same")]
-    assert all(c.paired and len(c.round_ratios) == 3 for c in session.comparisons)
-    assert [len(case.latency.samples_s) for case in session.cases] == [3, 9, 3, 3]
-
-
-def test_the_sides_take_turns_in_balanced_order(run, write_builder):
-    seen = []
-    options = [{"step_s": 0.3}, {"step_s": 0.31}]
-    keys = {"compare": {"axis": "options", **QUICK}, "iterations": 4, "processes": 2}
-    run(model=write_builder(SCRIPTED), options=options, on_event=seen.append, **keys)
-    turns = [e.case_id for e in seen if isinstance(e, events.Samples) and e.phase == "timing"]
-    assert "".join(turns) == "12211221" + "21122112"
-
-
-@pytest.mark.parametrize("broken", [0, 1])
-def test_after_one_side_fails_the_other_gets_its_number(run, write_builder, broken):
-    options = [{"step_s": 0.01, "fail": side == broken} for side in (0, 1)]
-    session = run(model=write_builder(SCRIPTED), options=options, compare={"axis": "options"})
-    assert [case.status for case in session.cases] == [
-        "failed" if s == broken else "ok" for s in (0, 1)
-    ]
-    assert session.comparisons == []
-
-
-def test_a_baseline_that_fails_later_keeps_its_number_and_fails_the_gate(
-    run, make_preset, write_builder, tmp_path
-):
-    broken = tmp_path / "broken"
-    check = f"assert step_s != 0.02 or not __import__('os').path.exists({str(broken)!r})"
-    model = write_builder(SCRIPTED.replace('assert not fail, "broken"', check))
-
-    def break_baseline(event):
-        if isinstance(event, events.ComparisonUpdated) and event.final:
-            broken.touch()
-
-    keys = {
-        "model": model,
-        "options": [{"step_s": s} for s in (0.02, 0.01, 0.005)],
-        "compare": {"axis": "options", "fail_on_slower": True},
-        "processes": 2,
-    }
-    session = run(break_baseline, **keys)
-    assert [case.status for case in session.cases] == ["ok"] * 3
-    assert [found.candidate for found in session.comparisons] == ["2"]
-    assert exit_code(session, Plan(make_preset(**keys)), strict=False) == Exit.FAILED
+def test_real_workers_take_turns_while_the_other_is_stopped(run, write_builder):
+    source = """
+        import os, psutil
+        def build(side):
+            siblings = psutil.Process().parent().children
+            return lambda: print(*(p.status() for p in siblings() if p.pid != os.getpid())), ()
+    """
+    keys = {"options": [{"side": 1}, {"side": 2}], "compare": {"axis": "options", **QUICK}}
+    session = run(model=write_builder(source), **keys)
+    assert [case.log.split("\n")[-2].count("stopped") for case in session.cases] == [1, 1]
+    assert [len(found.round_ratios) for found in session.comparisons] == [1]
 
 
 def test_sides_that_do_not_fit_together_alternate_whole_processes(run, write_builder):

@@ -58,7 +58,7 @@ def assert_averaged(folder, ranks):
         assert distinct == pytest.approx([START - (1 + ranks) / 2 * step for step in range(4)])
 
 
-@both
+@pytest.mark.parametrize("framework", ["torch", SLOW_TENSORFLOW])
 def test_gradients_are_averaged_over_ranks_that_start_alike(
     measure, two_ranks, tmp_path, framework
 ):
@@ -153,7 +153,7 @@ def fault(framework, *values, slow=False):
         fault("torch", "raise", 0, "failed", "Rank 1: ValueError: only here", slow=True),
         fault("torch", "kill", 4, "crashed", "Rank 1 was killed by SIGKILL."),
         fault("torch", "exit", 4, "crashed", "Rank 1 exited with code 0"),
-        fault("torch", "hang", 4, "timeout", "Rank 1 was stuck at rank_models.py:"),
+        fault("torch", "hang", 4, "timeout", "Rank 1 was stuck at rank_models.py:", slow=True),
         fault("torch", "sys.exit", 4, "failed", "Rank 1: SystemExit: 3", slow=True),
         fault("torch", "hang", 0, "timeout", "Rank 1 was stuck at rank_models.py:", slow=True),
         fault("torch", "hang holding the GIL", 4, "timeout", "Rank 1 stopped answer", slow=True),
@@ -204,7 +204,7 @@ def test_no_rank_outlives_a_killed_engine(tmp_path, framework):
 
 
 @pytest.mark.skipif(not shutil.which("ss"), reason="ss, of iproute2, is not installed")
-@both
+@pytest.mark.parametrize("framework", ["torch", SLOW_TENSORFLOW])
 def test_local_ranks_listen_on_loopback_only(measure, two_ranks, framework):
     addresses = set()
 

@@ -1,11 +1,15 @@
 """Scaling efficiency, where ranks are placed, and how both are shown."""
 
+import dataclasses
+
 import pytest
+from doubles.orders import order_for
 from msgspec.structs import replace
 from rich.console import Console
 
 from benchtui.measuring.control import CaseEnded
-from benchtui.measuring.processes.ranks import place_ranks
+from benchtui.measuring.processes.ranks import ThisNode, place_ranks
+from benchtui.measuring.slurm.nodes import JobNodes
 from benchtui.preset.cases import expand
 from benchtui.preset.pairs import find_pairs
 from benchtui.results.session.case import CaseResult
@@ -15,7 +19,7 @@ from benchtui.results.session.parallel import Parallel, Rank
 from benchtui.results.session.scaling import Scaling
 from benchtui.results.statistics.summary import summarise
 from benchtui.spec import axes
-from benchtui.spec.protocol import Build, Findings, Finished, Host
+from benchtui.spec.protocol import Findings, Finished, Host
 from benchtui.spec.refusal import Unsupported
 from benchtui.view.export.formats import FORMATS
 from benchtui.view.terminal.details import case_report
@@ -83,24 +87,24 @@ def test_the_report_has_the_ranks():
 
 
 def test_the_default_threads_share_out_the_cores(make_preset, monkeypatch):
-    monkeypatch.setattr(axes, "usable_cores", lambda: 8)
+    monkeypatch.setattr("benchtui.preset.cases.usable_cores", lambda: 8)
     compare = {"axis": "workers"}
     preset = make_preset(model="gpt2", threads="auto", workers=[1, 2, 3, 16], compare=compare)
     cases = expand(preset)
-    assert [case.config["threads"] for case in cases] == [8, 4, 2, 1]
-    assert [pair.baseline.id for pair in find_pairs(preset, cases)] == ["1", "1", "1"]
+    assert [case.config.threads for case in cases] == [8, 4, 2, 1]
+    assert [pair.baseline for pair in find_pairs(preset, cases)] == ["1", "1", "1"]
     assert axes.share_of_cores(8, workers=3, nodes=2) == 4
 
 
 def test_ranks_cannot_span_nodes_outside_a_job(monkeypatch):
     monkeypatch.delenv("SLURM_JOB_NODELIST", raising=False)
     with pytest.raises(CaseEnded, match="needs 2 nodes"):
-        place_ranks(4, 2)
+        place_ranks(4, JobNodes(2))
 
 
 def test_a_mistyped_number_of_ranks_starts_none():
     with pytest.raises(CaseEnded, match="at most 192 ranks"):
-        place_ranks(2000, 1)
+        place_ranks(2000, ThisNode())
 
 
 class ThreeGpus(NamedDevice):
@@ -117,9 +121,10 @@ class Unjoined(Group):
 
 def choose(device, ranks_by_node, rank):
     hosts = [Host(name=f"n{i}", address="", ranks=n) for i, n in enumerate(ranks_by_node)]
-    order = Build({"device": device, "workers": sum(ranks_by_node)}, {}, hosts=hosts, rank=rank)
+    order = order_for("bert-tiny", device=device, workers=sum(ranks_by_node))
+    order = dataclasses.replace(order, hosts=hosts, rank=rank)
     job = Job(order, Findings(), print, Unjoined(order))
-    return choose_device(job, [ThreeGpus], "torch").index, job.config["device"]
+    return choose_device(job, [ThreeGpus], "torch").index, job.config.device
 
 
 def test_each_rank_takes_the_next_gpu_of_its_node():
@@ -135,7 +140,7 @@ def test_too_few_gpus_is_unsupported_even_for_a_rank_that_has_one(device, ranks)
 
 def test_ranks_on_unlike_devices_are_not_merged_in_silence():
     def warnings(*names):
-        reports = [Finished(Findings(device_name=name, parallel={"pid": 1})) for name in names]
+        reports = [Finished(Findings(device_name=name)) for name in names]
         return list(merge(reports, [None] * len(names)).findings.warnings)
 
     assert warnings("A100", "A100") == []

@@ -40,7 +40,8 @@ def read(tmp_path):
 
 def configs(preset, *axes):
     return [
-        tuple(case.config.get(a) for a in axes) if axes else case.config for case in expand(preset)
+        tuple(case.config.table.get(a) for a in axes) if axes else case.config.table
+        for case in expand(preset)
     ]
 
 
@@ -205,7 +206,7 @@ def test_a_bad_setting_is_refused(read, setting):
 
 def test_pairs_differ_only_by_the_axis_and_what_follows_from_it(read):
     preset = read(SWEEP)
-    pairs = [(p.baseline.id, p.candidate.id) for p in find_pairs(preset, expand(preset))]
+    pairs = find_pairs(preset, expand(preset))
     assert pairs == [("1", "4"), ("2", "5"), ("3", "6")]
 
 
@@ -213,10 +214,10 @@ def test_unlike_models_pair_although_their_axes_differ(make_preset):
     preset = make_preset(
         model=["resnet18", "gpt2"], sequence_length=[8, 16], compare={"axis": "model"}
     )
-    pairs = [(p.baseline.id, p.candidate.id) for p in find_pairs(preset, expand(preset))]
+    pairs = find_pairs(preset, expand(preset))
     assert pairs == [("1", "2"), ("1", "3")]
     preset = override(preset, {}, ["compare.baseline=gpt2", "compare.axis=model"])
-    pairs = [(p.baseline.id, p.candidate.id) for p in find_pairs(preset, expand(preset))]
+    pairs = find_pairs(preset, expand(preset))
     assert pairs == [("2", "1"), ("3", "1")]
 
 
@@ -239,13 +240,25 @@ def test_the_model_flag_drops_the_includes_of_other_models(make_preset):
         ({"model": "gpt2-tiny", "mode": "load"}, "no published weights"),
         ({"model": "timm:resnet18", "framework": "tensorflow"}, "runs on torch"),
         ({"model": "keras:VGG16", "framework": "torch"}, "runs on TensorFlow"),
+        ({"model": "longformer", "framework": "tf"}, "has no Longformer"),
+        (
+            {"model": "gpt2", "framework": "tf", "mode": "generate", "cache": "dynamic"},
+            "that grows",
+        ),
+        ({"model": "gpt2", "framework": "tf", "attention": "sdpa"}, "no sdpa attention"),
+        ({"model": "gpt2", "framework": "tf", "device": "tpu"}, "compiled by XLA"),
+        ({"model": "timm:vit_tiny_patch16_224", "attention": "flex"}, "timm has no flex"),
+        (
+            {"model": "gpt2", "mode": "generate", "execution": "compile", "new_tokens": 1},
+            "first token",
+        ),
         ({"model": "gpt2", "workers": 2, "mode": "load"}, "no batch"),
         ({"model": "gpt2", "workers": 2, "device": "tpu"}, "not on tpu"),
     ],
 )
 def test_some_cases_are_known_not_to_run(make_preset, keys, said):
-    (case,) = expand(make_preset(**keys))
-    assert said in known_obstacle(case).reason
+    (case,) = expand(preset := make_preset(**keys))
+    assert said in known_obstacle(preset, case).reason
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 import shutil
 
 import pytest
+from extended import Extended
 from release_files import RELEASES
 
 
@@ -10,3 +11,8 @@ def release(request, tmp_path, monkeypatch):
     folder = shutil.copytree(request.param, tmp_path / "release")
     monkeypatch.chdir(folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def extended(tmp_path_factory):
+    return Extended(tmp_path_factory.mktemp("extended"))

@@ -27,6 +27,7 @@ def test_both_nodes_run_tasks_in_a_network_of_their_own(cluster):
     assert str(Path(f"/proc/{os.getpid()}/ns/net").readlink()) not in networks.values()
 
 
+@pytest.mark.slow
 def test_the_daemons_and_their_jobs_end_when_the_tests_are_killed(slurm_installed):
     command = [sys.executable, "-c", OWNER]
     with subprocess.Popen(command, cwd=Path(__file__).parent, stdout=subprocess.PIPE) as owner:

@@ -9,16 +9,14 @@ from benchtui.machine.telemetry.host import Host
 from benchtui.measuring import events
 from benchtui.measuring.context import RunContext
 from benchtui.measuring.control import Control
-from benchtui.measuring.pace import Pace
-from benchtui.measuring.resuming import Earlier
+from benchtui.measuring.plans.standing import Standing
 from benchtui.measuring.slurm.commands import Sighting
 from benchtui.measuring.slurm.event_file import EventReader, EventWriter
 from benchtui.measuring.slurm.files import JobFiles
-from benchtui.measuring.slurm.job import Job, overall
-from benchtui.measuring.slurm.job_results import Ledger
+from benchtui.measuring.slurm.job import SubmittedJob, overall
+from benchtui.measuring.slurm.job_results import JobResults
 from benchtui.measuring.slurm.losses import find_loss
 from benchtui.measuring.slurm.order import Order
-from benchtui.preset.cases import planned_cases
 from benchtui.results.session.case import CaseResult
 from benchtui.results.session.environment import Environment, Gpu, Node
 from benchtui.results.session.model import Comparison
@@ -37,17 +35,21 @@ def result(case_id, processes=1):
 def job(size=1, **known):
     empty = {"preset": {}, "configs": {}, "pairs": [], "kept": [], "planned_pairs": 0}
     order = Order(preset_folder="", output="", size=size, **empty)
-    return Job(JobFiles(Path("nowhere")), order, **known)
+    return SubmittedJob(JobFiles(Path("nowhere")), order, **known)
 
 
 @pytest.fixture
-def ledger(make_preset):
-    def ledger(earlier=None, **keys):
+def results(make_preset):
+    def results(kept=(), compared=(), retry=False, **keys):
         preset, said = make_preset(model="bert-tiny", **keys), []
-        context = RunContext(preset, said.append, Control(), None, Pace(1), 0, earlier=earlier)
-        return Ledger(context, planned_cases(preset)), said
+        standing = Standing.at_start(preset)
+        standing.compared.update(compared)
+        for result in kept:
+            standing.keep(result)
+        context = RunContext(preset, said.append, Control(), None)
+        return JobResults(context, standing, retry=retry), said
 
-    return ledger
+    return results
 
 
 def test_a_job_writes_nothing_while_steps_are_timed(tmp_path, monkeypatch):
@@ -142,19 +144,19 @@ def test_nodes_differ_by_what_they_have_and_not_by_its_serial_numbers():
 
 
 @pytest.mark.parametrize(("node", "merged"), [(A100, [events.CasesMerged(["2"], "1")]), (H100, [])])
-def test_equal_cases_merge_only_across_like_nodes(ledger, node, merged):
-    book, said = ledger(device=["auto", "cpu"])
+def test_equal_cases_merge_only_across_like_nodes(results, node, merged):
+    book, said = results(device=["auto", "cpu"])
     book.take(events.CaseFinished(result("2")), A100, is_old=False)
     book.take(events.CaseFinished(result("1")), node, is_old=False)
     assert [event for event in said if isinstance(event, events.CasesMerged)] == merged
-    assert [notice.code for notice in book.measured["1"].warnings] == ["unlike_nodes"][
+    assert [notice.code for notice in said[-1 - len(merged)].result.warnings] == ["unlike_nodes"][
         len(merged) :
     ]
 
 
-def test_what_the_session_already_has_is_not_taken_twice(ledger):
-    earlier = Earlier({"1": result("1", 3), "2": result("2", 3)}, [], 2, {("1", "2")})
-    book, said = ledger(earlier, batch_size=[1, 2, 3], compare={"axis": "batch_size"})
+def test_what_the_session_already_has_is_not_taken_twice(results):
+    earlier = [result("1", 3), result("2", 3)], [("1", "2")]
+    book, said = results(*earlier, batch_size=[1, 2, 3], compare={"axis": "batch_size"})
     verdict = Comparison(baseline="1", candidate="2", ratio=1, verdict="same", paired=True)
     old = [result("1", 3), result("2", 3), verdict]
     new = [result("1", 6), result("3", 3), replace(verdict, candidate="3")]
@@ -166,16 +168,16 @@ def test_what_the_session_already_has_is_not_taken_twice(ledger):
 
 
 @pytest.mark.parametrize(("retry", "left"), [(False, ["2"]), (True, ["1", "2"])])
-def test_an_old_failure_stands_unless_it_is_retried_and_an_old_skip_never(ledger, retry, left):
-    book, _ = ledger(Earlier({}, [], 0, retry=retry), batch_size=[1, 2])
+def test_an_old_failure_stands_unless_it_is_retried_and_an_old_skip_never(results, retry, left):
+    book, _ = results(retry=retry, batch_size=[1, 2])
     for case_id, status in (("1", "failed"), ("2", "cancelled")):
         ended = CaseResult(id=case_id, config={}, status=status, reason="Why")
         book.take(events.CaseFinished(ended), A100, is_old=True)
     assert [case.id for case in book.lacking(set())[0]] == left
 
 
-def test_news_of_a_case_that_left_the_session_is_not_expected(ledger):
-    known, _ = ledger()
+def test_news_of_a_case_that_left_the_session_is_not_expected(results):
+    known, _ = results()
     assert known.expects(events.CaseStarted("1"))
     assert known.expects(events.RunWarning("slow"))
     assert not known.expects(events.CaseStarted("2"))

@@ -94,6 +94,7 @@ def test_a_stop_cancels_running_and_queued_jobs(cluster, tmp_path):
     wait_for(lambda: not cluster.jobs() and set(cluster.processes()) <= set(daemons))
 
 
+@pytest.mark.slow
 def test_a_skip_ends_one_case_and_its_job_goes_on(cluster, tmp_path):
     control = Control()
 
@@ -117,10 +118,10 @@ def test_a_skip_ends_one_case_and_its_job_goes_on(cluster, tmp_path):
             "scontrol update job={job} timelimit=1",
             "timeout",
             "reached its time limit",
-            marks=pytest.mark.slow,  # a minute is the least
         ),
     ],
 )
+@pytest.mark.slow
 def test_a_lost_job_gives_its_cause_and_is_not_requeued(cluster, tmp_path, command, status, cause):
     preset = write_preset(tmp_path, hanging(tmp_path), {"max_jobs": 1, "constraint": "one"})
     listen = once_started(lambda jobs: cluster.ask(*command.format(job=jobs[0]).split()))
@@ -135,6 +136,7 @@ def test_a_lost_job_gives_its_cause_and_is_not_requeued(cluster, tmp_path, comma
     assert cluster.jobs().get(case.node.job_id) in (None, "COMPLETING")
 
 
+@pytest.mark.slow
 def test_a_job_that_cannot_start_says_why(cluster, tmp_path, monkeypatch):
     monkeypatch.setattr("sys.executable", "/only/on/the/login/node/python")
     (case,) = follow(write_preset(tmp_path, refused_on_the_node(), {}))[0].cases
@@ -143,6 +145,7 @@ def test_a_job_that_cannot_start_says_why(cluster, tmp_path, monkeypatch):
     assert "at the same paths" in case.hint
 
 
+@pytest.mark.slow
 def test_a_squeue_that_fails_for_a_while_loses_no_job(cluster, tmp_path, monkeypatch):
     blocker = cluster.ask("sbatch", "--parsable", "-N2", "--exclusive", "--wrap", "sleep 600")
     calls = tmp_path / "calls"
@@ -159,6 +162,7 @@ def test_a_squeue_that_fails_for_a_while_loses_no_job(cluster, tmp_path, monkeyp
     assert "Resources" in [job.reason for job in of_type(seen, events.JobChanged)]
 
 
+@pytest.mark.slow
 def test_a_job_that_slurm_will_never_start_is_pointed_out(cluster, tmp_path):
     control = Control()
     preset = write_preset(tmp_path, refused_on_the_node(), {"time": "2d"})
@@ -166,6 +170,7 @@ def test_a_job_that_slurm_will_never_start_is_pointed_out(cluster, tmp_path):
     assert "is waiting, and Slurm says: Partition" in warnings(seen)[0]
 
 
+@pytest.mark.slow
 def test_jobs_that_could_not_be_cancelled_are_named_and_collected(cluster, tmp_path, monkeypatch):
     control = Control()
     preset = write_preset(tmp_path, refused_on_the_node(), {})

@@ -38,7 +38,7 @@ def commands(tmp_path, monkeypatch):
 
 def shares(preset, most):
     cases = planned_cases(preset)
-    pairs = [(pair.baseline.id, pair.candidate.id) for pair in find_pairs(preset, cases)]
+    pairs = find_pairs(preset, cases)
     found = split(cases, pairs, most)
     assert sorted(case.id for share in found for case in share.cases) == sorted(c.id for c in cases)
     assert sorted(pair for share in found for pair in share.pairs) == sorted(pairs)
@@ -46,7 +46,7 @@ def shares(preset, most):
 
 
 def values(share, axis):
-    return {case.config.get(axis) for case in share.cases}
+    return {case.config.table.get(axis) for case in share.cases}
 
 
 def test_an_empty_table_asks_for_slurm_and_outlives_an_override(preset):
@@ -87,8 +87,8 @@ def test_the_login_machines_cores_decide_nothing(preset):
         exclude=[{"threads": cores, "batch_size": 2}],
     )
     cases = planned_cases(sweep)
-    assert [case.config["threads"] for case in cases] == ["auto", cores, "auto"]
-    assert [(p.baseline, p.candidate) for p in find_pairs(sweep, cases)] == [tuple(cases[:2])]
+    assert [case.config.table["threads"] for case in cases] == ["auto", cores, "auto"]
+    assert find_pairs(sweep, cases) == [("1", "2")]
 
 
 def test_a_dry_run_leaves_devices_and_frameworks_to_the_nodes(

@@ -8,6 +8,8 @@ from slurm_runs import follow, write_preset
 
 from benchtui.measuring.events import CaseFinished
 
+pytestmark = pytest.mark.slow
+
 
 def spread(folder, options=None, tables=None, **axes):
     """The case's result, and the ranks that were still there when it was known."""
@@ -26,7 +28,7 @@ def spread(folder, options=None, tables=None, **axes):
 
 @pytest.mark.parametrize(
     "framework",
-    ["torch", pytest.param("tensorflow", marks=[pytest.mark.tensorflow, pytest.mark.slow])],
+    ["torch", pytest.param("tensorflow", marks=pytest.mark.tensorflow)],
 )
 def test_ranks_on_two_nodes_average_their_gradients(cluster, tmp_path, framework):
     case, left = spread(tmp_path, framework=framework, workers=3)
@@ -38,7 +40,6 @@ def test_ranks_on_two_nodes_average_their_gradients(cluster, tmp_path, framework
     assert left == []
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "reason"),
     [

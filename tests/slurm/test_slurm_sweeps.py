@@ -53,6 +53,7 @@ def on_a_terminal(*arguments, until, then):
     return run.returncode, screen.decode()
 
 
+@pytest.mark.slow
 async def test_a_sweep_is_seen_live_outlives_a_job_and_equals_a_local_one(
     cluster, tmp_path, monkeypatch, machine
 ):

@@ -61,7 +61,7 @@ def read_devices() -> list[Device]:
     """The CPU and each NVIDIA card as they are now. The first call may wait for the driver."""
     total = psutil.virtual_memory().total
     busy = psutil.cpu_percent(_GLANCE_S)
-    cores = f"{usable_cores()} core{'s' * (usable_cores() != 1)}"
+    cores = "1 core" if usable_cores() == 1 else f"{usable_cores()} cores"
     devices = [Device("cpu", cores, total - available_memory_bytes(), total, busy)]
     for index, card in enumerate(nvml.visible_cards()):
         now = card.read()

@@ -116,6 +116,7 @@ class Recorder:
         return replace(
             case,
             config=self._secrets.hide(case.config),
+            added_as=self._secrets.hide(case.added_as),
             reason=case.reason and redact(case.reason),
             hint=case.hint and redact(case.hint),
             log=case.log and redact(case.log),

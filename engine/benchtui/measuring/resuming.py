@@ -90,9 +90,9 @@ def _edited_builders(cases: list[Case], started_at: str | None) -> Iterator[Path
 def _has_place(standing: Standing, saved: CaseResult) -> bool:
     """Whether the plan still has this case. One that a plan added is added again."""
     known = {axis: value for axis, value in saved.config.items() if axis in AXES}
-    if saved.added and saved.id not in standing.cases:
+    if saved.added_as and saved.id not in standing.cases:
         with contextlib.suppress(ValueError):
-            standing.add(Config(known), saved.id)
+            standing.add(Config(reveal(saved.added_as)), saved.id)
     if (planned := standing.cases.get(saved.id)) is None:
         return False
     if saved.status == "pending":

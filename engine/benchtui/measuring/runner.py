@@ -120,8 +120,8 @@ def _environment(preset: Preset) -> Environment:
 
 
 def _pending(case: Case, secrets: Secrets) -> CaseResult:
-    config = secrets.hide(case.config.table)
-    return CaseResult(id=case.id, config=config, added=case.is_added or None)
+    config, added_as = secrets.hide(case.config.table), secrets.hide(case.added_as)
+    return CaseResult(id=case.id, config=config, added_as=added_as)
 
 
 def _new_session(standing: Standing, secrets: Secrets) -> Session:

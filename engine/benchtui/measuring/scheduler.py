@@ -35,11 +35,14 @@ class Scheduler:
     def run(self, plan: Plan | None = None) -> None:
         """By default, the plan that the preset asks for."""
         plan = plan or (compare if self._context.preset.compare else sweep)
+        control = self._context.control
         with self._context.machine.in_use():
             for action in plan(self._standing):
-                if self._context.control.stopping:
+                if not (control.stopping and isinstance(action, Measure | Compare)):
+                    self._carry_out(action)
+                # A plan must not take a case that was cut short for a finding.
+                if control.stopping:
                     return
-                self._carry_out(action)
 
     def _carry_out(self, action: Action) -> None:
         match action:
@@ -59,7 +62,9 @@ class Scheduler:
     def _add(self, action: Add) -> None:
         standing = self._standing
         cases = [standing.add(config) for config in action.configs if not standing.find(config)]
-        if pending := [CaseResult(id=c.id, config=c.config.table, added=True) for c in cases]:
+        if pending := [
+            CaseResult(id=c.id, config=c.config.table, added_as=c.added_as) for c in cases
+        ]:
             self._context.emit(events.CasesAdded(pending))
 
     def _side(self, case_id: str) -> Measurements:

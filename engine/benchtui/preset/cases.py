@@ -30,6 +30,10 @@ class Case:
     model: Model
     is_added: bool = False  # by a plan, and not by the preset
 
+    @property
+    def added_as(self) -> dict[str, Any] | None:
+        return self.config.table if self.is_added else None
+
     @classmethod
     def of(cls, case_id: str, config: Config, preset: Preset) -> "Case":
         return cls(case_id, config, locate_model(config.model, preset.folder))

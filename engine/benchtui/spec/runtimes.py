@@ -13,6 +13,7 @@ class Runtime:
     """What a runtime needs and what it can do, known without importing it."""
 
     name: str
+    title: str
     needs: str  # the package that must be installed
     install_hint: str
     sources: tuple[SourceKind, ...]
@@ -45,6 +46,7 @@ _OF_FRAMEWORKS: Mapping[str, Container[object]] = {
 _COMPILED = ("compile", "compile-reduce-overhead", "compile-max-autotune")
 
 _TORCH = Runtime(
+    "torch",
     "torch",
     needs="torch",
     install_hint="Install it there: pip install torch transformers timm",
@@ -89,6 +91,7 @@ _TORCH = Runtime(
 
 _TENSORFLOW = Runtime(
     "tensorflow",
+    "TensorFlow",
     needs="tensorflow",
     install_hint="Install the extra from benchtui's folder: pip install '.[tensorflow]'",
     gpu_hint="pip install 'tensorflow[and-cuda]', best in an environment of its own, "
@@ -99,9 +102,14 @@ _TENSORFLOW = Runtime(
     supports={
         **_OF_FRAMEWORKS,
         "execution": ("graph", "eager", "xla"),
-        "cache": ("static", "none"),  # keras-hub's attention layers have none that grows
+        "cache": ("static", "none"),
     },
     rules=(
+        Rule(
+            {"cache": ["dynamic"]},
+            "keras-hub's attention layers have no cache that grows.",
+            'Use cache = "static" or "none".',
+        ),
         Rule(
             {"source": ["timm"], "is_catalogued": [False]},
             "A timm: model runs on torch.",

@@ -1,7 +1,7 @@
 """Why a case cannot run, by the declarations alone. The plan asks, and then its worker."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cache
 from typing import Any
 
@@ -15,7 +15,7 @@ from benchtui.spec.rules import SEVERAL, AllBut, Rule
 from benchtui.spec.runtimes import RUNTIMES, Runtime, runtimes_for
 
 _TOO_SHORT = "Two segments need at least two tokens.", "Raise sequence_length."
-_GENERAL_RULES = (
+GENERAL_RULES = (
     Rule(
         {"workers": SEVERAL, "device": ["mps", "xpu", "tpu"]},
         "Data-parallel ranks run on cpu and cuda, not on {device}.",
@@ -41,20 +41,22 @@ def obstacles(
 ) -> Iterator[Unsupported]:
     """`used` are the axes that the model is known to use. `runs_here`: under this interpreter."""
     runtime, facts = RUNTIMES[config.framework], _facts(config, model)
+
+    def of_rules(rules: Iterable[Rule]) -> Iterator[Unsupported]:
+        for rule in rules:
+            if not all(key in facts and facts[key] in values for key, values in rule.when.items()):
+                continue
+            if rule.if_used and rule.if_used not in used:
+                continue
+            version = _installed_version(runtime.needs) if rule.since and runs_here else ""
+            if rule.since is None or _release(version) >= rule.since:
+                yield Unsupported(rule.reason.format(**facts, version=version), rule.hint)
+
     yield from _of_source(runtime, model)
+    yield from of_rules(MODES[config.mode].rules)
+    yield from of_rules(runtime.rules)  # which may say why a value is not listed
     yield from _of_values(runtime, facts)
-    for rule in all_rules(runtime, config):
-        if not all(key in facts and facts[key] in values for key, values in rule.when.items()):
-            continue
-        if rule.if_used and rule.if_used not in used:
-            continue
-        version = _installed_version(runtime.needs) if rule.since and runs_here else ""
-        if rule.since is None or _release(version) >= rule.since:
-            yield Unsupported(rule.reason.format(**facts, version=version), rule.hint)
-
-
-def all_rules(runtime: Runtime, config: Config) -> tuple[Rule, ...]:
-    return (*MODES[config.mode].rules, *runtime.rules, *_GENERAL_RULES)
+    yield from of_rules(GENERAL_RULES)
 
 
 def is_request(axis: Axis[Any], value: object) -> bool:
@@ -84,9 +86,10 @@ def _facts(config: Config, model: Model) -> dict[str, Any]:
 def _of_source(runtime: Runtime, model: Model) -> Iterator[Unsupported]:
     if model.kind in runtime.sources and runtime.name not in model.not_on:
         return
-    able = [one.name for one in runtimes_for(model.kind) if one.name not in model.not_on]
-    reason = model.not_on.get(runtime.name, f"{model.name} runs on {either(able)}.")
-    yield Unsupported(reason, f'Use framework = "{able[0]}".')
+    able = [one for one in runtimes_for(model.kind) if one.name not in model.not_on]
+    what = "A keras: model" if model.kind == "keras" else model.name
+    reason = f"{what} runs on {either(one.title for one in able)}."
+    yield Unsupported(model.not_on.get(runtime.name, reason), f'Use framework = "{able[0].name}".')
 
 
 def _of_values(runtime: Runtime, facts: dict[str, Any]) -> Iterator[Unsupported]:

@@ -11,7 +11,7 @@ from benchtui.preset.schema import Preset
 from benchtui.preset.support import known_obstacles
 from benchtui.results.session.case import CaseResult
 from benchtui.spec.axes import Config
-from benchtui.spec.identity import could_become, identity
+from benchtui.spec.identity import identity
 from benchtui.spec.refusal import Unsupported
 
 
@@ -82,13 +82,8 @@ class Standing:
 
     def find(self, config: Config) -> Case | None:
         """The case that was planned or added with these values."""
-        table = config.table
-        for case in self.cases.values():
-            if identity(case.config.table) == identity(table):
-                return case
-        # After a resume, an added case is known only as its worker resolved it.
-        added = (case for case in self.cases.values() if case.is_added)
-        return next((case for case in added if could_become(table, case.config.table)), None)
+        wanted = identity(config.table)
+        return next((c for c in self.cases.values() if identity(c.config.table) == wanted), None)
 
     def add(self, config: Config, case_id: str | None = None) -> Case:
         case_id = case_id or str(max(map(int, self.cases), default=0) + 1)

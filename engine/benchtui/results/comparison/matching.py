@@ -214,7 +214,7 @@ def environment_facts(session: Session) -> dict[str, Any]:
         "python": found.python,
         **found.libraries,
         **found.variables,
-        "git commit": found.git_commit and found.git_commit[:12] + "+" * bool(found.git_dirty),
+        "git commit": found.git_commit and found.git_commit[:12] + ("+" if found.git_dirty else ""),
     }
     return {name: value for name, value in facts.items() if value is not None}
 

@@ -71,7 +71,7 @@ class Imported(Struct, frozen=True, kw_only=True):
 class CaseResult(Struct, frozen=True, kw_only=True):
     id: str
     config: dict[str, Any]
-    added: bool | None = None  # by a plan, during the run
+    added_as: dict[str, Any] | None = None  # its config, if a plan added it during the run
     status: Status = "pending"
     reason: str | None = None
     hint: str | None = None

@@ -48,7 +48,9 @@ def break_down(step: TimedStep, recording: Recording, counted: list[Layer]) -> L
         layer.memory_bytes = (layer.memory_bytes or 0) + op.allocated_bytes
         share.time_s += time_s
         share.memory_bytes = (share.memory_bytes or 0) + op.allocated_bytes
-    roll_up(rows, "memory_bytes", "forward_s", *["backward_s"] * trains)
+    roll_up(rows, "memory_bytes", "forward_s")
+    if trains:
+        roll_up(rows, "backward_s")
 
     breakdown = Breakdown(
         execution=step.execution,

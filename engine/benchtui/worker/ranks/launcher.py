@@ -188,7 +188,8 @@ class Launcher:
             places = {self._places[rank].place for rank in stuck}
             place = places.pop() if len(places) == 1 else None
             verb = "was" if len(stuck) == 1 else "were"
-            reason = f"{self._name(stuck)} {verb} stuck{f' at {place}' * bool(place)}."
+            where = f" at {place}" if place else ""
+            reason = f"{self._name(stuck)} {verb} stuck{where}."
         return Failed("timeout", reason, "", self._findings)
 
     def _name(self, ranks: list[int]) -> str:

@@ -82,7 +82,7 @@ def _common(side: Measurements) -> CaseResult:
     return CaseResult(
         id=side.case.id,
         config=side.config.table,
-        added=side.case.is_added or None,
+        added_as=side.case.added_as,
         log=side.log or None,
         device_name=side.findings.device_name,
         versions=side.findings.versions,

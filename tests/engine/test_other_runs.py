@@ -21,7 +21,7 @@ def test_only_the_cases_that_shared_the_device_are_marked(run, write_builder):
     def on_event(event):
         if event == events.CaseStarted("2"):
             other.__enter__().announce(units_of("cpu", None))
-            seen_by_other.extend(other.others_on(units_of("cpu", None)))
+            seen_by_other.extend(other.on(units_of("cpu", None)))
         elif event == events.CaseStarted("4"):
             other.__exit__()
         elif isinstance(event, events.RunWarning):
@@ -45,12 +45,12 @@ def test_only_the_cases_that_shared_the_device_are_marked(run, write_builder):
 def test_a_device_is_a_card_or_a_set_of_cpus(ours, theirs, noticed):
     with OtherRuns() as first, OtherRuns() as second:
         second.announce(theirs)
-        assert bool(first.others_on(ours)) == noticed
+        assert bool(first.on(ours)) == noticed
 
 
 def test_the_file_of_a_killed_run_is_cleared_away():
-    with OtherRuns() as presence:
+    with OtherRuns() as runs:
         stale = Path(os.environ["XDG_RUNTIME_DIR"], "benchtui/runs/1-dead")
         stale.write_text("mps")
-        assert (presence.others_on(units_of("mps", None)), stale.exists()) == ([], False)
+        assert (runs.on(units_of("mps", None)), stale.exists()) == ([], False)
     assert list(stale.parent.iterdir()) == []

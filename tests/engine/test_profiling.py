@@ -52,7 +52,7 @@ def test_a_failed_profile_leaves_the_timing_and_the_other_parts(
     measure, write_builder, action, said
 ):
     model = write_builder(misbehaving(action))
-    case = measure(model=model, profile={"flops": True, "lines": True}, timeout=5)
+    case = measure(model=model, profile={"flops": True, "lines": True}, timeout=2)
     assert case.status == "ok"
     assert [len(samples) for samples in case.latency.samples_s] == [3]
     assert case.flops is None

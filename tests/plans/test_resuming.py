@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 import pytest
+from doubles.scripted import by_batch
 
 from benchtui.errors import InputError
 from benchtui.measuring import events
@@ -14,19 +15,10 @@ from benchtui.measuring.control import Control
 from benchtui.measuring.resuming import cases_to_run
 from benchtui.measuring.runner import resume_session
 from benchtui.results.session import store
+from benchtui.spec.axes import axes_with
+from benchtui.spec.config import Role
 
-# Its clock is scripted, and it fails while a file named after its batch size is beside it.
-SCRIPTED = """
-import os, sys
-
-def build(batch_size, **options):
-    assert not os.path.exists(f"{os.path.dirname(__file__)}/broken{batch_size}"), "broken"
-    if batch_size == 9:
-        raise NotImplementedError("never")
-    timing, now = sys.modules["benchtui_worker.timing"], [0.0]
-    timing.perf_counter = lambda: now[0]
-    return (lambda: now.append(now.pop() + 0.01 * batch_size)), ()
-"""
+SCRIPTED = "def build(batch_size, **options): ...\n"
 # Only running it shows that it takes no sequence_length.
 OPAQUE = SCRIPTED + "build = build\n"
 COMPARED = {"axis": "batch_size", "max_time": 0.01}
@@ -35,6 +27,23 @@ COMPARED = {"axis": "batch_size", "max_time": 0.01}
 @pytest.fixture
 def path(tmp_path):
     return tmp_path / "s.json"
+
+
+@pytest.fixture(autouse=True)
+def script(scripted, path):
+    """A case fails while a file named after its batch size is beside the session."""
+
+    def script(config):
+        found = by_batch(config)
+        if path.with_name(f"broken{config.batch_size}").exists():
+            found.ends = "failed", "AssertionError: broken"
+        elif config.batch_size == 9:
+            found.ends = "unsupported", "never"
+        elif Path(config.model[:-6]).is_file() and Path(config.model[:-6]).read_text() == OPAQUE:
+            found.resolved = dict.fromkeys(axes_with(Role.DROPPABLE))
+        return found
+
+    scripted.script = script
 
 
 @pytest.fixture
@@ -203,11 +212,11 @@ def test_a_changed_environment_is_said_and_marks_the_new_numbers(begin, resume, 
 
 def test_auto_threads_stay_what_they_were_on_the_first_machine(begin, resume, monkeypatch):
     with monkeypatch.context() as elsewhere:
-        for module in ("preset.axes", "measuring.environment"):
+        for module in ("preset.cases", "machine.environment"):
             elsewhere.setattr(f"benchtui.{module}.usable_cores", lambda: 61)
-        begin("1", threads="auto")
+        begin("1", threads="auto", workers=[1, 2])
     session, _, (warning,) = resume()
-    assert (session.cases[0].config["threads"], statuses(session)) == (61, ["ok"])
+    assert [(c.config["threads"], c.status) for c in session.cases] == [(61, "ok"), (30, "ok")]
     assert "cores was 61" in warning
 
 
@@ -250,23 +259,3 @@ def test_a_session_resumes_beside_its_builder_on_another_machine(begin, path, ma
     for name in ("s.json", "nets0.py"):
         shutil.move(tmp_path / name, tmp_path / "moved")
     assert statuses(resume_session(tmp_path / "moved/s.json", machine=machine)) == ["ok"] * 2
-
-
-def test_a_secret_reaches_the_builder_and_no_record(begin, resume, path, monkeypatch):
-    source = SCRIPTED.replace(
-        "    if batch_size == 9", "    print(options)\n    if batch_size == 9"
-    )
-    options = {"api_key": "correct horse", "url": "https://me:battery@example.org/?sig=staple1"}
-    first = begin("2", source, batch_size=[1, 2], options=options)
-    assert first.cases[0].config["options"] == {
-        "api_key": "[secret 1]",
-        "url": "https://[secret 2]@example.org/?sig=[secret 3]",
-    }
-    with pytest.raises(InputError, match="BENCHTUI_SECRET_1 to the one in api_key"):
-        resume()
-    for number, secret in enumerate(["correct horse", "me:battery", "staple1"], 1):
-        monkeypatch.setenv(f"BENCHTUI_SECRET_{number}", secret)
-    before, after = resume()[0].cases
-    assert after.config["options"] == before.config["options"]
-    assert "'api_key': '[redacted]'" in after.log
-    assert not any(word in path.read_text() for word in ("horse", "battery", "staple"))

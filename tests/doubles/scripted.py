@@ -1,0 +1,150 @@
+"""A machine whose workers follow a script, on a clock that only their work moves."""
+
+import contextlib
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from benchtui.measuring.control import CaseEnded
+from benchtui.results.statistics.doubts import Conditions
+from benchtui.spec import protocol
+from benchtui.spec.axes import Config
+from benchtui.spec.profile import Counts, Flops
+from benchtui.spec.records import Memory, Setup
+
+
+@dataclass
+class Script:
+    """How one worker behaves."""
+
+    step_s: float | Callable[[int], float] = 0.01  # the function gets the step's number, from 0
+    build_s: float = 0.1
+    resolved: dict = field(default_factory=dict)  # None drops an axis
+    ends: tuple[str, str] | None = None  # a status and a reason
+    ends_at: type = protocol.Build
+    host_bytes: int = 2**20
+    flops: int = 1000
+    output_error: float = 0.0
+
+
+def by_batch(config):
+    """10 ms for each sample, unless the case's options are those of a script."""
+    known = {key: value for key, value in config.options.items() if key in vars(Script())}
+    return Script(**{"step_s": 0.01 * (config.get(Config.batch_size) or 1)} | known)
+
+
+class ScriptedMachine:
+    def __init__(self, script=by_batch):
+        self.script = script
+        self.slowness = lambda now_s: 1.0  # what the machine does to all work at that time
+        self.clock_s = 0.0
+        self.alive = []
+        self.orders = []  # each with its case's id
+        self._peaks = {}
+
+    def now_s(self):
+        return self.clock_s
+
+    def work(self, seconds):
+        took_s = seconds * self.slowness(self.clock_s)
+        self.clock_s += took_s
+        return took_s
+
+    def in_use(self):
+        return contextlib.nullcontext()
+
+    def worker(self, context, activity):
+        return ScriptedWorker(self, context, activity)
+
+    def watching(self):
+        return contextlib.nullcontext(Conditions())
+
+    def time_reference(self):
+        return self.work(0.001)
+
+    def peak_cache(self, *conditions):
+        return self._peaks.setdefault(conditions, RememberedPeak())
+
+    def built(self):
+        """The ids of the cases, one for each process, in order."""
+        return [case_id for case_id, order in self.orders if isinstance(order, protocol.Build)]
+
+
+class RememberedPeak:
+    peak = None
+
+    def read(self):
+        return self.peak
+
+    def write(self, peak):
+        self.peak = peak
+
+
+class ScriptedWorker:
+    def __init__(self, machine, context, activity):
+        self._machine, self._context, self._activity = machine, context, activity
+        self._steps = 0
+        self.is_frozen = False
+
+    def ask(self, order):
+        assert not self.is_frozen, "a frozen worker would never answer"
+        self._machine.orders.append((self._activity.case_id, order))
+        if isinstance(order, protocol.Build):
+            self._start(order)
+        if self.script.ends and isinstance(order, self.script.ends_at):
+            raise CaseEnded(*self.script.ends, "Change the script.")
+        findings = self._activity.seen.findings
+        match order:
+            case protocol.Build():
+                return protocol.Built(findings, [])
+            case protocol.Time():
+                return self._time(order)
+            case protocol.Finish():
+                return protocol.Finished(findings)
+            case protocol.TakeProfile("count"):
+                flops = Flops(total=self.script.flops)
+                return protocol.Profiled(Counts(flops=flops, layers=[], memory=Memory()))
+            case protocol.TakeProfile():
+                return protocol.Profiled(peak_per_s=1e12)
+        raise AssertionError(order)
+
+    def freeze(self):
+        self.is_frozen = True
+
+    def thaw(self):
+        self.is_frozen = False
+
+    def energy_j(self):
+        return None
+
+    def free_device_bytes(self):
+        return None
+
+    def close(self):
+        if self in self._machine.alive:
+            self._machine.alive.remove(self)
+
+    def _start(self, order):
+        machine, config = self._machine, order.config
+        self.script = script = machine.script(config)
+        machine.alive.append(self)
+        self._activity.enter("build")
+        if sum(one.script.host_bytes for one in machine.alive) > self._context.memory_limit_bytes:
+            raise CaseEnded("out_of_memory", "It is past the limit.", "Raise it.")
+        resolved = {"device": "cpu"} if config.device == "auto" else {}
+        self._activity.seen.findings = protocol.Findings(
+            resolved=resolved | {k: v for k, v in script.resolved.items() if k in config.table},
+            setup=Setup(build_s=machine.work(script.build_s)),
+            memory=Memory(host_peak_bytes=script.host_bytes, host_delta_bytes=script.host_bytes),
+            output_error=script.output_error if order.check else None,
+        )
+
+    def _time(self, order):
+        others = [one for one in self._machine.alive if one is not self]
+        assert all(one.is_frozen for one in others), "another worker was running"
+        steps = order.steps_per_sample
+        samples = (sum(self._step() for _ in range(steps)) / steps for _ in range(order.samples))
+        return protocol.Timed(list(samples))
+
+    def _step(self):
+        step_s, self._steps = self.script.step_s, self._steps + 1
+        return self._machine.work(step_s(self._steps - 1) if callable(step_s) else step_s)
