@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 from statistics import median
 
+from msgspec.structs import replace
 from textual.events import Key
 from textual.widgets import Input
 
@@ -63,8 +64,11 @@ class ScriptedEngine:
         self.send(*(events.PhaseChanged(case_id, "timing", 1, {}) for case_id in case_ids))
 
     def finish_case(self, case_id, **fields):
-        config = self.session.cases[int(case_id) - 1].config
-        self.send(events.CaseFinished(CaseResult(id=case_id, config=config, **fields)))
+        self.send(events.CaseFinished(replace(self.session.cases[int(case_id) - 1], **fields)))
+
+    def add_cases(self, *changes):
+        self.send(event := cases_added(self.session, *changes))
+        events.apply(self.session, event)
 
     def finish(self, state="complete", error=None):
         self.send(events.RunFinished(state, "2030-01-02T03:04:05+00:00", error))
@@ -93,6 +97,13 @@ def pending_session(preset):
         environment=Environment(),
         cases=[CaseResult(id=case.id, config=case.config.table) for case in planned_cases(preset)],
     )
+
+
+def cases_added(session, *changes):
+    """Cases like the session's first, each with some axes changed."""
+    configs = (session.cases[0].config | change for change in changes)
+    numbered = enumerate(configs, len(session.cases) + 1)
+    return events.CasesAdded([CaseResult(id=str(n), config=c, added_as=c) for n, c in numbered])
 
 
 def measured(median_s, batch_size=1, **more):

@@ -1,4 +1,5 @@
 import asyncio
+import io
 
 import pytest
 from app_doubles import (
@@ -8,6 +9,8 @@ from app_doubles import (
     MARKUP_AS_SHOWN,
     SMALL,
     ScriptedEngine,
+    cases_added,
+    line_with,
     measured,
     pending_session,
     press,
@@ -18,7 +21,9 @@ from app_doubles import (
     until,
     workbench,
 )
+from rich.console import Console
 
+from benchtui.cli.progress import ProgressDisplay
 from benchtui.errors import BenchtuiError
 from benchtui.machine.telemetry.readings import GpuReading
 from benchtui.measuring import events
@@ -124,6 +129,42 @@ async def test_on_a_cluster_the_picked_case_is_followed_and_only_pairs_are_compa
         await see(pilot, "#1: Step time", "f follow")
         await press(pilot, "f")
         await see(pilot, "• #2  + #4")
+
+
+async def test_cases_that_a_plan_adds_are_queued_compared_and_can_be_run_again(make_preset):
+    async with started_run(make_preset(model="gpt2")) as (pilot, engine):
+        engine.begin_timing("1")
+        engine.send(events.Progress("1", 1, 1, 83))
+        engine.finish_case("1", **measured(0.011))
+        engine.add_cases({"batch_size": 8}, {"batch_size": 16})
+        text = await see(pilot, "running 1/3", "33%  1/3 done", without=["left"])
+        assert line_with("3  pending", text).split()[1:4] == ["3", "pending", "16"]
+
+        so_far = Comparison(baseline="2", candidate="3", ratio=2, verdict="unclear", paired=True)
+        engine.begin_timing("2", "3")
+        engine.send(events.ComparisonUpdated(so_far, final=False))
+        await engine.pause()
+        await see(pilot, "batch 8 vs batch 16", "3  running", without=["more running"])
+        engine.finish_case("2", **measured(0.022))
+        engine.finish_case("3", **measured(0.044))
+        engine.finish()
+        await see(pilot, "3 ok", "44.0 ms")
+        await press(pilot, "end", "R")
+        await until(lambda: len(engine.session.cases) == 1)
+        assert engine.session.cases[0].config["batch_size"] == 16
+
+
+@pytest.mark.parametrize(
+    ("is_terminal", "said"),
+    [(True, ["0/3 cases"]), (False, ["[0/3] #2-3: added to the run", "[0/3] batch 16: started"])],
+)
+def test_the_command_line_counts_the_cases_that_a_plan_adds(make_preset, is_terminal, said):
+    session, out = pending_session(make_preset(model="gpt2")), io.StringIO()
+    with ProgressDisplay(Console(file=out, force_terminal=is_terminal)) as display:
+        display.show(events.RunStarted(session, None))
+        display.show(cases_added(session, {"batch_size": 8}, {"batch_size": 16}))
+        display.show(events.CaseStarted("3"))
+        assert [text for text in said if text not in out.getvalue()] == []
 
 
 def test_labels_follow_what_auto_became(make_preset):

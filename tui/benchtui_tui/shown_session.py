@@ -8,6 +8,7 @@ from benchtui.errors import InputError
 from benchtui.opening import preset_of
 from benchtui.preset.cases import planned_cases
 from benchtui.preset.schema import Preset
+from benchtui.preset.secrets import reveal
 from benchtui.results.session import store
 from benchtui.results.session.model import Session
 from benchtui.spec.axes import AXES
@@ -42,10 +43,9 @@ class ShownSession:
     def preset_for(self, case_id: str) -> Preset:
         """What would measure one of its cases again, alone."""
         whole = self.preset()
-        config = next(
-            (case.config.table for case in planned_cases(whole) if case.id == case_id), None
-        )
-        if config is None:
+        configs = {case.id: case.config.table for case in planned_cases(whole)}
+        configs |= {case.id: reveal(case.added_as) for case in self.session.cases if case.added_as}
+        if (config := configs.get(case_id)) is None:
             raise InputError(f"The session's preset no longer makes a case {case_id}.")
         return replace(
             whole,

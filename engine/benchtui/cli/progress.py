@@ -72,10 +72,14 @@ class ProgressDisplay:
             return waited_s >= _PAINT_DURING_A_STEP_EVERY_S
         if isinstance(event, events.PhaseChanged):
             return event.phase != "timing"
-        return isinstance(event, events.JobChanged) or waited_s >= _PAINT_EVERY_S
+        return (
+            isinstance(event, events.JobChanged | events.CasesAdded) or waited_s >= _PAINT_EVERY_S
+        )
 
     def _print_line(self, run: LiveRun, event: events.Event) -> None:
-        if isinstance(event, events.CasesMerged):
+        if isinstance(event, events.CasesAdded):
+            line = f"#{id_ranges([case.id for case in event.cases])}: added to the run"
+        elif isinstance(event, events.CasesMerged):
             line = f"#{id_ranges(event.case_ids)}: the same as #{event.into}, and merged"
         elif isinstance(event, events.JobChanged):
             line = job_line(event)

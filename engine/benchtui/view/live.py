@@ -7,6 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from statistics import median
 
+from msgspec.structs import replace
+
 from benchtui.measuring import events
 from benchtui.measuring.events import Event, Phase
 from benchtui.preset.cases import expand
@@ -90,8 +92,7 @@ class LiveRun:
             case events.ComparisonUpdated(found):
                 self._rounds[found.baseline, found.candidate].append(found)
             case events.CasesAdded(cases):
-                self._configs.update((case.id, case.config) for case in cases)
-                self._labels = None
+                self._add(cases)
             case events.CasesMerged(case_ids, into):
                 for case_id in case_ids:
                     self._twins[case_id] = into
@@ -227,6 +228,13 @@ class LiveRun:
     def _track(self, case_id: str) -> Track:
         return self.tracks.get(case_id) or Track()  # a late event revives no finished case
 
+    def _add(self, cases: list[CaseResult]) -> None:
+        self._configs.update((case.id, case.config) for case in cases)
+        self._labels = None
+        if self.progress and cases:  # it was worked out for fewer cases
+            share = self.progress.run_share * (1 - len(cases) / len(self.session.cases))
+            self.progress = replace(self.progress, run_share=share, remaining_s=None)
+
     def _resolve(self, case_id: str, config: AxisTable) -> None:
         before = self._configs.get(case_id)
         if before is None or not config or config == before:
@@ -239,7 +247,8 @@ class LiveRun:
             self._labels = None
 
     def _is_compared(self, baseline: str, candidate: str) -> bool:
-        if (baseline, candidate) in self._pairs:
+        # The preset does not know the pairs of cases that a plan has added.
+        if (baseline, candidate) in self._pairs or (baseline, candidate) in self._rounds:
             return True
         twin = self._twins.get
         return bool(self._twins) and any(
