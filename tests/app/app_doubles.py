@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import median
 
 from msgspec.structs import replace
-from textual.events import Key
+from textual.events import Key, MouseDown, MouseUp
 from textual.widgets import Input
 
 from benchtui.machine.telemetry.readings import HostReading
@@ -149,8 +149,8 @@ async def workbench(draft=None, size=SMALL, engine=None):
     draft = draft if draft is None or isinstance(draft, Draft) else Draft(draft)
     app = Workbench(draft, start_engine=(engine or ScriptedEngine()).start)
     async with app.run_test(size=size, notifications=True) as pilot:
+        await delivered()
         assert painted_lines(app.screen), "Textual has moved what textual_internals.py names."
-        await see(pilot, "Plan: ")
         yield pilot
 
 
@@ -175,59 +175,85 @@ async def opened_session(session, size=SMALL, engine=None):
 
 
 def screen_text(pilot):
-    return "\n".join(strip.text for strip in painted_lines(pilot.app.screen))
+    return "\n".join(line.text for line in painted_lines(pilot.app.screen))
 
 
 async def until(condition, patience_s=30, explain=str):
     deadline = time.monotonic() + patience_s
     while not condition():
         assert time.monotonic() < deadline, explain()
-        await asyncio.sleep(0.03)
+        await asyncio.sleep(0.01)
 
 
 async def see(pilot, *texts, without=(), patience_s=30):
     """Waits until all the texts are on the screen, and gives all that is on it."""
 
+    shown = ""
+
     def is_there():
+        nonlocal shown
         shown = screen_text(pilot)
         return all(text in shown for text in texts) and not any(text in shown for text in without)
 
-    await until(is_there, patience_s, lambda: f"{texts}, not {without}:\n{screen_text(pilot)}")
-    return screen_text(pilot)
+    await until(is_there, patience_s, lambda: f"{texts}, not {without}:\n{shown}")
+    return shown
+
+
+async def delivered():
+    """Lets messages run their course. They take turns of the event loop, and no time."""
+    for _ in range(100):
+        await asyncio.sleep(0)
+
+
+async def painted(pilot):
+    """Paints now, rather than at the next tick of Textual's clock."""
+    await delivered()
+    await pilot.pause(0)
+    await delivered()
 
 
 async def settled(pilot):
     """The screen, once the work in the background is done and it has stopped changing."""
     before = None
     while True:
-        await until(lambda: not any(worker.group == GROUP for worker in pilot.app.workers))
-        await pilot.pause(0.05)
-        if (text := screen_text(pilot)) == before:
+        await painted(pilot)
+        if is_working(pilot):
+            await until(lambda: not is_working(pilot))
+            before = None
+        elif (text := screen_text(pilot)) == before:
             return text
-        before = text
+        else:
+            before = text
+
+
+def is_working(pilot):
+    return any(worker.group == GROUP for worker in pilot.app.workers)
 
 
 async def press(pilot, *keys):
-    """The pilot's own way waits up to a second for each key while any thread is busy."""
-    for key in keys:
-        character = key if len(key) == 1 else {"space": " "}.get(key)
-        pilot.app.post_message(Key(KEY_NAMES.get(key, key), character))
-        await asyncio.sleep(0.01)
-        await pilot.pause(0)
+    """Types ahead of the screen. The pilot's own way paints, and then sleeps, after each key."""
+    with pilot.app.batch_update():
+        for key in keys:
+            character = key if len(key) == 1 else {"space": " "}.get(key)
+            pilot.app.post_message(Key(KEY_NAMES.get(key, key), character))
+            await delivered()
+    await painted(pilot)
 
 
 async def enter(pilot, text):
     """Pastes into the focused field, which is far quicker than a key for each letter."""
     await until(lambda: isinstance(pilot.app.focused, Input))
     pilot.app.focused.value = text
-    await pilot.pause(0)
+    await delivered()
     await press(pilot, "enter")
 
 
 async def click(pilot, text):
     lines = (await see(pilot, text)).splitlines()
     y = next(y for y, line in enumerate(lines) if text in line)
-    await pilot.click(offset=(lines[y].index(text), y))
+    for kind in (MouseDown, MouseUp):
+        pilot.app.post_message(kind(None, lines[y].index(text), y, 0, 0, 1, False, False, False))
+    await painted(pilot)
 
 
 def line_with(text, shown):

@@ -1,8 +1,10 @@
+import gc
 from types import SimpleNamespace
 
 import pytest
 from app_doubles import GIB
 
+from benchtui.cli.workbench import GC_THRESHOLDS
 from benchtui.machine import doctor
 from benchtui.machine.doctor import Device, Finding, FrameworkReport
 from benchtui.results.session.environment import Environment
@@ -16,6 +18,16 @@ def own_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("TERM", "xterm-256color")
     for name in ("XDG_CONFIG_HOME", "NO_COLOR", "TMUX", "COLORTERM"):
         monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(autouse=True)
+def quick_pace(monkeypatch):
+    """Collects garbage as seldom as the real app does, and paints events without gathering them."""
+    monkeypatch.setattr("benchtui_tui.active_run.GATHER_EVENTS_S", 0.01)
+    before = gc.get_threshold()
+    gc.set_threshold(*GC_THRESHOLDS)
+    yield
+    gc.set_threshold(*before)
 
 
 @pytest.fixture(autouse=True)

@@ -135,7 +135,8 @@ ODD = f"{MARKUP}\nnext\x1b]0;title\x07\x9b\u202e[red]"
 
 
 async def assert_plain(pilot, *texts):
-    await see(pilot, *texts)
+    if texts:
+        await see(pilot, *texts)
     shown = await settled(pilot)
     assert not re.search("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]", shown)
     assert [len(line) for line in shown.split("\n")] == [LARGE[0]] * LARGE[1]
@@ -196,7 +197,8 @@ async def test_any_size_of_terminal_is_survived(session):
     async with opened_session(session) as pilot:
         for size in ((12, 5), (50, 14)):
             await pilot.resize_terminal(*size)
-            await press(pilot, "3", "p", "p", "p", "1", "tab", "enter", "4")
+            for key in ("3", "p", "p", "p", "1", "tab", "enter", "4"):
+                await press(pilot, key)  # one by one, so that each is painted
         await pilot.resize_terminal(*SMALL)
         await press(pilot, "3")
         await see(pilot, "12.0 ms", "Summary")

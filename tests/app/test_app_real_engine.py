@@ -74,23 +74,22 @@ def assert_stopped_cleanly(children):
     assert (session.state, session.cases[0].status) == ("interrupted", "cancelled")
 
 
-def test_a_whole_run_is_watched_skipped_resumed_and_copied():
-    with open_terminal(iterations=20) as terminal:
-        start_run(terminal, until_shown="1/2 done")
-        terminal.see("first step")
-        terminal.press("l")
-        terminal.see("[/x] building")
-        terminal.press("n")
-        terminal.see("1 ok, 1 cancelled")
-        first = saved_session().cases[0]
-        assert first.parameters == 64 * 64 + 64
-        terminal.see(seconds(first.latency.median_s))
+def watch_and_skip(terminal):
+    """Gives the first case's result. The second hangs until it is skipped."""
+    start_run(terminal, until_shown="1/2 done")
+    terminal.see("first step")
+    terminal.press("l")
+    terminal.see("[/x] building")
+    terminal.press("n")
+    terminal.see("1 ok, 1 cancelled")
+    first = saved_session().cases[0]
+    terminal.see(seconds(first.latency.median_s))
+    return first
 
-        Path("mended").touch()
-        terminal.press("4")
-        terminal.see("c continue")
-        terminal.press("c")
-        terminal.see("mine: 2 ok")
+
+def test_a_whole_run_is_watched_skipped_and_copied():
+    with open_terminal(iterations=20) as terminal:
+        first = watch_and_skip(terminal)
         terminal.press("y")
         terminal.see("clipboard")
         copied = base64.b64decode(re.search(rb"\x1b]52;c;(.*?)\a", terminal.output)[1]).decode()
@@ -99,11 +98,25 @@ def test_a_whole_run_is_watched_skipped_resumed_and_copied():
         terminal.settle(0.05)
         assert terminal.app.returncode == 0
         assert_restored(terminal)
-    session = saved_session()
+    assert first.parameters == 64 * 64 + 64
+    assert seconds(first.latency.median_s) in copied
+
+
+@pytest.mark.slow
+def test_a_run_with_a_skipped_case_is_resumed():
+    with open_terminal(iterations=20) as terminal:
+        first = watch_and_skip(terminal)
+        Path("mended").touch()
+        terminal.press("4")
+        terminal.see("c continue")
+        terminal.press("c")
+        terminal.see("mine: 2 ok")
+        session = saved_session()
+        terminal.see(seconds(session.cases[1].latency.median_s))
     assert (session.state, session.cases[0]) == ("complete", first)
-    assert seconds(session.cases[1].latency.median_s) in copied
 
 
+@pytest.mark.slow
 def test_sigterm_saves_the_session_and_restores_the_terminal():
     with open_terminal(iterations=10**9, NO_COLOR="1") as terminal:
         children = start_run(terminal, until_shown="Step time, ")
@@ -115,7 +128,9 @@ def test_sigterm_saves_the_session_and_restores_the_terminal():
         assert_stopped_cleanly(children)
 
 
-@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGKILL])
+@pytest.mark.parametrize(
+    "number", [signal.SIGHUP, pytest.param(signal.SIGKILL, marks=pytest.mark.slow)]
+)
 def test_a_dropped_link_saves_the_session_and_leaves_nothing_running(number):
     with open_terminal(iterations=10**9) as terminal:
         children = start_run(terminal, until_shown="importing")

@@ -17,6 +17,7 @@ from app_doubles import (
     reading,
     screen_text,
     see,
+    settled,
     started_run,
     until,
     workbench,
@@ -72,7 +73,7 @@ async def test_a_run_is_watched_to_its_results_without_colour(preset, monkeypatc
         await see(pilot, "1 ok, 1 out of memory", str(engine.path))
 
 
-@pytest.mark.parametrize("size", [SMALL, LARGE])
+@pytest.mark.parametrize("size", [SMALL, pytest.param(LARGE, marks=pytest.mark.slow)])
 async def test_a_gpu_comparison_shows_the_card_and_the_interval_so_far(make_preset, size):
     preset = make_preset(model="gpt2", precision=["fp32", "bf16"], compare={"axis": "precision"})
     gpu = GpuReading(
@@ -181,7 +182,7 @@ async def test_while_steps_are_timed_it_paints_only_in_a_pause(preset, frames, m
     monkeypatch.setattr(active_run, "PAINT_DURING_A_STEP_EVERY_S", 1e9)
     async with started_run(preset) as (pilot, engine):
         await see(pilot, "skip case")
-        await pilot.pause(0.5)
+        await settled(pilot)
         engine.begin_timing("1")
         for step_s in (0.011, 0.055, 0.099):
             engine.send(events.Samples("1", "timing", 1, [step_s]), reading("1", 100 * step_s))
@@ -190,7 +191,7 @@ async def test_while_steps_are_timed_it_paints_only_in_a_pause(preset, frames, m
             assert frames
             frames.clear()
             engine.send(events.Samples("1", "timing", 1, [0.5]), reading("1", 101 * step_s))
-            await asyncio.sleep(2 * active_run.GATHER_EVENTS_S)
+            await asyncio.sleep(5 * active_run.GATHER_EVENTS_S)
             assert not frames
 
         monkeypatch.setattr(active_run, "PAINT_DURING_A_STEP_EVERY_S", 0)

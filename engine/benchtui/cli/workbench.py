@@ -7,14 +7,16 @@ import sys
 from benchtui.errors import InputError
 from benchtui_tui.draft import Draft
 
+# Painting makes objects by the thousand, and at Python's own pace collecting them stalls keys.
+GC_THRESHOLDS = (100_000, 20, 20)
+
 
 def open_workbench(preset: str | None) -> int:
     draft = None if preset is None else Draft.open(preset)
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise InputError("The workbench needs a terminal. Without one, use `benchtui run PRESET`.")
 
-    # Painting makes objects by the thousand, and at Python's own pace collecting them stalls keys.
-    gc.set_threshold(100_000, 20, 20)
+    gc.set_threshold(*GC_THRESHOLDS)
     os.environ.setdefault("TEXTUAL_FPS", "240")  # at 60, each frame of an answer waits 16 ms
     from benchtui_tui.app import Workbench
 
