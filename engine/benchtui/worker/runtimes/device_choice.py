@@ -47,8 +47,9 @@ def choose_device(job: Job, kinds: Sequence[type[SomeDevice]], framework: str) -
     names = kind.names()
     if index >= len(names):
         seen = f"only {len(names)}" if names else "no"
+        devices = "devices" if len(names) > 1 else "device"
         raise Unsupported(
-            f"{framework} sees {seen} {wanted} device{'s' * (len(names) > 1)}.",
+            f"{framework} sees {seen} {wanted} {devices}.",
             f"{kind.missing_hint} `benchtui doctor` lists the devices.",
         )
     job.resolve(Config.device, kind.label_of(index))
@@ -63,9 +64,9 @@ def choose_device(job: Job, kinds: Sequence[type[SomeDevice]], framework: str) -
 
 def _check_room(group: Group, kind: type[NamedDevice], first: int, framework: str) -> None:
     if (needed := len(group.share.ranks)) > (left := len(kind.names()) - first):
+        where = f" from cuda:{first} on" if first else ""
         raise Unsupported(
-            f"{needed} ranks need a GPU each, and {framework} sees only {left}"
-            f"{f' from cuda:{first} on' * bool(first)}.",
+            f"{needed} ranks need a GPU each, and {framework} sees only {left}{where}.",
             'Lower workers, or use device = "cpu". `benchtui doctor` lists the devices.',
         )
 

@@ -185,7 +185,24 @@ def modules_in(owner: Any) -> list[Any]:
     """The owner, with the Keras layers that a tf.Module holds but leaves out of `variables`."""
     if isinstance(owner, keras.Layer):
         return [owner]
-    return [owner, *owner._flatten(predicate=lambda value: isinstance(value, keras.Layer))]
+    holders = owner, *owner.submodules
+    layers = {id(layer): layer for one in holders for _, layer in held_by(one, keras.Layer)}
+    return [owner, *layers.values()]
+
+
+def held_by(owner: Any, kind: Any) -> Iterator[tuple[str, Any]]:
+    """Each attribute of that kind with its path, also from within lists, tuples and dicts."""
+
+    def search(path: str, value: Any) -> Iterator[tuple[str, Any]]:
+        if isinstance(value, kind):
+            yield path, value
+        elif isinstance(value, Mapping | list | tuple):
+            for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
+                yield from search(f"{path}.{key}", item)
+
+    for name, value in list(vars(owner).items()):
+        if not name.startswith("_self_"):  # a tf.Module's checkpoint lists them all again
+            yield from search(name, value)
 
 
 def record_size(job: Job, model: Any) -> None:

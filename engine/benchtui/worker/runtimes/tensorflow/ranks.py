@@ -14,13 +14,12 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 import tensorflow as tf
-from tensorflow.python.distribute.collective_all_reduce_strategy import CollectiveAllReduceExtended
-from tensorflow.python.eager import context
 
 from benchtui.spec.hosts import HostRanks
 from benchtui.spec.protocol import Build
 from benchtui.spec.refusal import Unsupported
 from benchtui.worker.ranks.group import Group
+from benchtui.worker.runtimes.tensorflow import tensorflow_internals
 from benchtui.worker.runtimes.tensorflow.devices import TensorFlowDevice
 
 _POLL_S = 0.005
@@ -48,8 +47,11 @@ class TensorFlowGroup(Group):
         self.backend = "nccl" if device.kind == "cuda" else "grpc"
         # Both watch the peers by heartbeat, and would end a case that a comparison has frozen.
         # The service would also keep the server below unconfined until every rank had come.
-        context.context().configure_coordination_service(service_type="")
-        CollectiveAllReduceExtended._enable_check_health = False
+        context = tensorflow_internals.EAGER_CONTEXT.get()()
+        tensorflow_internals.CONFIGURE_COORDINATION.of(context)(service_type="")
+        tensorflow_internals.CHECKS_HEALTH.set(
+            tensorflow_internals.COLLECTIVE_STRATEGY.get(), False
+        )
         self.strategy = tf.distribute.MultiWorkerMirroredStrategy(
             tf.distribute.cluster_resolver.SimpleClusterResolver(
                 tf.train.ClusterSpec({"worker": self.addresses}),

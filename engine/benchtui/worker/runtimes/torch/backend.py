@@ -50,8 +50,8 @@ class TorchBackend(Backend):
     def preload(self, source: Source, mode: ModeName) -> None:
         _source_class(source).preload(source)
         if mode == "train":
-            # torch.optim imports this on first use, which takes seconds.
-            importlib.import_module("torch._dynamo")
+            # This imports the compiler, which would take seconds at torch.optim's first use.
+            torch.compiler.disable(lambda: None)
 
     def prepare(self, job: Job) -> Callable[[], Workload]:
         torch.set_num_threads(job.apply(Config.threads))

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch.utils._pytree import keystr, tree_flatten_with_path
 
 from benchtui.spec.refusal import Unsupported
+from benchtui.worker.runtimes.torch import torch_internals
 from benchtui.worker.runtimes.torch.model import Inputs, module_of, tensors_in
 
 
@@ -19,9 +19,9 @@ class TorchComparable:
         self._weights = {name: t for name, t in state.items() if isinstance(t, torch.Tensor)}
         named = {**{str(i): arg for i, arg in enumerate(inputs.args)}, **inputs.kwargs}
         self._inputs = {
-            name + keystr(path): leaf
+            name + "".join(map(str, path)): leaf
             for name, value in named.items()
-            for path, leaf in tree_flatten_with_path(value)[0]
+            for path, leaf in torch_internals.TREE_WITH_PATHS.get()(value)[0]
             if isinstance(leaf, torch.Tensor)
         }
         self._refresh = inputs.refresh

@@ -14,6 +14,7 @@ from torch.nn.parallel import DistributedDataParallel
 from benchtui.spec.protocol import ProbePart
 from benchtui.worker.drivers import training
 from benchtui.worker.job import Job
+from benchtui.worker.runtimes.torch import torch_internals
 from benchtui.worker.runtimes.torch.model import ModelSource, module_of
 from benchtui.worker.runtimes.torch.modes import Training, leaves_of
 from benchtui.worker.runtimes.torch.ranks import TorchGroup
@@ -83,8 +84,11 @@ class _Loss(torch.nn.Module):  # type: ignore[misc]
         super().__init__()
         self.model = module_of(model)
         own = set(self.parameters())
-        # These may be plain tensors, which register_parameter refuses.
-        self._parameters.update((f"p{i}", p) for i, p in enumerate(parameters) if p not in own)
+        for index, parameter in enumerate(p for p in parameters if p not in own):
+            if isinstance(parameter, torch.nn.Parameter):
+                self.register_parameter(f"p{index}", parameter)
+            else:
+                torch_internals.PARAMETER_TABLE.of(self)[f"p{index}"] = parameter
         self._loss = loss
 
     def forward(self) -> Any:

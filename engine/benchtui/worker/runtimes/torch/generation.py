@@ -14,6 +14,7 @@ from benchtui.spec.protocol import SeriesName
 from benchtui.spec.refusal import Refusal, Unsupported, unhandled
 from benchtui.worker.inputs.shapes import resolve_cache_length
 from benchtui.worker.job import Job
+from benchtui.worker.runtimes.torch import transformers_internals
 from benchtui.worker.runtimes.torch.comparable import TorchComparable
 from benchtui.worker.runtimes.torch.model import ModelSource
 from benchtui.worker.runtimes.torch.modes import ModelWorkload
@@ -126,7 +127,7 @@ class Generation(ModelWorkload):
                 raise unhandled(cache)
 
     def _static_cache_length(self) -> int:
-        if not self.model._supports_default_dynamic_cache():
+        if not transformers_internals.HAS_STANDARD_CACHE.of(self.model)():
             raise Unsupported(
                 f"{type(self.model).__name__} has no static cache.", 'Use cache = "dynamic".'
             )

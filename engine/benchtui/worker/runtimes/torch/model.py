@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch.utils._pytree import tree_map_only
 
 from benchtui.spec.models import Source
 from benchtui.spec.refusal import Refusal
 from benchtui.worker.job import Job
+from benchtui.worker.runtimes.torch import torch_internals
 from benchtui.worker.runtimes.torch.devices import TorchDevice
 from benchtui.worker.runtimes.torch.transforms.precision import Precision
 
@@ -33,7 +33,7 @@ class Placement:
             # The copy must not become part of each step's backward pass.
             return moved.detach().requires_grad_() if moved.requires_grad else moved
 
-        return tree_map_only(torch.Tensor, place, inputs)
+        return map_tensors(place, inputs)
 
 
 @dataclass(frozen=True)
@@ -89,6 +89,20 @@ def tensors_in(value: Any) -> Iterator[torch.Tensor]:
             yield from tensors_in(item)
     elif dataclasses.is_dataclass(value):
         yield from tensors_in([getattr(value, part.name) for part in dataclasses.fields(value)])
+
+
+def map_tensors(change: Callable[[torch.Tensor], Any], value: Any) -> Any:
+    """The same structure, with each tensor in it changed."""
+    if isinstance(value, torch.Tensor):
+        return change(value)
+    if type(value) in (tuple, list):
+        return type(value)(map_tensors(change, item) for item in value)
+    if type(value) is dict:
+        return {key: map_tensors(change, item) for key, item in value.items()}
+    if value is None or isinstance(value, int | float | str):
+        return value
+    # Only torch knows how to rebuild the containers that libraries have registered with it.
+    return torch_internals.TREE_MAP_ONLY.get()(torch.Tensor, change, value)
 
 
 def module_of(model: Any) -> torch.nn.Module | None:

@@ -18,6 +18,7 @@ from benchtui.spec.hosts import HostRanks
 from benchtui.spec.protocol import Build
 from benchtui.spec.refusal import Unsupported
 from benchtui.worker.ranks.group import PATIENCE_S, Group
+from benchtui.worker.runtimes.torch import torch_internals
 from benchtui.worker.runtimes.torch.devices import TorchDevice
 
 _PATIENCE = timedelta(seconds=PATIENCE_S)
@@ -75,7 +76,13 @@ class TorchGroup(Group):
         dist.barrier()
 
     def meetings(self) -> int:
-        return int(dist.group.WORLD._get_sequence_number_for_group()) if self._is_joined else 0
+        if not self._is_joined:
+            return 0
+        try:
+            return int(torch_internals.COLLECTIVES_STARTED.get()(dist.group.WORLD))
+        except Unsupported as moved:
+            print(moved.reason, moved.hint, file=sys.stderr)
+            return 0  # so the timeout names every late rank
 
     def gather(self, value: float) -> list[float]:
         """Each rank's value."""

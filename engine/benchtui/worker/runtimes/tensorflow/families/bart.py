@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 
 import keras_hub
 import numpy as np
-from keras_hub.src.utils.transformers import convert_bart
 
+from benchtui.worker.runtimes.tensorflow import keras_hub_internals
 from benchtui.worker.runtimes.tensorflow.families.seq2seq import Seq2SeqDecoder, Seq2SeqFamily
 from benchtui.worker.runtimes.tensorflow.model import Decoder
 
@@ -90,7 +90,7 @@ class Bart(Seq2SeqFamily):
                 f"{side}.embed_positions.weight",
                 lambda table, _: np.roll(table, -_SPARE_POSITIONS, axis=0),
             )
-        convert_bart.convert_weights(backbone, checkpoint, self.config)
+        keras_hub_internals.LOAD_BART.get()(backbone, checkpoint, self.config)
 
     def decoder(self, model: Any) -> Decoder:
         head_width = self.config["d_model"] // self.config["decoder_attention_heads"]

@@ -12,10 +12,10 @@ from typing import Any, ClassVar
 import keras
 import keras_hub
 from keras import ops
-from keras_hub.src.utils.timm import convert_mobilenet, convert_resnet
 
 from benchtui.spec.axes import Config
 from benchtui.spec.refusal import Unsupported
+from benchtui.worker.runtimes.tensorflow import keras_hub_internals, keras_internals
 from benchtui.worker.runtimes.tensorflow.families.family import Family
 from benchtui.worker.runtimes.tensorflow.model import Inputs
 
@@ -78,22 +78,22 @@ class ResNet(_ConvNet):
     CLASSIFIER = "fc"
 
     def backbone(self, image_shape: tuple[int, int, int]) -> Any:
-        arguments = convert_resnet.convert_backbone_config(self.config)
+        arguments = keras_hub_internals.RESNET_ARGUMENTS.get()(self.config)
         return keras_hub.models.ResNetBackbone(**arguments, image_shape=image_shape)
 
     def load_backbone(self, backbone: Any, checkpoint: Any) -> None:
-        convert_resnet.convert_weights(backbone, checkpoint, self.config)
+        keras_hub_internals.LOAD_RESNET.get()(backbone, checkpoint, self.config)
 
 
 class MobileNet(_ConvNet):
     ARCHITECTURES = ("mobilenetv3_large_100", "mobilenetv3_small_100")
 
     def backbone(self, image_shape: tuple[int, int, int]) -> Any:
-        arguments = convert_mobilenet.convert_backbone_config(self.config)
+        arguments = keras_hub_internals.MOBILENET_ARGUMENTS.get()(self.config)
         backbone = keras_hub.models.MobileNetBackbone(**arguments, image_shape=image_shape)
         # keras-hub writes depthwise convolutions as grouped ones, which Keras hands to XLA
         # whatever the execution.
-        for layer in backbone._flatten_layers():
+        for layer in keras_internals.ALL_LAYERS.of(backbone)():
             if isinstance(layer, keras.layers.Conv2D) and layer.groups > 1:
                 layer.convolution_op = functools.partial(_depthwise, layer.strides)
         return backbone
@@ -104,7 +104,7 @@ class MobileNet(_ConvNet):
 
     def load_backbone(self, backbone: Any, checkpoint: Any) -> None:
         with contextlib.redirect_stdout(io.StringIO()):  # it prints a line for each weight
-            convert_mobilenet.convert_weights(backbone, checkpoint, self.config)
+            keras_hub_internals.LOAD_MOBILENET.get()(backbone, checkpoint, self.config)
 
 
 class DenseNet(_ConvNet):

@@ -7,14 +7,10 @@ from typing import Any, ClassVar
 
 import keras_hub
 import tensorflow as tf
-from keras_hub.src.utils.transformers import (
-    convert_gpt2,
-    convert_llama3,
-    convert_qwen,
-    convert_qwen3,
-)
 
 from benchtui.spec.refusal import Unsupported
+from benchtui.worker.runtimes.internals import Private
+from benchtui.worker.runtimes.tensorflow import keras_hub_internals, keras_internals
 from benchtui.worker.runtimes.tensorflow.families.family import Family
 from benchtui.worker.runtimes.tensorflow.model import Decoder, Inputs, classified
 
@@ -49,7 +45,7 @@ class _CausalFamily(Family):
     HEADS: ClassVar[dict[str, str]] = {"ForCausalLM": "causal", "GPT2LMHeadModel": "causal"}
     GENERATES = True
     LANGUAGE_MODEL: ClassVar[Any]
-    CONVERTER: ClassVar[Any]
+    LOAD_WEIGHTS: ClassVar[Private]
 
     @abstractmethod
     def backbone_arguments(self) -> dict[str, Any]: ...
@@ -63,7 +59,7 @@ class _CausalFamily(Family):
         return backbone if self.head == "none" else self.LANGUAGE_MODEL(backbone, compile=False)
 
     def load(self, model: Any, checkpoint: Any) -> None:
-        self.CONVERTER.convert_weights(getattr(model, "backbone", model), checkpoint, self.config)
+        self.LOAD_WEIGHTS.get()(getattr(model, "backbone", model), checkpoint, self.config)
 
     def inputs(self, model: Any) -> Inputs:
         if self.mode == "generate":
@@ -103,7 +99,7 @@ class Gpt2(_CausalFamily):
         "num_hidden_layers": "n_layer",
     }
     LANGUAGE_MODEL = keras_hub.models.GPT2CausalLM
-    CONVERTER = convert_gpt2
+    LOAD_WEIGHTS = keras_hub_internals.LOAD_GPT2
 
     def resolve(self) -> None:
         self.expect_whole_heads("n_embd", "n_head")
@@ -114,7 +110,7 @@ class Gpt2(_CausalFamily):
     def backbone_arguments(self) -> dict[str, Any]:
         inner_width = self.config["n_inner"] or 4 * self.config["n_embd"]
         return {
-            **convert_gpt2.convert_backbone_config(self.config),
+            **keras_hub_internals.GPT2_ARGUMENTS.get()(self.config),
             "intermediate_dim": inner_width,
         }
 
@@ -145,7 +141,7 @@ class Llama(_CausalFamily):
     }
     ROPE_TYPES: ClassVar[tuple[str, ...]] = ("default", "llama3")
     LANGUAGE_MODEL = keras_hub.models.LlamaCausalLM
-    CONVERTER = convert_llama3
+    LOAD_WEIGHTS = keras_hub_internals.LOAD_LLAMA
 
     def resolve(self) -> None:
         config = self.config
@@ -208,19 +204,19 @@ class Qwen2(Llama):
     FIXED: ClassVar[dict[str, Any]] = {"hidden_act": "silu", "use_sliding_window": False}
     ROPE_TYPES = ("default",)
     LANGUAGE_MODEL = keras_hub.models.QwenCausalLM
-    CONVERTER = convert_qwen
+    LOAD_WEIGHTS = keras_hub_internals.LOAD_QWEN2
 
 
 class Qwen3(Qwen2):
     DEFAULTS: ClassVar[dict[str, Any]] = {**Qwen2.DEFAULTS, "head_dim": 128}
     FIXED: ClassVar[dict[str, Any]] = {**Qwen2.FIXED, "attention_bias": False}
     LANGUAGE_MODEL = keras_hub.models.Qwen3CausalLM
-    CONVERTER = convert_qwen3
+    LOAD_WEIGHTS = keras_hub_internals.LOAD_QWEN3
 
     def build(self) -> Any:
         model = super().build()
         # keras-hub does not pass the config's epsilon on to the norms of queries and keys.
-        for layer in model._flatten_layers():
+        for layer in keras_internals.ALL_LAYERS.of(model)():
             if hasattr(layer, "epsilon"):
                 layer.epsilon = self.config["rms_norm_eps"]
         return model

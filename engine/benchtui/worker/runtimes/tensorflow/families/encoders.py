@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import tensorflow as tf
 
 from benchtui.worker.inputs import shapes
+from benchtui.worker.runtimes.tensorflow import keras_hub_internals
 from benchtui.worker.runtimes.tensorflow.families.encoder_layers import (
     BareHead,
     Encoder,
@@ -117,20 +118,21 @@ class Bert(Family):
                 checkpoint.dense(layer, layer.name)
 
     def _load_block(self, block: Any, prefix: str, checkpoint: Any) -> None:
-        attention = block._self_attention_layer
+        attention = keras_hub_internals.BLOCK_ATTENTION.of(block)
         for part, layer in {
             "query": attention.query_dense,
             "key": attention.key_dense,
             "value": attention.value_dense,
             "attention_output": attention.output_dense,
-            "expand": block._feedforward_intermediate_dense,
-            "contract": block._feedforward_output_dense,
+            "expand": keras_hub_internals.BLOCK_EXPAND.of(block),
+            "contract": keras_hub_internals.BLOCK_CONTRACT.of(block),
         }.items():
             checkpoint.dense(layer, f"{prefix}.{self.NAMES[part]}")
-        checkpoint.norm(
-            block._self_attention_layer_norm, f"{prefix}.{self.NAMES['attention_norm']}"
-        )
-        checkpoint.norm(block._feedforward_layer_norm, f"{prefix}.{self.NAMES['output_norm']}")
+        for part, layer in {
+            "attention_norm": keras_hub_internals.BLOCK_ATTENTION_NORM.of(block),
+            "output_norm": keras_hub_internals.BLOCK_OUTPUT_NORM.of(block),
+        }.items():
+            checkpoint.norm(layer, f"{prefix}.{self.NAMES[part]}")
 
     def _shape(self) -> EncoderShape:
         config = self.config
@@ -270,8 +272,13 @@ class DistilBert(Bert):
         return self.shape.dense("pre_classifier", self.shape.width, "relu")
 
     def _head_dropout(self) -> float:
-        key = {"span": "qa_dropout", "tokens": "dropout"}.get(self.head, "seq_classif_dropout")
-        return float(self.config[key])
+        keys = {
+            "span": "qa_dropout",
+            "tokens": "dropout",
+            "classes": "seq_classif_dropout",
+            "choices": "seq_classif_dropout",
+        }
+        return float(self.config[keys[self.head]])
 
 
 def _span_loss(logits: Any, ends: Any) -> Any:

@@ -15,6 +15,7 @@ from benchtui.spec.warnings import Warn
 from benchtui.worker.inputs import shapes
 from benchtui.worker.job import Job
 from benchtui.worker.runtimes.loader import require
+from benchtui.worker.runtimes.tensorflow import keras_internals
 from benchtui.worker.runtimes.tensorflow.generation import resolve_cache
 from benchtui.worker.runtimes.tensorflow.model import ModelSource, Placement, random_ids
 from benchtui.worker.sources import hub
@@ -72,10 +73,11 @@ class Family(ModelSource):
 
     def model(self) -> Any:
         model = self.build()
-        # Under a mixed policy Keras would compute the logits, often the largest product, in fp32.
-        for layer in model._flatten_layers():
-            if isinstance(layer, keras.layers.ReversibleEmbedding):
-                layer.reverse_dtype = self.placement.precision.compute
+        if self.placement.precision.is_mixed:
+            # Keras would compute the logits, often the largest product, in fp32.
+            for layer in keras_internals.ALL_LAYERS.of(model)():
+                if isinstance(layer, keras.layers.ReversibleEmbedding):
+                    layer.reverse_dtype = self.placement.precision.compute
         if self.weight_files:
             from benchtui.worker.runtimes.tensorflow.sources.checkpoint import open_checkpoint
 

@@ -2,38 +2,48 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any, ClassVar
-from unittest import mock
 
 import keras
 import keras_hub
-from keras_hub.src.models.t5 import t5_backbone
 
 from benchtui.spec.refusal import Unsupported
+from benchtui.worker.runtimes.tensorflow import keras_hub_internals, keras_internals
 from benchtui.worker.runtimes.tensorflow.families.seq2seq import Seq2SeqDecoder, Seq2SeqFamily
 from benchtui.worker.runtimes.tensorflow.model import Decoder
+from benchtui.worker.runtimes.tensorflow.replacing import replaced
 
 
-class _ShapedLayer(t5_backbone.T5TransformerLayer):  # type: ignore[misc]
+@functools.cache
+def _with_shapes(layer_class: Any) -> type:
     """The same layer, told its shapes. Keras would trace it twice to learn them: 1 s for each."""
 
-    def build(self, hidden_states_shape: tuple[int | None, ...]) -> None:
-        self.output_projector.build((None, None, self.input_projector.units))
-        for attention in self._layers:
-            if hasattr(attention, "inner_dim"):
-                attention.output_projector.build((None, None, attention.inner_dim))
-        for layer in reversed(self._flatten_layers(include_self=False)):
-            if not layer.built:
-                layer.build(hidden_states_shape)
+    class _ShapedLayer(layer_class):  # type: ignore[misc]
+        def build(self, hidden_states_shape: tuple[int | None, ...]) -> None:
+            parts = keras_internals.ALL_LAYERS.of(self)(include_self=False)
+            self.output_projector.build((None, None, self.input_projector.units))
+            for attention in parts:
+                if hasattr(attention, "inner_dim"):
+                    attention.output_projector.build((None, None, attention.inner_dim))
+            for layer in reversed(parts):
+                if not layer.built:
+                    layer.build(hidden_states_shape)
 
-    def compute_output_spec(self, hidden_states: Any, **_: Any) -> tuple[Any, Any]:
-        bias_shape = None, self.self_attention.num_heads, None, None
-        shapes = hidden_states.shape, bias_shape
-        hidden, bias = (keras.KerasTensor(shape, self.compute_dtype) for shape in shapes)
-        return hidden, bias
+        def compute_output_spec(self, hidden_states: Any, **_: Any) -> tuple[Any, Any]:
+            bias_shape = None, self.self_attention.num_heads, None, None
+            shapes = hidden_states.shape, bias_shape
+            hidden, bias = (keras.KerasTensor(shape, self.compute_dtype) for shape in shapes)
+            return hidden, bias
+
+    return _ShapedLayer
 
 
 class _T5Decoder(Seq2SeqDecoder):
+    @functools.cached_property
+    def _project(self) -> Any:
+        return keras_hub_internals.T5_LOGITS.of(self.model)
+
     def logits(self, ids: Any, context: Any) -> Any:
         backbone = self.model.backbone
         hidden, bias = backbone.token_embedding(ids), None
@@ -41,7 +51,7 @@ class _T5Decoder(Seq2SeqDecoder):
             hidden, bias = layer(
                 hidden, position_bias=bias, encoder_hidden_states=context, use_causal_mask=True
             )
-        return self.model._logits(backbone.decoder_layer_norm(hidden[:, -1:]))
+        return self._project(backbone.decoder_layer_norm(hidden[:, -1:]))
 
 
 class T5(Seq2SeqFamily):
@@ -94,7 +104,8 @@ class T5(Seq2SeqFamily):
         self.resolve_text(None, has_encoder=True)
 
     def build(self) -> Any:
-        with mock.patch.object(t5_backbone, "T5TransformerLayer", _ShapedLayer):
+        module, layer = keras_hub_internals.T5_MODULE.get(), keras_hub_internals.T5_LAYER
+        with replaced(module, layer.name, _with_shapes(layer.of(module))):
             return super().build()
 
     def backbone_arguments(self) -> dict[str, Any]:

@@ -6,10 +6,10 @@ from typing import Any, ClassVar
 
 import keras
 import keras_hub
-from keras_hub.src.utils.transformers import convert_vit
 
 from benchtui.spec.axes import Config
 from benchtui.spec.refusal import Unsupported
+from benchtui.worker.runtimes.tensorflow import keras_hub_internals
 from benchtui.worker.runtimes.tensorflow.families.family import Family
 from benchtui.worker.runtimes.tensorflow.model import Inputs
 
@@ -58,7 +58,7 @@ class Vit(Family):
         config = self.config
         backbone = keras_hub.models.ViTBackbone(
             **{
-                **convert_vit.convert_backbone_config({**config, **self.FIXED}),
+                **keras_hub_internals.VIT_ARGUMENTS.get()({**config, **self.FIXED}),
                 "image_shape": (self._size, self._size, config["num_channels"]),
                 "layer_norm_epsilon": config["layer_norm_eps"],
                 "name": "backbone",
@@ -75,7 +75,7 @@ class Vit(Family):
         return keras.Model(images, classifier(hidden[:, 0]))
 
     def load(self, model: Any, checkpoint: Any) -> None:
-        convert_vit.convert_weights(model.get_layer("backbone"), checkpoint, self.config)
+        keras_hub_internals.LOAD_VIT.get()(model.get_layer("backbone"), checkpoint, self.config)
         checkpoint.dense(model.layers[-1], model.layers[-1].name)
 
     def inputs(self, model: Any) -> Inputs:

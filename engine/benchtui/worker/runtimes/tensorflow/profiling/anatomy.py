@@ -7,17 +7,19 @@ from typing import Any
 
 import keras
 import tensorflow as tf
-from tensorflow.python.util import nest
 
 from benchtui.worker.profiling.tree import Anatomy
+from benchtui.worker.runtimes.tensorflow import keras_internals
+from benchtui.worker.runtimes.tensorflow.model import held_by
 
 
 def _children(layer: Any) -> Iterator[tuple[str, Any]]:
     if not isinstance(layer, keras.Layer):
-        yield from _attributes(layer, (keras.Layer, tf.Module))
+        yield from held_by(layer, keras.Layer | tf.Module)
         return
     # A Sequential model also holds a Functional one, made of the same layers.
-    children = layer.layers if isinstance(layer, keras.Sequential) else layer._layers
+    is_sequential = isinstance(layer, keras.Sequential)
+    children = layer.layers if is_sequential else keras_internals.OWN_LAYERS.of(layer)
     for child in children:
         if not isinstance(child, keras.layers.InputLayer):
             yield child.name, child
@@ -25,9 +27,10 @@ def _children(layer: Any) -> Iterator[tuple[str, Any]]:
 
 def _parameters(layer: Any) -> Iterator[tuple[int, int]]:
     if isinstance(layer, keras.Layer):
-        variables = [*layer._trainable_variables, *layer._non_trainable_variables]
+        lists = keras_internals.OWN_TRAINABLE, keras_internals.OWN_NON_TRAINABLE
+        variables = [variable for one in lists for variable in one.of(layer)]
     else:
-        variables = [found for _, found in _attributes(layer, (keras.Variable, tf.Variable))]
+        variables = [found for _, found in held_by(layer, keras.Variable | tf.Variable)]
     for variable in variables:
         own = variable.value if isinstance(variable, keras.Variable) else variable
         if own.trainable:  # which freezing a layer leaves as it was
@@ -37,14 +40,6 @@ def _parameters(layer: Any) -> Iterator[tuple[int, int]]:
 def parameter(variable: Any) -> tuple[int, int]:
     """Operations see a variable as its handle."""
     return id(variable.handle), variable.shape.num_elements()
-
-
-def _attributes(module: Any, kinds: tuple[type, ...]) -> Iterator[tuple[str, Any]]:
-    for name, value in vars(module).items():
-        if name not in tf.Module._TF_MODULE_IGNORED_PROPERTIES:
-            for path, leaf in nest.flatten_with_tuple_paths(value):
-                if isinstance(leaf, kinds):
-                    yield ".".join(map(str, (name, *path))), leaf
 
 
 ANATOMY = Anatomy(_children, _parameters)

@@ -6,16 +6,16 @@ import contextlib
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
-from unittest import mock
 
 import tensorflow as tf
-from tensorflow.python.ops import gen_nn_ops
 
+from benchtui.worker.runtimes.tensorflow import tensorflow_internals
 from benchtui.worker.runtimes.tensorflow.profiling.taps import OperationTap
+from benchtui.worker.runtimes.tensorflow.replacing import replaced
 
 _GRADIENTS = {
-    "Conv2DBackpropInput": "conv2d_backprop_input",
-    "Conv2DBackpropFilter": "conv2d_backprop_filter",
+    "Conv2DBackpropInput": tensorflow_internals.CONVOLUTION_INPUT_GRADIENT,
+    "Conv2DBackpropFilter": tensorflow_internals.CONVOLUTION_FILTER_GRADIENT,
 }
 
 
@@ -25,10 +25,11 @@ class GroupedGradients:
 
     @contextlib.contextmanager
     def supplied(self, tap: OperationTap) -> Iterator[None]:
+        operations = tensorflow_internals.NN_OPERATIONS.get()
         with contextlib.ExitStack() as stack:
             for name, attribute in _GRADIENTS.items():
-                call = partial(self._call, tap, name, getattr(gen_nn_ops, attribute))
-                stack.enter_context(mock.patch.object(gen_nn_ops, attribute, call))
+                call = partial(self._call, tap, name, attribute.of(operations))
+                stack.enter_context(replaced(operations, attribute.name, call))
             yield
 
     def _call(self, tap: OperationTap, name: str, kernel: Any, /, *args: Any, **kwargs: Any) -> Any:

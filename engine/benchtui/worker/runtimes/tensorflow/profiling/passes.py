@@ -8,7 +8,6 @@ from typing import Any
 
 import keras
 import tensorflow as tf
-from tensorflow.python.eager.record import VariableWatcher
 
 from benchtui.spec.profile import Counts
 from benchtui.spec.refusal import Unsupported
@@ -17,6 +16,7 @@ from benchtui.worker.profiling.passes import StepProfiler
 from benchtui.worker.profiling.recording import Recording
 from benchtui.worker.profiling.stopwatch import Stopwatch, Watch
 from benchtui.worker.profiling.tree import LayerTree
+from benchtui.worker.runtimes.tensorflow import tensorflow_internals
 from benchtui.worker.runtimes.tensorflow.generation import Generation
 from benchtui.worker.runtimes.tensorflow.model import owner_of, tensors_in
 from benchtui.worker.runtimes.tensorflow.modes import ModelWorkload, Training
@@ -79,7 +79,8 @@ class TensorFlowProfiler(StepProfiler):
             if recording is not None:
                 inputs = tensors_in(workload.inputs.tensors())
                 recorder = Recorder(recording, inputs, decodes=isinstance(workload, Generation))
-                stack.enter_context(taps.gradient_tap(recorder))
+                if isinstance(workload, Training):
+                    stack.enter_context(taps.gradient_tap(recorder))
                 stack.enter_context(taps.corrections(recorder, recording.ops))
                 stack.enter_context(self._claiming_variables(recording))
             stack.enter_context(taps.eagerly())
@@ -102,7 +103,7 @@ class TensorFlowProfiler(StepProfiler):
         if tree.root.layer is not None:
             yield
             return
-        with VariableWatcher() as watcher:
+        with tensorflow_internals.VARIABLE_WATCHER.get()() as watcher:
             yield
         for variable in watcher.watched_variables():
             key, count = parameter(variable)

@@ -6,12 +6,12 @@ from collections.abc import Iterable
 from fractions import Fraction
 from typing import Any
 
-from tensorflow.python.eager.record import could_possibly_record
-from tensorflow.python.framework.ops import EagerTensor
+import tensorflow as tf
 
 from benchtui.worker.profiling.operations import INPUT, PER_ELEMENT, WEIGHT, Op, OpKind
 from benchtui.worker.profiling.recording import Recording
 from benchtui.worker.profiling.tensor_lifetimes import Value
+from benchtui.worker.runtimes.tensorflow import tensorflow_internals
 from benchtui.worker.runtimes.tensorflow.model import tensors_in
 from benchtui.worker.runtimes.tensorflow.profiling import rules
 
@@ -36,7 +36,7 @@ class Recorder:
         results = _tensors(outputs or ())
         op = Op(name, rules.kind_of(name))
         # With a tape on, a checkpoint is running its forward pass again.
-        if self._recording.phase == "backward" and not could_possibly_record():
+        if self._recording.phase == "backward" and not tensorflow_internals.IS_TAPE_ON.get()():
             op.origin = self._origin
         elif self._recording.phase != "optimizer":
             self._by_attributes[id(attributes)] = attributes, op
@@ -124,7 +124,7 @@ class Recorder:
 
 
 def _tensors(values: Iterable[Any]) -> list[Any]:
-    return [value for value in values if type(value) is EagerTensor]
+    return [value for value in values if isinstance(value, tf.Tensor)]
 
 
 def _is_data(tensor: Any) -> bool:

@@ -46,7 +46,7 @@ VIEWS = frozenset(
 )
 SLICES = frozenset(("Slice", "StridedSlice"))
 READS_NOTHING = frozenset(("Shape", "ShapeN", "Rank", "Size", "ZerosLike", "OnesLike"))
-_GATES = {"lstm": 4, "gru": 3}
+_GATES = {"lstm": 4, "gru": 3, "rnn_relu": 1, "rnn_tanh": 1}
 
 Shape = tuple[int, ...]
 
@@ -77,8 +77,7 @@ def cost(op: Op, attributes: tuple[Any, ...], operands: list[Any], results: list
 
 
 def shape(tensor: Any) -> Shape:
-    dimensions: Shape = tensor._shape_tuple()  # `shape` is slower, as it builds an object
-    return dimensions
+    return tuple(tensor.shape.as_list())
 
 
 def size(tensor: Any) -> int:
@@ -86,12 +85,11 @@ def size(tensor: Any) -> int:
 
 
 def element(tensor: Any) -> Element:
-    return _element(tensor._datatype_enum())  # a DType's properties are slow too
+    return _element(tensor.dtype)
 
 
 @functools.cache
-def _element(code: int) -> Element:
-    dtype = tf.as_dtype(code)
+def _element(dtype: Any) -> Element:
     size_bytes = dtype.size if dtype.is_numeric or dtype.is_bool else 0
     return Element(size_bytes, dtype.is_floating or dtype.is_complex, dtype == tf.resource)
 
@@ -146,7 +144,7 @@ def _recurrence(op: Op, attributes: dict[str, Any], operands: list[Shape], resul
     tokens = prod(sequence[:-1])
     mode = _text(attributes.get("rnn_mode") or "lstm")
     batch = sequence[1 if attributes.get("time_major", True) else 0]
-    gates = _GATES.get(mode, 1) * prod(state) // batch
+    gates = _GATES[mode] * prod(state) // batch
     op.flops = 2 * tokens * (prod(weights) - 2 * gates) * (2 if "Backprop" in op.name else 1)
     op.elementwise = int(PER_GATE * tokens * gates)
 

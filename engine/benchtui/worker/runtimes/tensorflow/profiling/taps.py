@@ -7,17 +7,15 @@ import functools
 import re
 from collections.abc import Callable, Iterator
 from typing import Any
-from unittest import mock
 
 import keras
 import tensorflow as tf
-from tensorflow.python import pywrap_tfe
-from tensorflow.python.eager import backprop
-from tensorflow.python.framework import op_callbacks
 
 from benchtui.worker.profiling.operations import PER_ELEMENT, Op, OpKind
 from benchtui.worker.profiling.stopwatch import Stopwatch, Watch
+from benchtui.worker.runtimes.tensorflow import tensorflow_internals
 from benchtui.worker.runtimes.tensorflow.profiling.recorder import Recorder
+from benchtui.worker.runtimes.tensorflow.replacing import replaced
 
 _FUNCTION = re.compile(r"__[a-z]+_(.*)_\d+")  # such as one from a SavedModel
 _NORMS = ("BatchNormalization", "GroupNormalization", "LayerNormalization", "RMSNormalization")
@@ -43,12 +41,13 @@ class OperationTap:
     def listening(self) -> Iterator[None]:
         # Eagerly, this is a plain call and no operation.
         numpy_function = functools.partial(self.as_one, "PyFunc", tf.numpy_function)
-        op_callbacks.add_op_callback(self._hear)
+        remove = tensorflow_internals.REMOVE_OP_CALLBACK.get()
+        tensorflow_internals.ADD_OP_CALLBACK.get()(self._hear)
         try:
-            with mock.patch.object(tf, "numpy_function", numpy_function):
+            with replaced(tf, "numpy_function", numpy_function):
                 yield
         finally:
-            op_callbacks.remove_op_callback(self._hear)
+            remove(self._hear)
 
     def as_one(self, name: str, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """Call the function, and report all that it does as one operation."""
@@ -99,21 +98,24 @@ def layer_tap(watch: Watch, modules: set[type]) -> Iterator[None]:
     with contextlib.ExitStack() as stack:
         for kind in (keras.Layer, *modules):
             original = vars(kind).get("__call__") or kind.__call__
-            stack.enter_context(mock.patch.object(kind, "__call__", watched(_unbound(original))))
+            stack.enter_context(replaced(kind, "__call__", watched(_unbound(original))))
         yield
 
 
 @contextlib.contextmanager
 def gradient_tap(recorder: Recorder) -> Iterator[None]:
+    original = tensorflow_internals.GRADIENT_FUNCTION.get()
+    register = tensorflow_internals.SET_GRADIENT_FUNCTION.get()
+
     def gradient(name: str, attributes: Any, *rest: Any) -> Any:
         recorder.differentiate(attributes)
-        return backprop._gradient_function(name, attributes, *rest)
+        return original(name, attributes, *rest)
 
-    pywrap_tfe.TFE_Py_RegisterGradientFunction(gradient)
+    register(gradient)
     try:
         yield
     finally:
-        pywrap_tfe.TFE_Py_RegisterGradientFunction(backprop._gradient_function)
+        register(original)
 
 
 @contextlib.contextmanager
@@ -130,7 +132,7 @@ def corrections(recorder: Recorder, ops: list[Op]) -> Iterator[None]:
             correct(ops[since:], result)
             return result
 
-        return mock.patch.object(owner, name, call)
+        return replaced(owner, name, call)
 
     norms = [getattr(keras.layers, name) for name in _NORMS if hasattr(keras.layers, name)]
     fused = [(norm, "call", OpKind.NORMALISATION) for norm in norms]

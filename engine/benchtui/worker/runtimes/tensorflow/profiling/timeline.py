@@ -9,20 +9,21 @@ from typing import Any
 
 import tensorflow as tf
 
+from benchtui.worker.runtimes.tensorflow import tensorflow_internals
+
 _PICOSECONDS_PER_MICROSECOND = 1e6
 # A profile can also hold paths, command lines and whole programs.
 _DETAILS = ("shape", "tf_op", "hlo_op", "hlo_module", "kernel_details", "memcpy_details")
 
 
 def trace_events(run_steps: Callable[[Callable[[str], Any]], None]) -> list[dict[str, Any]]:
-    from tensorflow.tsl.profiler.protobuf import xplane_pb2
-
+    message = tensorflow_internals.PROFILE_MESSAGE.get()
     profiler = tf.profiler.experimental
     with tempfile.TemporaryDirectory() as folder:
         with profiler.Profile(folder, profiler.ProfilerOptions(python_tracer_level=0)):
             run_steps(profiler.Trace)
         (file,) = Path(folder).rglob("*.xplane.pb")
-        space = xplane_pb2.XSpace.FromString(file.read_bytes())
+        space = message.FromString(file.read_bytes())
     planes = [plane for plane in space.planes if any(line.events for line in plane.lines)]
     start_ns = min(line.timestamp_ns for plane in planes for line in plane.lines if line.events)
     return [

@@ -8,17 +8,17 @@ from collections.abc import Iterator
 from pathlib import Path
 from time import monotonic
 from typing import Any
-from unittest import mock
 
 import keras
-from keras.src.utils import file_utils
 
 from benchtui.spec.axes import Config
 from benchtui.spec.phrases import suggestion
 from benchtui.spec.protocol import Downloading
 from benchtui.spec.refusal import Refusal, Unsupported
 from benchtui.worker.job import Job
+from benchtui.worker.runtimes.tensorflow import keras_internals
 from benchtui.worker.runtimes.tensorflow.model import Inputs, ModelSource, Placement
+from benchtui.worker.runtimes.tensorflow.replacing import replaced
 from benchtui.worker.sources.choices import is_pretrained, keeps_head
 
 _IMAGE_SIZE = 224
@@ -108,7 +108,9 @@ class ApplicationSource(ModelSource):
 
     def _fetch_weights(self) -> Path:
         """Keras downloads inside the constructor, so it is run once to learn what it asks for."""
-        with mock.patch.object(file_utils, "get_file", side_effect=_FileWanted.interrupt):
+        tools = keras_internals.FILE_TOOLS.get()
+        get_file = keras_internals.GET_FILE.of(tools)
+        with replaced(tools, keras_internals.GET_FILE.name, _FileWanted.interrupt):
             try:
                 with self._plain_errors():
                     self._construct(weights="imagenet", **self._arguments)
@@ -118,9 +120,11 @@ class ApplicationSource(ModelSource):
                 raise Unsupported(
                     f"{self._name} has no published weights.", 'Use weights = "random".'
                 )
-        with mock.patch.object(file_utils, "Progbar", lambda size: _Progress(self.job, size)):
+        with replaced(
+            tools, keras_internals.PROGRESS_BAR.name, lambda size: _Progress(self.job, size)
+        ):
             try:
-                return Path(file_utils.get_file(*args, **kwargs))
+                return Path(get_file(*args, **kwargs))
             except Exception as error:  # Keras raises nothing more exact
                 raise Refusal(
                     f"The weights of {self._name} could not be downloaded. {error}",

@@ -6,7 +6,7 @@ import functools
 import gc
 import inspect
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import keras
@@ -20,6 +20,7 @@ from benchtui.worker.runtimes.tensorflow.model import (
     Inputs,
     ModelSource,
     Placement,
+    held_by,
     modules_in,
     owner_of,
     parameters_of,
@@ -127,12 +128,12 @@ class BuilderSource(ModelSource):
             for weight in [part] if isinstance(part, tf.Variable) else parameters_of(part):
                 if weight.trainable and weight.dtype.is_floating:
                     found[id(weight)] = weight, weight.dtype.name
-        for root in (part for part in self._parts if isinstance(part, keras.Layer)):
-            # Parents come first, so the layer that owns a weight has the last word.
-            for layer in root._flatten_layers():
-                for weight in parameters_of(layer):
-                    if id(weight) in found:
-                        found[id(weight)] = weight, layer.compute_dtype
+        roots = [part for part in self._parts if isinstance(part, keras.Layer)]
+        # Parents come first, so the layer that owns a weight has the last word.
+        for layer in reversed(list(_children_first(roots, set()))):
+            for weight in parameters_of(layer):
+                if id(weight) in found:
+                    found[id(weight)] = weight, layer.compute_dtype
         return list(found.values())
 
     def _place(self, value: Any) -> Any:
@@ -164,6 +165,14 @@ def _names_training(function: Any) -> bool:
         return "training" in inspect.signature(function).parameters
     except ValueError:
         return False
+
+
+def _children_first(layers: list[Any], seen: set[int]) -> Iterator[Any]:
+    for layer in layers:
+        if id(layer) not in seen:
+            seen.add(id(layer))
+            yield from _children_first([child for _, child in held_by(layer, keras.Layer)], seen)
+            yield layer
 
 
 def _live_parts() -> list[Any]:

@@ -24,18 +24,19 @@ from benchtui.worker.runtimes.torch.modes import ModelWorkload, Training
 from benchtui.worker.runtimes.torch.profiling.recorder import Recorder
 from benchtui.worker.runtimes.torch.profiling.taps import (
     EventStopwatch,
-    OperatorTap,
     module_tap,
+    operator_tap,
     unfused,
 )
 from benchtui.worker.runtimes.torch.transforms.execution import Eager
 
+# Through the base class, as some models override these to pick what an optimizer gets.
 _ANATOMY = Anatomy(
-    children=lambda module: [pair for pair in module._modules.items() if pair[1] is not None],
+    children=torch.nn.Module.named_children,
     parameters=lambda module: [
         (id(parameter), parameter.numel())
-        for parameter in module._parameters.values()
-        if parameter is not None and not torch.nn.parameter.is_lazy(parameter)
+        for _, parameter in torch.nn.Module.named_parameters(module, recurse=False)
+        if not torch.nn.parameter.is_lazy(parameter)
     ],
 )
 
@@ -68,7 +69,7 @@ class TorchProfiler(StepProfiler):
         if recording is not None:
             buffers = () if self._module is None else self._module.buffers()
             recorder = Recorder(recording, self._inputs, buffers, decodes=self._generates)
-        tap = OperatorTap(watch.stopwatch, recorder)
+        tap = operator_tap(watch.stopwatch, recorder)
         forward = workload.step if self._generates else self._eager_forward()
         outputs = []
 

@@ -11,6 +11,7 @@ import torch
 from benchtui.worker.profiling.operations import INPUT, PER_ELEMENT, WEIGHT, Op, OpKind
 from benchtui.worker.profiling.recording import Recording
 from benchtui.worker.profiling.tensor_lifetimes import Value
+from benchtui.worker.runtimes.torch import torch_internals
 from benchtui.worker.runtimes.torch.profiling import rules
 from benchtui.worker.runtimes.torch.profiling.rules import Rule
 
@@ -68,7 +69,7 @@ class Recorder:
         for node in pending:
             if node is not None and node not in seen:
                 seen.add(node)
-                numbers.add(node._sequence_nr())
+                numbers.add(torch_internals.NODE_NUMBER.of(node)())
                 pending += (following for following, _ in node.next_functions)
         for number, parts in zip(self._node_numbers, self._node_parts, strict=True):
             for op in parts:
@@ -104,7 +105,7 @@ class Recorder:
             left, right = factors
             rules.cost_product(op, left, right, results[0], has_addend=bool(operands))
             if rule.name == "linear":
-                self._gradient_flops[op] = op.flops * (left.requires_grad + right.requires_grad)
+                self._gradient_flops[op] = sum(op.flops for f in factors if f.requires_grad)
         elif rule.kind is OpKind.CONVOLUTION:
             rules.cost_convolution(op, rules.by_name(func, args, kwargs), result)
         elif rule.kind is OpKind.RECURRENCE:
@@ -158,19 +159,19 @@ class Recorder:
             value.writer = op
 
     def _number(self, parts: list[Op]) -> None:
-        number = torch.autograd._get_sequence_nr() - 1
+        number = torch_internals.NEXT_NODE_NUMBER.get()() - 1
         if not self._node_numbers or number > self._node_numbers[-1]:
             self._node_numbers.append(number)
             self._node_parts.append(parts)
 
     def _origins(self) -> list[Op]:
         """The forward operation whose gradient is being computed, if one is."""
-        node = torch._C._current_autograd_node()
+        node = torch_internals.RUNNING_NODE.get()()
         # With autograd on, a checkpoint is running its forward pass again.
         if node is None or torch.is_grad_enabled():
             return []
         if not hasattr(node, "variable"):  # one that stores a gradient has no number
-            index = bisect_right(self._node_numbers, node._sequence_nr())
+            index = bisect_right(self._node_numbers, torch_internals.NODE_NUMBER.of(node)())
             self._last_origins = self._node_parts[index - 1] if index else []
         return self._last_origins
 
@@ -195,5 +196,6 @@ def _memory_of(tensor: torch.Tensor) -> tuple[Any, int]:
         storage = tensor.untyped_storage()
         return storage, storage.nbytes()
     if tensor.is_sparse:
-        return tensor, tensor._values().nbytes + tensor._indices().nbytes
+        parts = torch_internals.SPARSE_VALUES, torch_internals.SPARSE_INDICES
+        return tensor, sum(part.of(tensor)().nbytes for part in parts)
     return tensor, 0

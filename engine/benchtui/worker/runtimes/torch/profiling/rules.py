@@ -11,6 +11,7 @@ from typing import Any
 import torch
 
 from benchtui.worker.profiling.operations import PER_ELEMENT, PER_GATE, Op, OpKind
+from benchtui.worker.runtimes.torch import torch_internals
 
 # Where the left factor is among the arguments. The right one follows it.
 PRODUCTS = {
@@ -115,7 +116,7 @@ def cost_product(op: Op, left: Any, right: Any, result: Any, *, has_addend: bool
     op.flops = 2 * left.numel() * columns
     if op.name == "_grouped_mm" and left.dim() > right.dim():
         op.flops //= left.shape[0]  # each group takes its own columns
-    op.elementwise = result.numel() * has_addend
+    op.elementwise = result.numel() if has_addend else 0
 
 
 def cost_convolution(op: Op, given: dict[str, Any], result: Any) -> None:
@@ -153,7 +154,7 @@ def cost_recurrence(op: Op, given: dict[str, Any]) -> int:
 
 
 def by_name(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
-    names = (argument.name for argument in func._schema.arguments)
+    names = (argument.name for argument in torch_internals.OPERATOR_SCHEMA.of(func).arguments)
     return dict(zip(names, args, strict=False)) | kwargs
 
 
@@ -163,15 +164,15 @@ def cost_attention(parts: list[Op], query: Any, key: Any, value: Any) -> list[in
     pairs = query.numel() // query.shape[-1] * key.shape[-2]
     scores.flops, context.flops = 2 * pairs * query.shape[-1], 2 * pairs * value.shape[-1]
     softmax.elementwise = PER_ELEMENT[OpKind.SOFTMAX] * pairs
-    factors = query.requires_grad + key.requires_grad
-    return [scores.flops * factors, 0, context.flops * (bool(factors) + value.requires_grad)]
+    # Each factor that needs a gradient costs the product once more.
+    of_scores = query.requires_grad, key.requires_grad
+    of_context = any(of_scores), value.requires_grad
+    return [scores.flops * sum(of_scores), 0, context.flops * sum(of_context)]
 
 
 def cost_by_registry(op: Op, func: Any, args: Any, kwargs: Any, result: Any) -> None:
     """torch knows more of its own operators, and those whose authors registered a formula."""
-    from torch.utils.flop_counter import flop_registry
-
-    formula = flop_registry.get(getattr(func, "overloadpacket", func))
+    formula = torch_internals.FLOP_FORMULAS.get().get(getattr(func, "overloadpacket", func))
     if formula is None:
         op.uncounted = True
     else:

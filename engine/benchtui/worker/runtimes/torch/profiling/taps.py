@@ -3,44 +3,35 @@
 from __future__ import annotations
 
 import contextlib
-import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
 from torch.nn.modules.module import register_module_forward_hook, register_module_forward_pre_hook
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from benchtui.worker.profiling.stopwatch import PYTHON, Lap, Stopwatch
+from benchtui.worker.runtimes.torch import torch_internals
 from benchtui.worker.runtimes.torch.profiling.recorder import Recorder
 from benchtui.worker.runtimes.torch.profiling.rules import rule_for
 
 
-class OperatorTap(TorchDispatchMode):  # type: ignore[misc]
-    supports_higher_order_operators = True
+def operator_tap(stopwatch: Stopwatch, recorder: Recorder | None) -> Any:
+    """A context in which each operator is timed and recorded."""
 
-    def __init__(self, stopwatch: Stopwatch, recorder: Recorder | None) -> None:
-        super().__init__()
-        self._stopwatch = stopwatch
-        self._recorder = recorder
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False  # or it would be imported, which takes seconds
-
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs = kwargs or {}
+    def run(mode: Any, func: Any, types: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         rule = rule_for(func)
         if rule.is_composite and not types:
-            with self:
+            with mode:
                 return func.decompose(*args, **kwargs)
-        self._stopwatch.start()
+        stopwatch.start()
         result = func(*args, **kwargs)
-        self._stopwatch.stop(rule.name)
-        if self._recorder is not None:
-            self._recorder.note(rule, func, args, kwargs, result)
-        self._stopwatch.resume()
+        stopwatch.stop(rule.name)
+        if recorder is not None:
+            recorder.note(rule, func, args, kwargs, result)
+        stopwatch.resume()
         return result
+
+    return torch_internals.dispatch_mode(run)
 
 
 class EventStopwatch(Stopwatch):
@@ -91,7 +82,7 @@ def module_tap(enter: Callable[[Any], None], leave: Callable[[], None]) -> Itera
 def unfused() -> Iterator[None]:
     """Runs compiled code as it was written, and torch.nn's transformer layers part by part."""
     with contextlib.ExitStack() as stack:
-        if "torch._dynamo" in sys.modules:
+        if torch_internals.is_compiler_loaded():  # asking for the stance would load it
             stack.enter_context(torch.compiler.set_stance("force_eager"))
         mha = torch.backends.mha
         stack.callback(mha.set_fastpath_enabled, mha.get_fastpath_enabled())

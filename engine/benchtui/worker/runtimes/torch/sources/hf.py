@@ -15,10 +15,11 @@ from benchtui.spec.models import Source
 from benchtui.spec.refusal import Refusal, Unsupported
 from benchtui.spec.warnings import Warn
 from benchtui.worker.job import Job
+from benchtui.worker.runtimes.torch import transformers_internals
 from benchtui.worker.runtimes.torch.model import Inputs, ModelSource, Placement
 from benchtui.worker.runtimes.torch.sources import hf_config, hf_inputs
 from benchtui.worker.runtimes.torch.sources.mapped_weights import read_into_memory
-from benchtui.worker.runtimes.torch.sources.random_weights import TiledRandomFill
+from benchtui.worker.runtimes.torch.sources.random_weights import tiled_random_fill
 from benchtui.worker.sources import hub
 from benchtui.worker.sources.choices import is_pretrained
 
@@ -61,6 +62,10 @@ class TransformersSource(ModelSource):
         self._check_loader_options()
         self._recipe = hf_inputs.choose_recipe(job, self._config, self._class)
         self._recipe.has_segments = self.has_segments()
+        # Here, because a load builds its model only in its steps.
+        self._attention = job.apply(Config.attention)
+        if not self._recipe.has_attention:
+            job.drop(Config.attention)
         if self._pretrained:
             self.weight_files = hub.fetch_weights(job)
 
@@ -69,22 +74,22 @@ class TransformersSource(ModelSource):
 
     def model(self) -> Any:
         arguments: dict[str, Any] = {"dtype": self.placement.precision.weights}
-        attention = self.job.apply(Config.attention)
+        attention = self._attention
         if attention != "auto" and self._recipe.has_attention:
             arguments["attn_implementation"] = attention
         try:
             model = self._load(arguments) if self._pretrained else self._initialise(arguments)
         except (ValueError, ImportError) as error:
-            if "attn_implementation" in arguments and "att" in str(error).lower():
+            is_chosen = "attn_implementation" in arguments
+            if is_chosen and transformers_internals.is_attention_refusal(error):
                 raise Unsupported(
                     f"{self._class.__name__} cannot use {attention} attention: {error}",
                     'Use attention = "eager", or leave it out.',
                 ) from None
             raise
         if self._recipe.has_attention:
-            self.job.resolve(Config.attention, model.config._attn_implementation)
-        else:
-            self.job.drop(Config.attention)
+            in_use = transformers_internals.ATTENTION_IN_USE.of(model.config)
+            self.job.resolve(Config.attention, in_use)
         return model
 
     def inputs(self, model: Any) -> Inputs:
@@ -93,8 +98,8 @@ class TransformersSource(ModelSource):
     def _initialise(self, arguments: dict[str, Any]) -> Any:
         device = self.placement.device
         # A large model is quicker to make on its GPU, and may not fit in host memory.
-        with device.torch if device.kind == "cuda" else TiledRandomFill():
-            model = self._class._from_config(self._config, **arguments)
+        with device.torch if device.kind == "cuda" else tiled_random_fill():
+            model = transformers_internals.FROM_CONFIG.of(self._class)(self._config, **arguments)
         return model.to(device.torch)
 
     def _load(self, arguments: dict[str, Any]) -> Any:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
+
+from benchtui.spec.refusal import Unsupported
+from benchtui.worker.runtimes.torch import torch_internals
 
 # A prime, so that neighbouring rows of a matrix start at different places in the block.
 _BLOCK = 32_749
@@ -15,27 +17,15 @@ _BRANCH_SCALE = 0.1  # small, so that activations do not grow with depth
 _FILLS = (torch.ops.aten.normal_.default, torch.ops.aten.uniform_.default)
 
 
-class TiledRandomFill(TorchDispatchMode):  # type: ignore[misc]
-    """Draws one block of a large tensor from the model's own distribution, and repeats it.
+def tiled_random_fill() -> Any:
+    """A context that draws one block of each large random tensor, and repeats it.
 
     The CPU generator is serial, and takes most of the time of building a large model.
     """
-
-    def __torch_dispatch__(
-        self,
-        operator: Callable[..., Any],
-        types: object,
-        args: tuple[Any, ...] = (),
-        kwargs: dict[str, Any] | None = None,
-    ) -> Any:
-        if operator not in _FILLS or not _is_worth_tiling(args[0]):
-            return operator(*args, **kwargs or {})
-        values = args[0].view(-1)
-        block = operator(values[:_BLOCK], *args[1:], **kwargs or {})
-        tail = len(values) % _BLOCK
-        values[_BLOCK : len(values) - tail].view(-1, _BLOCK).copy_(block)
-        values[len(values) - tail :].copy_(block[:tail])
-        return args[0]
+    try:
+        return torch_internals.dispatch_mode(_fill_in_tiles)
+    except Unsupported:
+        return nullcontext()  # the build is only slower
 
 
 def open_residual_branches(model: torch.nn.Module) -> None:
@@ -43,6 +33,17 @@ def open_residual_branches(model: torch.nn.Module) -> None:
     for module in model.modules():
         if isinstance(module, _NORMS) and module.weight is not None and not module.weight.any():
             torch.nn.init.constant_(module.weight, _BRANCH_SCALE)
+
+
+def _fill_in_tiles(_: Any, operator: Any, __: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    if operator not in _FILLS or not _is_worth_tiling(args[0]):
+        return operator(*args, **kwargs)
+    values = args[0].view(-1)
+    block = operator(values[:_BLOCK], *args[1:], **kwargs)
+    tail = len(values) % _BLOCK
+    values[_BLOCK : len(values) - tail].view(-1, _BLOCK).copy_(block)
+    values[len(values) - tail :].copy_(block[:tail])
+    return args[0]
 
 
 def _is_worth_tiling(tensor: torch.Tensor) -> bool:

@@ -15,8 +15,8 @@ from benchtui.worker.job import Job
 from benchtui.worker.runtimes.torch.model import Inputs, ModelSource, Placement
 from benchtui.worker.runtimes.torch.sources.mapped_weights import read_into_memory
 from benchtui.worker.runtimes.torch.sources.random_weights import (
-    TiledRandomFill,
     open_residual_branches,
+    tiled_random_fill,
 )
 from benchtui.worker.sources import hub
 from benchtui.worker.sources.choices import is_pretrained, keeps_head
@@ -40,7 +40,7 @@ class TimmSource(ModelSource):
     def model(self) -> Any:
         try:
             # A real load pays for timm's own initialisation, so a timed one must too.
-            with nullcontext() if self.weight_files else TiledRandomFill():
+            with nullcontext() if self.weight_files else tiled_random_fill():
                 model = timm.create_model(self._name, **self._arguments)
         except TypeError as error:
             if "unexpected keyword" not in str(error):

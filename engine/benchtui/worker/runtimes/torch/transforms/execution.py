@@ -8,14 +8,14 @@ from functools import cache, partial
 from typing import Any
 
 import torch
-from torch.utils._pytree import tree_leaves, tree_map_only
 
 from benchtui.spec.axes import Config
 from benchtui.spec.refusal import Refusal
 from benchtui.spec.warnings import Warn
 from benchtui.worker.job import Job
+from benchtui.worker.runtimes.torch import torch_internals
 from benchtui.worker.runtimes.torch.devices import TorchDevice
-from benchtui.worker.runtimes.torch.model import Inputs, tensors_in
+from benchtui.worker.runtimes.torch.model import Inputs, map_tensors, tensors_in
 
 Forward = Callable[..., Any]
 Pass = Callable[[], Any]
@@ -46,13 +46,12 @@ class Eager:
 class Compiled(Eager):
     def __init__(self, job: Job, device: TorchDevice, mode: str) -> None:
         super().__init__(job, device)
-        import torch._dynamo
-
-        self._counters = torch._dynamo.utils.counters
+        self._counters = torch_internals.COMPILER_COUNTERS.get()
+        self._compiles_by_frame = torch_internals.COMPILES_BY_FRAME.get()
         self._mode = mode
         # Either would let the model run eagerly under the label of a compiled case.
-        torch._dynamo.config.suppress_errors = False
-        torch._dynamo.config.fail_on_recompile_limit_hit = True
+        torch_internals.SUPPRESS_ERRORS.set(torch_internals.COMPILER_CONFIG.get(), False)
+        torch.compiler.config.fail_on_recompile_limit_hit = True
         job.findings.is_compiled = True
 
     def forward_pass(self, model: Forward, inputs: Inputs) -> Pass:
@@ -88,7 +87,7 @@ class Compiled(Eager):
         setup = self._job.findings.setup
         setup.compile_cache = "cold" if not hits else "partly warm" if misses else "warm"
         setup.graphs, setup.graph_breaks = self._graphs(), sum(breaks.values())
-        setup.recompiles = _recompiles()
+        setup.recompiles = sum(count - 1 for count in self._compiles_by_frame.values() if count)
         if breaks:
             self._job.warn(Warn.GRAPH_BREAKS, cause=next(iter(breaks)).strip().splitlines()[0])
         if self._mode != "default" and self._device.kind != "cuda":
@@ -105,8 +104,14 @@ class _Captured(Eager, ABC):
 
     def forward_pass(self, model: Forward, inputs: Inputs) -> Pass:
         self._job.findings.is_compiled = True
-        leaves = tree_leaves((inputs.args, inputs.kwargs))
-        tensors = tuple(leaf for leaf in leaves if isinstance(leaf, torch.Tensor))
+        found: list[torch.Tensor] = []
+
+        def collect(tensor: torch.Tensor) -> torch.Tensor:
+            found.append(tensor)
+            return tensor
+
+        map_tensors(collect, (inputs.args, inputs.kwargs))  # in the order that `_Flat` fills them
+        tensors = tuple(found)
         # Captured within the first step, where a compiler's time is counted too.
         captured = cache(lambda: self._capture(_Flat(model, inputs), tensors))
         return lambda: captured()(*tensors)
@@ -139,9 +144,7 @@ class _Flat(torch.nn.Module):  # type: ignore[misc]
 
     def forward(self, *tensors: torch.Tensor) -> Any:
         given = iter(tensors)
-        args, kwargs = tree_map_only(
-            torch.Tensor, lambda _: next(given), (self._inputs.args, self._inputs.kwargs)
-        )
+        args, kwargs = map_tensors(lambda _: next(given), (self._inputs.args, self._inputs.kwargs))
         output = self.model(*args, **kwargs)
         return self._inputs.loss(output) if torch.is_grad_enabled() else tuple(tensors_in(output))
 
@@ -158,10 +161,3 @@ _EXECUTIONS: dict[str, Callable[[Job, TorchDevice], Eager]] = {
 
 def choose_execution(job: Job, device: TorchDevice) -> Eager:
     return _EXECUTIONS[job.apply(Config.execution)](job, device)
-
-
-def _recompiles() -> int:
-    """Compilations of a function beyond its first."""
-    from torch._dynamo.convert_frame import FRAME_COMPILE_COUNTER
-
-    return sum(count - 1 for count in FRAME_COMPILE_COUNTER.values() if count)
