@@ -1,23 +1,10 @@
-"""Runs the backend in forked processes, since TensorFlow can be set up only once in each."""
-
-import importlib.util
-import multiprocessing
-from concurrent.futures import ProcessPoolExecutor
-
 import pytest
-from tf_cases import call_probe
+from runtimes.fixtures import in_worker, reference  # noqa: F401
 
 
-@pytest.fixture(scope="session")
-def probe():
-    """Calls a function of tf_probes.py in a fresh process that has TensorFlow imported."""
-    if importlib.util.find_spec("keras_hub") is None:
-        pytest.skip("needs the tensorflow extra")
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["pytest", "benchtui.worker.runtimes.tensorflow.sources.hf"])
-
-    def call(name, *args, **kwargs):
-        with ProcessPoolExecutor(1, context) as pool:
-            return pool.submit(call_probe, name, args, kwargs).result()
-
-    return call
+@pytest.fixture
+def probe(in_worker):  # noqa: F811
+    """Calls a function of tf_probes.py in a fresh worker."""
+    return lambda name, *args, **kwargs: in_worker(
+        "tensorflow", f"tensorflow_backend.tf_probes:{name}", *args, **kwargs
+    )

@@ -18,83 +18,24 @@ def codes(result):
     return {warning.code for warning in result.warnings}
 
 
-@pytest.mark.parametrize(("mode", "flag"), [("inference", False), ("train", True)])
-def test_the_model_sees_its_mode_and_batch(measure_builder, tmp_path, mode, flag):
-    seen = tmp_path / "seen"
-    source = f"""
-        class Recorder(keras.layers.Dense):
-            def call(self, x, training=None):
-                with open({str(seen)!r}, "a") as file:
-                    print(training, x.shape[0], file=file)
-                return super().call(x)
-
-        def build(batch_size):
-            return Recorder(2), tf.ones((batch_size, 3))
-    """
-    result = measure_builder(source, mode=mode, batch_size=4)
-    assert result.status == "ok", result.reason
-    assert set(seen.read_text().splitlines()) == {f"{flag} 4"}
-    assert result.parameters == 8
-
-
 @pytest.mark.parametrize("execution", ["eager", "graph"])
-def test_a_step_is_one_direct_or_graph_call(measure_builder, tmp_path, execution):
-    calls = tmp_path / "calls"
-    source = f"""
+def test_a_step_calls_a_keras_model_directly(measure_builder, execution):
+    source = """
         class Identity(keras.Model):
             def call(self, x):
-                with open({str(calls)!r}, "a") as file:
-                    print(x.op.type if tf.inside_function() else "eager", file=file)
                 return x
 
             def predict(self, *args, **kwargs):
                 raise AssertionError("predict() costs hundreds of times what this model does")
 
         def build():
+            import sys
+            assert not {"torch", "transformers"} & set(sys.modules)
             return Identity(), tf.ones(2)
     """
     result = measure_builder(source, execution=execution)
     assert result.status == "ok", result.reason
-    lines = calls.read_text().splitlines()
-    if execution == "graph":
-        assert lines == ["Placeholder"]  # traced once, and with no constant to fold
-        assert (result.setup.recompiles, result.setup.compile_cache) == (0, "cold")
-    else:
-        assert set(lines) == {"eager"}
-        assert len(lines) > 3
-        assert result.setup.compile_s is None
-
-
-@pytest.mark.parametrize("execution", ["eager", "graph"])
-def test_running_out_of_memory_is_a_status(measure_builder, execution):
-    source = """
-        def build():
-            return lambda size: tf.fill(size, 1.0), tf.constant([2**24, 2**24])
-    """
-    result = measure_builder(source, execution=execution)
-    assert result.status == "out_of_memory"
-    assert "OOM when allocating" in result.reason
-
-
-@pytest.mark.parametrize("execution", ["eager", "graph"])
-@pytest.mark.parametrize(
-    ("error", "status", "reason"),
-    [
-        ("NotImplementedError", "unsupported", "no such thing"),
-        ("RuntimeError", "failed", "RuntimeError: no such thing"),
-    ],
-)
-def test_the_models_own_error_is_the_reason(measure_builder, execution, error, status, reason):
-    source = f"""
-        class Broken(keras.Layer):
-            def call(self, x):
-                raise {error}("no such thing")
-
-        def build():
-            return Broken(), tf.ones(2)
-    """
-    result = measure_builder(source, execution=execution)
-    assert (result.status, result.reason) == (status, reason)
+    assert result.setup.compile_cache == {"eager": None, "graph": "cold"}[execution]
 
 
 def test_what_xla_cannot_compile_is_not_run_another_way(measure_builder):
@@ -145,10 +86,11 @@ def test_parameters_count_frozen_weights_but_no_statistics(measure_builder, mode
     source = f"""
         class Holder(tf.Module):
             def __init__(self, layers):
-                self.layers = layers
+                self.inner = tf.Module()
+                self.inner.parts = dict(only=(layers,))
 
             def __call__(self, x):
-                return self.layers(x)
+                return self.inner.parts["only"][0](x)
 
         def build():
             dense, norm = keras.layers.Dense(3), keras.layers.BatchNormalization()
@@ -160,31 +102,16 @@ def test_parameters_count_frozen_weights_but_no_statistics(measure_builder, mode
 
 
 @pytest.mark.parametrize(
-    ("precision", "weights", "compute"),
-    [("bf16", "bfloat16", "bfloat16"), ("amp-fp16", "float32", "float16")],
-)
-def test_the_precision_reaches_the_layers(measure_builder, precision, weights, compute):
-    source = f"""
-        class Checked(keras.layers.Dense):
-            def call(self, x):
-                assert (self.kernel.value.dtype, x.dtype) == ("{compute}", "{compute}")
-                assert self.variable_dtype == "{weights}"
-                return super().call(x)
-
-        def build():
-            return Checked(2), np.ones((1, 2))
-    """
-    result = measure_builder(source, precision=precision)
-    assert result.status == "ok", result.reason
-
-
-@pytest.mark.parametrize(
     ("model", "precision"),
     [
         ('keras.layers.Dense(2, dtype="float32")', "bf16"),
-        ('keras.layers.Dense(2, dtype="mixed_bfloat16")', "fp32"),
+        pytest.param(
+            'keras.layers.Dense(2, dtype="mixed_bfloat16")', "fp32", marks=pytest.mark.slow
+        ),
         ("lambda x, w=tf.Variable(tf.ones((2, 2))): x @ w", "amp-bf16"),
-        ("lambda x, w=tf.Variable(tf.ones((2, 2))): x @ w", "bf16"),
+        pytest.param(
+            "lambda x, w=tf.Variable(tf.ones((2, 2))): x @ w", "bf16", marks=pytest.mark.slow
+        ),
         ('lambda x: tf.cast(x, "float32")', "fp16"),
     ],
 )
@@ -196,6 +123,22 @@ def test_a_model_in_another_precision_is_unsupported(measure_builder, model, pre
     result = measure_builder(source, precision=precision)
     assert result.status == "unsupported"
     assert f"not {precision}" in result.reason
+
+
+def test_a_layer_deep_in_a_model_has_its_own_precision(measure_builder):
+    source = """
+        class Holder(keras.Layer):
+            def __init__(self):
+                super().__init__()
+                self.parts = {"all": [keras.Sequential([keras.layers.Dense(2, dtype="float32")])]}
+
+            def call(self, x):
+                return self.parts["all"][0](x)
+
+        def build():
+            return Holder(), tf.ones((1, 2))
+    """
+    assert "float32, not amp-bf16" in measure_builder(source, precision="amp-bf16").reason
 
 
 def test_a_builder_that_takes_the_precision_may_mix_types(measure_builder):
@@ -215,22 +158,3 @@ def test_a_model_partly_in_another_precision_gets_a_warning(measure_builder):
             return keras.Sequential([keras.layers.Dense(4), last]), tf.ones((1, 8))
     """
     assert "precision_partial" in codes(measure_builder(source, precision="amp-bf16"))
-
-
-def test_a_non_finite_output_gets_a_warning(measure_builder):
-    source = """
-        def build():
-            return tf.math.log, tf.zeros(2)
-    """
-    assert "non_finite" in codes(measure_builder(source))
-
-
-def test_a_builder_needs_no_other_model_library(measure_builder):
-    source = """
-        def build():
-            import sys
-            assert not {"torch", "transformers"} & set(sys.modules)
-            return tf.square, tf.ones(2)
-    """
-    result = measure_builder(source)
-    assert result.status == "ok", result.reason

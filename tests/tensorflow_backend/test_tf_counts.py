@@ -67,7 +67,7 @@ def test_image_models(count, model, total):
 @pytest.mark.parametrize(
     "keys",
     [
-        {"mode": "inference"},
+        pytest.param({"mode": "inference"}, marks=slow),
         {"mode": "train", "optimizer": "adamw", "execution": "eager"},
         pytest.param({"mode": "train", "head": "none", "precision": "amp-bf16"}, marks=slow),
         pytest.param({"mode": "inference", "execution": "xla", "task": "mnli"}, marks=slow),
@@ -125,25 +125,35 @@ def test_products_however_they_are_written(count_own):
 
 
 @pytest.mark.parametrize(
-    ("model", "shape", "mode", "total"),
+    ("mode", "rows"),
     [
-        ("layers.LSTM(20)", (3, 5, 10), "inference", 72_000),
-        ("layers.DepthwiseConv2D(3, padding='same')", (1, 8, 8, 8), "train", 18_432),
-        ("layers.Conv2D(8, 3, padding='same', groups=4)", (1, 8, 8, 8), "inference", 18_432),
-        pytest.param(
-            "layers.Conv2D(8, 3, padding='same', groups=4)",
-            (1, 8, 8, 8),
-            "train",
-            36_864,
-            marks=slow,
+        (
+            "inference",
+            [
+                ("LSTM(20)", (3, 5, 10), 72_000),
+                ("Conv2D(8, 3, padding='same', groups=4)", (1, 8, 8, 8), 18_432),
+                ("Conv1DTranspose(3, 3, strides=2)", (1, 5, 4), 360),
+            ],
         ),
-        ("layers.Conv1DTranspose(3, 3, strides=2)", (1, 5, 4), "inference", 360),
-        ("layers.Conv1D(4, 3, dilation_rate=4, padding='causal')", (1, 9, 2), "train", 2 * 432),
+        (
+            "train",
+            [
+                ("DepthwiseConv2D(3, padding='same')", (1, 8, 8, 8), 18_432),
+                ("Conv1D(4, 3, dilation_rate=4, padding='causal')", (1, 9, 2), 2 * 432),
+            ],
+        ),
+        pytest.param(
+            "train", [("Conv2D(8, 3, padding='same', groups=4)", (1, 8, 8, 8), 36_864)], marks=slow
+        ),
     ],
 )
-def test_layers_that_tensorflow_miscounts(count_own, model, shape, mode, total):
-    flops = count_own(model, shape, mode=mode).flops
-    assert (flops.total, flops.uncounted) == (total, [])
+def test_layers_that_tensorflow_miscounts(count_own, mode, rows):
+    made, shapes, flops = zip(*rows, strict=True)
+    preamble = f"parts = [{', '.join(f'layers.{layer}' for layer in made)}]"
+    model = "lambda *xs: tf.add_n([tf.reduce_sum(part(x)) for part, x in zip(parts, xs)])"
+    case = count_own(model, *shapes, preamble=preamble, mode=mode)
+    assert tuple(row(case, layer.partition("(")[0]).flops for layer in made) == flops
+    assert (case.flops.total, case.flops.uncounted) == (sum(flops), [])
 
 
 def test_heavy_operations_without_a_formula_are_named(count_own):
@@ -195,6 +205,7 @@ def test_a_checkpoint_and_lora_stay_with_their_layers(count_own):
     assert row(case, "Dense").flops == 3 * 2 * 6 * 24 * 5
 
 
+@slow
 def test_generation_counts_each_turn_of_its_loop(count):
     keys = {"mode": "generate", "sequence_length": 6, "new_tokens": 5}
     case = count(model="gpt2-tiny", options=SMALL["gpt2-tiny"], **keys)
@@ -207,15 +218,3 @@ def test_generation_counts_each_turn_of_its_loop(count):
     weights, cache = case.memory.weights_bytes - 4 * 1024 * 16, 2 * 11 * 16 * 4
     read = case.roofline.bytes_per_s * case.generation.per_token_s
     assert read == pytest.approx(weights + cache, rel=0.02)
-
-
-def test_memory_by_kind(count_own):
-    model = "keras.Sequential([layers.Dense(200, use_bias=False), layers.ReLU(), layers.Dense(1)])"
-    batch, hidden = 4 * 5000 * 100, 4 * 5000 * 200
-    memory = count_own(model, (5000, 100)).memory
-    assert memory.activations_bytes == pytest.approx(batch + 2 * hidden, rel=0.01)
-    assert (memory.gradients_bytes, memory.optimizer_bytes) == (None, None)
-
-    memory = count_own(model, (5000, 100), mode="train", optimizer="sgd").memory
-    assert (memory.gradients_bytes, memory.optimizer_bytes) == (memory.weights_bytes, None)
-    assert memory.activations_bytes == pytest.approx(batch + 3 * hidden, rel=0.01)

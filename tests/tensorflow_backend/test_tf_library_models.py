@@ -5,22 +5,23 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from tf_cases import CATALOGUE, SMALL, order, small
+from tf_cases import SMALL, order, small
+
+from benchtui.preset.catalogue import catalogue
 
 pytestmark = pytest.mark.tensorflow
 
 
-@pytest.fixture
-def measure_small(measure):
-    def run(model, **axes):
-        axes = {"options": SMALL[model], "sequence_length": 8, **axes}
-        return measure(model=model, framework="tensorflow", **axes)
-
-    return run
+def assert_refused(probe, rows):
+    """Each row is an order, and words of its refusal."""
+    outcomes = probe("each", "run", [case for case, _ in rows])
+    pairs = zip((words for _, words in rows), outcomes, strict=True)
+    assert {w: found.refusal for w, found in pairs if w not in (found.refusal or "")} == {}
 
 
-def test_a_result_says_what_ran(measure_small):
-    result = measure_small("bert-tiny", mode="train", batch_size=2)
+def test_a_result_says_what_ran(measure):
+    keys = {"options": SMALL["bert-tiny"], "sequence_length": 8, "batch_size": 2}
+    result = measure(model="bert-tiny", framework="tensorflow", **keys)
     assert result.status == "ok", result.reason
     assert (result.config["execution"], result.config["attention"]) == ("graph", "eager")
     assert result.throughput.tokens_per_s == pytest.approx(16 / result.latency.median_s)
@@ -29,18 +30,19 @@ def test_a_result_says_what_ran(measure_small):
     assert not {"torch", "transformers"} & set(result.versions)
 
 
-@pytest.mark.parametrize("new_tokens", [1, 2])
-def test_each_generation_has_one_first_token_and_one_gap(measure_small, new_tokens):
-    result = measure_small("gpt2-tiny", mode="generate", new_tokens=new_tokens, execution="eager")
-    assert result.status == "ok", result.reason
-    assert result.config["max_cache_length"] == 8 + new_tokens
-    assert [len(times) for times in result.generation.first_token_samples_s] == [3]
-    assert (result.generation.per_token_s is None) == (new_tokens == 1)
+def test_a_task_with_no_head_is_the_bare_backbone_as_on_torch(measure, probe):
+    keys = {"options": SMALL["bert-tiny"], "sequence_length": 6, "head": "none"}
+    on_torch = measure(model="bert-tiny", task="mnli", **keys)
+    orders = [order("bert-tiny", task=task, **keys) for task in ("squad_v1.1", "race")]
+    outcomes = probe("each", "run", orders)
+    assert {outcome.findings.parameters for outcome in outcomes} == {on_torch.parameters}
+    # The hidden states and the pooled first token, of each sequence.
+    shapes = [[output.shape for output in outcome.outputs] for outcome in outcomes]
+    assert shapes == [[(n, 6, 16), (n, 16)] for n in (2, 8)]
 
 
-@pytest.mark.parametrize(
-    ("case", "words"),
-    [
+def test_what_cannot_run_is_refused_in_plain_words(probe):
+    rows = [
         (small("bert-tiny", sequence_length=513), "unsupported: bert-tiny has 512 positions"),
         (small("bert-tiny", attention="sdpa"), "unsupported: Keras has no sdpa"),
         (small("bert-tiny", mode="generate"), "is not a decoder"),
@@ -58,27 +60,26 @@ def test_each_generation_has_one_first_token_and_one_gap(measure_small, new_toke
         (order("keras:MobileNetV22"), "Did you mean MobileNetV2?"),
         (order("keras:MobileNetV2", options={"alfa": 1}), "Did you mean alpha?"),
         (order("keras:MobileNetV2", image_size=8), "unsupported: Keras cannot build"),
-    ],
-    ids=lambda value: value if isinstance(value, str) else value.config["model"],
-)
-def test_what_cannot_run_is_refused_in_plain_words(probe, case, words):
-    assert words in probe("run", case).refusal
+    ]
+    assert_refused(probe, rows)
 
 
-@pytest.mark.parametrize(
-    ("config", "words"),
-    [
-        ({"model_type": "mamba"}, "no TensorFlow recipe for mamba"),
-        ({"model_type": "bert", "architectures": ["BertForPreTraining"]}, "BertForPreTraining"),
-        ({"model_type": "bert"}, "TensorFlow cannot read"),
-    ],
-)
-def test_a_folder_that_cannot_be_followed_is_unsupported(probe, tmp_path, config, words):
-    (tmp_path / "config.json").write_text(json.dumps(config))
-    (tmp_path / "pytorch_model.bin").touch()
-    refusal = probe("run", order(tmp_path, weights="pretrained")).refusal
-    assert refusal.startswith("unsupported")
-    assert words in refusal
+def test_a_folder_that_cannot_be_followed_is_unsupported(probe, tmp_path):
+    configs = {
+        "unsupported: There is no TensorFlow recipe for mamba": {"model_type": "mamba"},
+        "unsupported: There is no TensorFlow recipe for BertForPreTraining": {
+            "model_type": "bert",
+            "architectures": ["BertForPreTraining"],
+        },
+        "TensorFlow cannot read": {"model_type": "bert"},
+    }
+    rows = []
+    for number, (words, config) in enumerate(configs.items()):
+        (folder := tmp_path / str(number)).mkdir()
+        (folder / "config.json").write_text(json.dumps(config))
+        (folder / "pytorch_model.bin").touch()
+        rows.append((order(folder, weights="pretrained"), words))
+    assert_refused(probe, rows)
 
 
 @pytest.mark.slow
@@ -108,8 +109,11 @@ def test_an_image_model_trains(measure, model):
 
 @pytest.mark.parametrize(
     "model",
-    ["bert-tiny", "gpt2-tiny"]
-    + [pytest.param(name, marks=pytest.mark.slow) for name in ("t5-small", "bart-base")],
+    ["gpt2-tiny"]
+    + [
+        pytest.param(name, marks=pytest.mark.slow)
+        for name in ("bert-tiny", "t5-small", "bart-base")
+    ],
 )
 def test_a_mixed_precision_reaches_every_product(probe, model):
     case = small(model, precision="amp-bf16", execution="graph")
@@ -128,27 +132,25 @@ def test_a_mixed_precision_reaches_every_product(probe, model):
         order("resnet18", mode="train", image_size=32),
         order("vit-base", image_size=32, options={"num_hidden_layers": 1}),
     ],
-    ids=lambda case: case.config["model"],
+    ids=lambda case: case.config.model,
 )
 def test_each_kind_of_model_runs_in_16_bits(probe, case, precision):
-    outcome = probe("run", replace(case, config={**case.config, "precision": precision}))
+    outcome = probe("run", replace(case, config=case.config.changed(precision=precision)))
     assert outcome.refusal is None
     assert outcome.findings.warnings == {}
     size = 4 if precision.startswith("amp") else 2
-    assert outcome.findings.memory["weights_bytes"] == size * outcome.findings.parameters
+    assert outcome.findings.memory.weights_bytes == size * outcome.findings.parameters
 
 
 @pytest.mark.hub
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "model",
-    [
-        "resnet18",
-        *(pytest.param(name, marks=pytest.mark.slow) for name in ("distilbert", "t5-small")),
-    ],
+    ["resnet18", "distilbert", "t5-small"],
 )
 def test_published_weights_fill_the_whole_model(measure, model):
     result = measure(model=model, framework="tensorflow", mode="load", iterations=1)
     assert result.status == "ok", result.reason
     assert "weights_missing" not in {warning.code for warning in result.warnings}
-    assert result.parameters == CATALOGUE[model]["parameters"]
+    assert result.parameters == catalogue()[model].parameters
     assert result.memory.host_delta_bytes > result.memory.weights_bytes

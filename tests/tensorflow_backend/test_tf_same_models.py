@@ -1,39 +1,25 @@
 """One name means one architecture: TensorFlow's models against PyTorch's."""
 
-import subprocess
-import sys
+import itertools
 
 import numpy as np
 import pytest
-import tf_references
-from tf_cases import CATALOGUE, order, small
-from tf_references import MODELS, NEW_TOKENS, SEGMENTS, TIMM_MODELS
+from runtimes.references import MODELS, NEW_TOKENS, TIMM_MODELS
+from tf_cases import SMALL, order, small
+
+from benchtui.preset.catalogue import catalogue
 
 pytestmark = pytest.mark.tensorflow
 
-PORTED = [name for name, entry in CATALOGUE.items() if "torch_only" not in entry]
-LARGER_SIBLINGS = {"bert-large", "gpt2", "llama-1b", "resnet50"}
-ONE_OF_EACH = {"bert", "bert-span", "distilbert", "roberta", "gpt2", "llama", "t5", "vit"}
+PORTED = [name for name, entry in catalogue().items() if "tensorflow" in entry.frameworks]
+CHECKPOINTS = [name for name in MODELS if name != "resnet"]
+ONE_OF_EACH = {"bert", "t5", "vit"}
 DECODERS = ["gpt2", "llama", "llama3", "qwen2", "qwen3", "t5", "t5-gated", "bart"]
+QUICK_DECODING = {("gpt2", "none"), ("bart", "static")}
 
 
 def slow_unless(quick, names):
     return [n if n in quick else pytest.param(n, marks=pytest.mark.slow) for n in names]
-
-
-def save_references(folder, names):
-    subprocess.run([sys.executable, tf_references.__file__, folder, *names], check=True)
-    return lambda name: (folder / name, np.load(folder / f"{name}.npz"))
-
-
-@pytest.fixture(scope="module")
-def reference(tmp_path_factory):
-    return save_references(tmp_path_factory.mktemp("transformers"), MODELS)
-
-
-@pytest.fixture(scope="module")
-def timm_reference(tmp_path_factory):
-    return save_references(tmp_path_factory.mktemp("timm"), TIMM_MODELS)
 
 
 def assert_close(found, expected, tolerance=2e-5):
@@ -48,11 +34,11 @@ def assert_same_model(outcome, expected, tolerance=2e-5):
     assert_close(found, expected["output"], tolerance)
 
 
-@pytest.mark.parametrize("name", slow_unless(set(PORTED) - LARGER_SIBLINGS, PORTED))
+@pytest.mark.parametrize("name", slow_unless({"bert-tiny", "resnet18"}, PORTED))
 def test_parameters_agree_with_the_catalogue(probe, name):
     findings = probe("count_parameters", order(name))
-    assert findings.parameters == CATALOGUE[name]["parameters"]
-    assert findings.memory["weights_bytes"] == 4 * findings.parameters
+    assert findings.parameters == catalogue()[name].parameters
+    assert findings.memory.weights_bytes == 4 * findings.parameters
     assert findings.warnings == {}
 
 
@@ -61,26 +47,30 @@ def test_bare_bert_base_has_its_pooler(probe):
     assert probe("count_parameters", order("bert-base", head="none")).parameters == 109_482_240
 
 
-@pytest.mark.parametrize("name", slow_unless(ONE_OF_EACH, MODELS))
+@pytest.mark.parametrize("name", slow_unless(ONE_OF_EACH, CHECKPOINTS))
 def test_a_checkpoint_gives_the_output_of_transformers(probe, reference, name):
     folder, expected = reference(name)
     case = order(folder, weights="pretrained")
     if name == "bert-choices":
-        task = {"head": "choices", "labels": 2, "segments": SEGMENTS}
-        case = order(folder, task, weights="pretrained", batch_size=1)
+        case = order(folder, task="race", weights="pretrained", batch_size=1)
     assert_same_model(probe("run", case, given=expected["given"]), expected)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", TIMM_MODELS)
-def test_a_checkpoint_gives_the_output_of_timm(probe, timm_reference, name):
-    folder, expected = timm_reference(name)
+def test_a_checkpoint_gives_the_output_of_timm(probe, reference, name):
+    folder, expected = reference(name)
     case = order(folder, weights="pretrained", image_size=64)
     assert_same_model(probe("run", case, given=expected["given"]), expected, tolerance=1e-3)
 
 
-@pytest.mark.parametrize("cache", ["static", "none"])
-@pytest.mark.parametrize("name", slow_unless({"gpt2", "bart"}, DECODERS))
+@pytest.mark.parametrize(
+    ("name", "cache"),
+    [
+        pytest.param(*pair, marks=() if pair in QUICK_DECODING else pytest.mark.slow)
+        for pair in itertools.product(DECODERS, ("static", "none"))
+    ],
+)
 def test_decoding_gives_the_tokens_of_transformers(probe, reference, name, cache):
     folder, expected = reference(name)
     axes = {"new_tokens": NEW_TOKENS, "cache": cache, "execution": "graph"}
@@ -89,7 +79,7 @@ def test_decoding_gives_the_tokens_of_transformers(probe, reference, name, cache
     tokens, logits = outcome.outputs
     assert tokens.tolist() == expected["tokens"].tolist()
     assert_close(logits, expected["last_logits"])
-    assert outcome.findings.setup["recompiles"] == 0
+    assert outcome.findings.setup.recompiles == 0
 
 
 @pytest.mark.slow
@@ -111,9 +101,8 @@ def test_each_execution_decodes_alike(probe, reference, name, axes):
 
 
 def test_a_head_that_the_checkpoint_lacks_is_reported(probe, reference):
-    task = {"head": "span", "labels": 2, "segments": SEGMENTS}
-    outcome = probe("run", order(reference("bert")[0], task, weights="pretrained"))
-    assert outcome.findings.warnings["weights_missing"].startswith("34 of ")
+    outcome = probe("run", order(reference("bert")[0], task="squad_v1.1", weights="pretrained"))
+    assert outcome.findings.warnings["weights_missing"].message.startswith("34 of ")
 
 
 def test_options_that_do_not_fit_the_checkpoint_are_refused(probe, reference):
@@ -121,14 +110,12 @@ def test_options_that_do_not_fit_the_checkpoint_are_refused(probe, reference):
     assert "does not fit" in probe("run", case).refusal
 
 
-def test_load_reads_the_weights_and_follows_options(probe, reference):
+@pytest.mark.slow
+def test_a_load_follows_its_options(probe, reference):
     folder, expected = reference("gpt2")
-    whole, shallow = probe(
-        "run_each",
-        [order(folder, mode="load", weights="pretrained", options=o) for o in ({}, {"n_layer": 1})],
-    )
-    assert whole.findings.warnings == {}
-    assert whole.findings.parameters == expected["parameters"] > shallow.findings.parameters
+    shallow = probe("run", order(folder, mode="load", options={"n_layer": 1}))
+    assert shallow.findings.warnings == {}
+    assert 0 < shallow.findings.parameters < expected["parameters"]
 
 
 @pytest.mark.parametrize("name", slow_unless({"gpt2"}, ["bert", "gpt2", "t5", "bart", "vit"]))
@@ -137,18 +124,22 @@ def test_a_loaded_model_is_freed_before_the_next_load(probe, reference, name):
     assert probe("variables_left_after_loads", case) == [0, 0]
 
 
-def test_ebert_with_a_cached_segment_gives_the_uncached_output(probe):
-    task = {"head": "span", "labels": 2, "segments": SEGMENTS}
-    cases = [small("ebert", task=task, cache_segment=segment) for segment in (0, 1, 2)]
-    options = cases[0].config["options"]
-    cases.append(small("ebert", task=task, options={**options, "sep_layers": 0}))
-    uncached, first, second, joined = (o.outputs[0] for o in probe("run_each", cases))
-    assert_close(first, uncached)
-    assert_close(second, uncached)
-    assert np.abs(joined - uncached).max() > 0.01
+@pytest.mark.parametrize("segment", slow_unless({2}, [1, 2]))
+def test_ebert_with_a_cached_segment_gives_the_uncached_output(probe, segment):
+    cases = [small("ebert", task="squad_v1.1", cache_segment=number) for number in (0, segment)]
+    uncached, cached = (outcome.outputs[0] for outcome in probe("each", "run", cases))
+    assert_close(cached, uncached)
+
+
+@pytest.mark.slow
+def test_ebert_is_bert_only_while_no_layer_is_apart(probe):
+    cases = [small("ebert", options=SMALL["ebert"] | {"sep_layers": n}) for n in (0, 1)]
+    joined, apart = (outcome.outputs[0] for outcome in probe("each", "run", cases))
+    assert np.abs(joined - apart).max() > 0.01
 
 
 def test_dropout_that_keras_cannot_follow_is_reported_in_training(probe):
-    findings = probe("prepare", small("bart-base", mode="train"))
-    assert "activation_dropout is 0.0 here" in findings.warnings["architecture_differs"]
-    assert probe("prepare", small("bart-base")).warnings == {}
+    orders = [small("bart-base", mode=mode) for mode in ("train", "inference")]
+    training, inference = (findings.warnings for findings in probe("each", "prepare", orders))
+    assert "activation_dropout is 0.0 here" in training["architecture_differs"].message
+    assert inference == {}

@@ -19,38 +19,37 @@ LINEAR = """
 """
 
 
-@pytest.mark.parametrize("execution", EXECUTIONS)
-def test_without_an_optimizer_the_step_returns_its_gradients(probe, write_builder, execution):
-    outcome = probe(
-        "run", order(write_builder(LINEAR), mode="train", execution=execution, batch_size=1)
-    )
-    _, gradient = outcome.outputs
-    assert gradient.ravel().tolist() == [0.5, 0.25]
+def test_without_an_optimizer_each_execution_returns_its_gradients(probe, write_builder):
+    model = write_builder(LINEAR)
+    orders = [order(model, mode="train", execution=name, batch_size=1) for name in EXECUTIONS]
+    gradients = [outcome.outputs[1].ravel().tolist() for outcome in probe("each", "run", orders)]
+    assert gradients == [[0.5, 0.25]] * len(EXECUTIONS)
 
 
-@pytest.mark.parametrize("execution", EXECUTIONS)
-def test_sgd_applies_the_gradients(probe, write_builder, execution):
-    axes = {"mode": "train", "optimizer": "sgd", "execution": execution, "batch_size": 1}
-    (move,), _ = probe("train_once", order(write_builder(LINEAR), **axes))
-    np.testing.assert_allclose(move.ravel(), [-0.5e-6, -0.25e-6], rtol=1e-5)
+def test_each_execution_applies_the_gradients(probe, write_builder):
+    model, axes = write_builder(LINEAR), {"mode": "train", "optimizer": "sgd", "batch_size": 1}
+    orders = [order(model, execution=name, **axes) for name in EXECUTIONS]
+    moves = [move.ravel() for (move,), _ in probe("each", "train_once", orders)]
+    np.testing.assert_allclose(moves, [[-0.5e-6, -0.25e-6]] * len(EXECUTIONS), rtol=1e-5)
 
 
-@pytest.mark.parametrize("compiled", ["graph", pytest.param("xla", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("compiled", ["graph", "xla"])
 def test_a_compiled_bert_has_the_gradients_of_an_eager_one(probe, compiled):
     still = {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0}
-    options = {**small("bert-tiny").config["options"], **still}
-    eager, outputs = (
-        probe("run", order("bert-tiny", mode="train", execution=execution, options=options)).outputs
-        for execution in ("eager", compiled)
-    )
+    options = {**small("bert-tiny").config.options, **still}
+    axes = {"mode": "train", "options": options}
+    orders = [order("bert-tiny", execution=name, **axes) for name in ("eager", compiled)]
+    eager, outputs = (outcome.outputs for outcome in probe("each", "run", orders))
     assert eager[0] == pytest.approx(np.log(options["vocab_size"]), rel=0.05)
     assert len(eager) == 1 + 26  # the loss, and a gradient for each of the model's variables
     for found, expected in zip(outputs, eager, strict=True):
         np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
-def test_amp_fp16_scales_the_loss(probe, write_builder):
-    axes = {"mode": "train", "precision": "amp-fp16", "execution": "graph", "batch_size": 1}
+@pytest.mark.parametrize("execution", ["eager", pytest.param("graph", marks=pytest.mark.slow)])
+def test_amp_fp16_scales_the_loss(probe, write_builder, execution):
+    axes = {"mode": "train", "precision": "amp-fp16", "execution": execution, "batch_size": 1}
     model = write_builder(LINEAR)
     # Unscaled, this gradient would vanish in fp16.
     tiny = order(model, optimizer="sgd", options={"factor": 1e-8}, **axes)
@@ -60,9 +59,10 @@ def test_amp_fp16_scales_the_loss(probe, write_builder):
     assert probe("run", order(model, **axes)).outputs[1].ravel().tolist() == [2**14, 2**13]
 
 
-def test_an_overflow_skips_the_update_and_is_reported(probe, write_builder):
+@pytest.mark.parametrize("execution", ["eager", pytest.param("xla", marks=pytest.mark.slow)])
+def test_an_overflow_skips_the_update_and_is_reported(probe, write_builder, execution):
     axes = {"mode": "train", "precision": "amp-fp16", "optimizer": "adamw", "batch_size": 1}
-    case = order(write_builder(LINEAR), execution="xla", options={"factor": 1e6}, **axes)
+    case = order(write_builder(LINEAR), execution=execution, options={"factor": 1e6}, **axes)
     (move,), scale = probe("train_once", case)
     assert not move.any()
     assert scale == 2**14
@@ -94,18 +94,13 @@ def test_a_model_with_nothing_to_train_is_unsupported(probe, write_builder):
     assert refusal.startswith("unsupported: The loss depends on no trainable variable")
 
 
-@pytest.mark.parametrize(
-    ("task", "labels"),
-    [("span", 2), ("classes", 3), ("choices", 4)],
-)
-def test_each_task_head_starts_at_the_loss_of_a_guess(probe, task, labels):
-    case = small(
-        "bert-tiny", mode="train", task={"head": task, "labels": labels, "segments": [2, 4]}
-    )
-    outcome = probe("run", case)
-    guesses = case.config["sequence_length"] if task == "span" else labels
-    assert outcome.outputs[0] == pytest.approx(np.log(guesses), rel=0.1)
-    assert outcome.findings.tokens_per_step == 2 * 6 * (labels if task == "choices" else 1)
+def test_each_task_head_starts_at_the_loss_of_a_guess(probe):
+    orders = [small("bert-tiny", mode="train", task=t) for t in ("squad_v1.1", "mnli", "race")]
+    outcomes = probe("each", "run", orders)
+    # One of 6 positions, of 3 classes, and of 4 choices that are each a sequence.
+    losses = [float(outcome.outputs[0]) for outcome in outcomes]
+    assert losses == pytest.approx(np.log([6, 3, 4]), rel=0.1)
+    assert [outcome.findings.tokens_per_step for outcome in outcomes] == [12, 12, 48]
 
 
 @pytest.mark.slow
@@ -119,4 +114,4 @@ def test_each_family_trains_in_each_precision(probe, model, precision):
         return
     assert np.isfinite(outcome.outputs[0])
     size = 2 if precision in ("fp16", "bf16") else 4
-    assert outcome.findings.memory["weights_bytes"] == size * outcome.findings.parameters
+    assert outcome.findings.memory.weights_bytes == size * outcome.findings.parameters

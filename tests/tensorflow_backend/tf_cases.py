@@ -1,14 +1,11 @@
 """Orders for the backend, for tests that look inside a worker. Imports no framework."""
 
-import gc
-import importlib
-import tomllib
 from pathlib import Path
 
-import benchtui
+from benchtui.preset.models import locate_model
+from benchtui.spec.axes import AXES, Config
+from benchtui.spec.config import Setting
 from benchtui.spec.protocol import Build
-
-CATALOGUE = tomllib.loads((Path(benchtui.__file__).parent / "preset/catalogue.toml").read_text())
 
 _SMALL_BERT = {
     "vocab_size": 50,
@@ -33,50 +30,22 @@ SMALL = {
         "decoder_ffn_dim": 32,
     },
 }
-_AXES = {
+_AXES = {name: axis.default for name, axis in AXES.items()} | {
     "framework": "tensorflow",
     "device": "cpu",
-    "mode": "inference",
     "execution": "eager",
-    "precision": "fp32",
     "batch_size": 2,
     "sequence_length": 6,
-    "image_size": "auto",
-    "threads": 1,
-    "weights": "random",
-    "head": "auto",
-    "attention": "auto",
-}
-_MODE_AXES = {
-    "train": {"optimizer": "none"},
-    "generate": {"new_tokens": 4, "cache": "static", "max_cache_length": "auto"},
+    "new_tokens": 4,
 }
 
 
-def order(model, task=None, **axes):
-    """`model` is a catalogue name, keras:Name, a model's folder, or file.py:function."""
-    config = {**_AXES, **_MODE_AXES.get(axes.get("mode"), {}), "model": str(model), **axes}
-    if task:
-        config["task"] = task["head"]
-    return Build(config, _source(model), task)
+def order(model, **axes):
+    """`model` is a name as in a preset, or a model's folder."""
+    name = f"hf:{model}" if isinstance(model, Path) else model
+    setting = Setting(locate_model(name, Path()), cores=1)
+    return Build(Config.settled(_AXES | axes | {"model": name}, setting), setting.model)
 
 
 def small(model, **axes):
     return order(model, **{"options": SMALL[model], **axes})
-
-
-def call_probe(name, args, kwargs):
-    gc.freeze()  # as a template does: a collection would copy every page of the fork
-    return getattr(importlib.import_module("tf_probes"), name)(*args, **kwargs)
-
-
-def _source(model):
-    if isinstance(model, Path):
-        return {"kind": "transformers", "folder": str(model)}
-    if model in CATALOGUE:
-        entry = {"kind": "transformers", **CATALOGUE[model]}
-        return {key: entry[key] for key in ("kind", "name", "repo", "config") if key in entry}
-    where, _, name = model.rpartition(":")
-    if where == "keras":
-        return {"kind": "keras", "name": name}
-    return {"kind": "builder", "file": where, "name": name}

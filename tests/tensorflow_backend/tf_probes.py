@@ -4,7 +4,7 @@ import contextlib
 import gc
 import os
 import re
-from dataclasses import dataclass, field, replace
+from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
@@ -12,7 +12,8 @@ import numpy as np
 from benchtui.spec.protocol import Findings
 from benchtui.spec.refusal import Refusal
 from benchtui.worker.job import Job
-from benchtui.worker.runtimes.tensorflow import backend, devices
+from benchtui.worker.runtimes.tensorflow import devices
+from benchtui.worker.runtimes.tensorflow.backend import BACKEND
 from benchtui.worker.runtimes.tensorflow.families.family import Family
 from benchtui.worker.runtimes.tensorflow.model import Inputs, ModelSource, tensors_in
 
@@ -21,17 +22,14 @@ import keras
 import tensorflow as tf
 
 
-@dataclass
-class Outcome:
-    findings: Findings
-    outputs: list = field(default_factory=list)  # of the last step
-    downloads: list = field(default_factory=list)
-    refusal: str | None = None
+def _new_outcome():
+    """`outputs` are those of the last step."""
+    return SimpleNamespace(findings=Findings(), outputs=[], downloads=[], refusal=None)
 
 
 def run(order, given=None):
     """Take a case through a worker's life. `given` replaces its random ids or images."""
-    outcome = Outcome(Findings())
+    outcome = _new_outcome()
     try:
         with _inputs_replaced(given):
             workload = _build(order, outcome)
@@ -46,20 +44,20 @@ def run(order, given=None):
     return outcome
 
 
-def run_each(orders, given=None):
-    """For cases that agree on device, threads and execution, and so can share a process."""
-    return [run(order, given=given) for order in orders]
+def each(name, orders, **keys):
+    """Several calls in one process, which spares each the start of TensorFlow."""
+    return [globals()[name](order, **keys) for order in orders]
 
 
 def prepare(order):
     findings = Findings()
-    backend.prepare(Job(order, findings, print))
+    BACKEND.prepare(Job(order, findings, print))
     return findings
 
 
 def count_parameters(order):
     """Random initialisation is most of a large model's build, and is left out."""
-    outcome = Outcome(Findings())
+    outcome = _new_outcome()
 
     def unfilled(variable, _):
         variable._initialize(tf.raw_ops.Empty(shape=variable._shape, dtype=variable._dtype))
@@ -73,7 +71,7 @@ def count_parameters(order):
 
 def train_once(order):
     """How far one step moves each weight, and the optimizer's loss scale after it."""
-    workload = _build(order, Outcome(Findings()))
+    workload = _build(order, _new_outcome())
     weights = workload.model.trainable_weights
     before = [weight.numpy() for weight in weights]
     workload.step()
@@ -84,7 +82,7 @@ def train_once(order):
 
 def variables_left_after_loads(order):
     """How many variables are alive after each of two loads has been let go."""
-    workload = _build(order, Outcome(Findings()))
+    workload = _build(order, _new_outcome())
     counts = []
     for _ in range(2):
         workload.step()
@@ -95,26 +93,14 @@ def variables_left_after_loads(order):
 
 def product_types(order):
     """The types of the matrix products and convolutions in a graph's step."""
-    step = _build(order, Outcome(Findings()))._step
+    step = _build(order, _new_outcome())._step
     operations = step.func.get_concrete_function(*step.args).graph.get_operations()
     products = (op for op in operations if re.search("MatMul|Einsum|Conv", op.type))
     return {op.outputs[0].dtype.name for op in products}
 
 
-def settings(order):
-    _build(order, Outcome(Findings()))
-    return {
-        "threads": tf.config.threading.get_intra_op_parallelism_threads(),
-        "parallel_operations": tf.config.threading.get_inter_op_parallelism_threads(),
-        "tf32": tf.config.experimental.tensor_float_32_execution_enabled(),
-    }
-
-
-def list_devices():
-    return backend.devices()
-
-
 def run_with_xla_flags(order, flags):
+    """Only the backend sees them, as TensorFlow has started."""
     os.environ["TF_XLA_FLAGS"] = flags
     return run(order)
 
@@ -134,22 +120,20 @@ def run_with_published_weights(order, folder):
     """Keras's download, from a file that stands in for its server. Also the weights' own output."""
     from keras.src.utils import file_utils
 
-    size = order.config["image_size"]
+    size = order.config.image_size
     images = np.random.default_rng(0).normal(size=(1, size, size, 3)).astype("float32")
-    construct = getattr(keras.applications, order.source["name"])
+    construct = getattr(keras.applications, order.model.source["name"])
     path = folder / "published.weights.h5"
 
     def get_file(*_, **__):
         file_utils.Progbar(100).update(100)
         return str(path)
 
-    # The backend must set TensorFlow up before anything else uses it.
-    prepare(replace(order, config={**order.config, "weights": "random"}))
     published = construct(
         weights=None,
         input_shape=images.shape[1:],
         classifier_activation=None,
-        **order.config["options"],
+        **order.config.options,
     )
     published.weights[-1].assign(tf.range(1000.0))
     published.save_weights(path)
@@ -162,15 +146,27 @@ def own_image_size(name):
 
 
 def _build(order, outcome):
-    return backend.prepare(Job(order, outcome.findings, outcome.downloads.append))()
+    job = Job(order, outcome.findings, outcome.downloads.append)
+    job.check_support()
+    workload = BACKEND.prepare(job)()
+    job.check_all_applied()
+    return workload
 
 
 def _inputs_replaced(given):
     if given is None:
         return contextlib.nullcontext()
+    tokens, image_batch = Family.tokens, ModelSource.image_batch
+
+    def in_place_of(drawn):
+        assert drawn.shape == given.shape
+        return tf.constant(given, drawn.dtype)
+
     if given.ndim == 2:
-        return mock.patch.object(Family, "tokens", lambda _: tf.constant(given, tf.int32))
-    return mock.patch.object(ModelSource, "image_batch", lambda *_: Inputs((tf.constant(given),)))
+        return mock.patch.object(Family, "tokens", lambda family: in_place_of(tokens(family)))
+    return mock.patch.object(
+        ModelSource, "image_batch", lambda *args: Inputs((in_place_of(image_batch(*args).args[0]),))
+    )
 
 
 def _arrays(output):

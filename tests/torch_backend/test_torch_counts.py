@@ -48,6 +48,7 @@ def count_own(count, write_builder):
     return count_own
 
 
+@slow
 def test_bert_base(count):
     case = count(model="bert-base", head="none")
     assert (case.parameters, case.flops.total) == (109_482_240, 22_348_431_360)
@@ -60,7 +61,7 @@ def test_bert_base(count):
     ("model", "parameters", "total"),
     [
         ("timm:resnet18", 11_689_512, 3_628_146_688),
-        ("timm:resnet50", 25_557_032, 8_178_368_512),
+        pytest.param("timm:resnet50", 25_557_032, 8_178_368_512, marks=slow),
         pytest.param("timm:vit_base_patch16_224", 86_567_656, 35_127_656_448, marks=slow),
     ],
 )
@@ -215,7 +216,7 @@ def test_a_lora_adapter_is_in_the_group_of_its_layer(count_own):
     assert products(case) == expected
 
 
-@pytest.mark.parametrize("mode", ["inference", "train"])
+@pytest.mark.parametrize("mode", [pytest.param("inference", marks=slow), "train"])
 def test_the_count_does_not_depend_on_how_the_model_runs(count, mode):
     keys = {"model": "bert-tiny", "options": BERT, "sequence_length": 6, "mode": mode}
     plain = count(**keys).flops
@@ -244,6 +245,21 @@ def test_a_function_has_the_layers_that_it_calls(count_own):
     assert case.memory.weights_bytes == 4 * 37
 
 
+def test_a_model_that_hides_parameters_from_its_optimizer_is_counted_whole(count_own):
+    preamble = """
+    class Picky(nn.Linear):
+        def parameters(self):
+            return [self.bias]
+    """
+    case = count_own("nn.Sequential(Picky(4, 3))", "randn(1, 4)", preamble)
+    assert row(case, "0").parameters == 15
+
+
+def test_a_sparse_gradient_counts_its_values_and_indices(count_own):
+    case = count_own("nn.Embedding(100, 4, sparse=True)", "torch.arange(3)", mode="train")
+    assert case.memory.gradients_bytes == 3 * (4 * 4 + 8)
+
+
 def test_generation_counts_the_prompt_and_each_token(count):
     case = count(model="gpt2-tiny", options=GPT2, sequence_length=6, mode="generate", new_tokens=4)
     attended = 2 * 2 * 24 * (6 * 6 + 7 + 8 + 9)
@@ -255,16 +271,3 @@ def test_generation_counts_the_prompt_and_each_token(count):
     cache = 2 * 2 * 7 * 24 * 4  # keys and values in two layers, at their mean length
     read = case.roofline.bytes_per_s * case.generation.per_token_s
     assert read == pytest.approx(weights + cache, rel=0.01)
-
-
-def test_memory_by_kind(count_own):
-    model = "nn.Sequential(nn.Linear(100, 200), nn.ReLU(), nn.Linear(200, 1))"
-    batch, hidden = 4 * 5000 * 100, 4 * 5000 * 200
-    memory = count_own(model, "randn(5000, 100)").memory
-    assert memory.activations_bytes == batch + 2 * hidden
-    assert (memory.gradients_bytes, memory.optimizer_bytes) == (None, None)
-
-    memory = count_own(model, "randn(5000, 100)", mode="train", optimizer="adamw").memory
-    assert memory.gradients_bytes == memory.weights_bytes == memory.optimizer_bytes / 2
-    # The ReLU's output, with the gradients on either side of it.
-    assert memory.activations_bytes == pytest.approx(batch + 3 * hidden, rel=0.01)

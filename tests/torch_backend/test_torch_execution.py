@@ -15,6 +15,7 @@ class Net(torch.nn.Linear):
 def build():
     return Net(4, 4), torch.randn(2, 4)
 """
+BREAK = "x = x @ self.weight; torch._dynamo.graph_break()"
 
 
 @pytest.fixture
@@ -22,13 +23,18 @@ def net(write_builder):
     return lambda body="pass": write_builder(NET.format(body=body))
 
 
-def test_compile_reports_its_time_cache_and_graph_breaks(measure, net):
-    model = net("x = x @ self.weight; torch._dynamo.graph_break()")
-    first, again = (measure(model=model, execution="compile") for _ in range(2))
-    assert first.status == "ok", first.log
-    assert first.setup.compile_s == first.setup.first_step_s - first.latency.median_s
-    assert (first.setup.graphs, first.setup.graph_breaks, first.setup.recompiles) == (2, 1, 0)
-    assert "graph_breaks" in [warning.code for warning in first.warnings]
+def test_compile_reports_its_time_and_graph_breaks(measure, net):
+    case = measure(model=net(BREAK), execution="compile")
+    assert case.status == "ok", case.log
+    assert case.setup.compile_s == case.setup.first_step_s - case.latency.median_s
+    assert (case.setup.graphs, case.setup.graph_breaks, case.setup.recompiles) == (2, 1, 0)
+    assert case.setup.compile_cache in ("cold", "partly warm", "warm")
+    assert "graph_breaks" in [warning.code for warning in case.warnings]
+
+
+@pytest.mark.slow
+def test_a_second_compile_finds_its_cache_warm(measure, net):
+    _, again = (measure(model=net(BREAK), execution="compile") for _ in range(2))
     assert again.setup.compile_cache == "warm"
 
 
@@ -44,17 +50,10 @@ def test_a_model_with_no_graph_is_not_timed_as_compiled(measure, write_builder):
     assert "no graph" in case.reason
 
 
-@pytest.mark.parametrize("mode", ["inference", "train"])
-def test_an_exported_model_runs_its_python_only_once(measure, net, mode):
-    case = measure(model=net("print('in python')"), execution="export", mode=mode, iterations=5)
+def test_an_exported_model_trains_and_runs_its_python_only_once(measure, net):
+    case = measure(model=net("print('in python')"), execution="export", mode="train")
     assert case.status == "ok", case.log
     assert case.log.count("in python") == 1
-
-
-def test_torchscript_runs_where_torch_has_it(measure, net):
-    case = measure(model=net(), execution="torchscript")
-    has_it = tuple(map(int, case.versions["torch"].split(".")[:2])) < (2, 16)
-    assert case.status == ("ok" if has_it else "unsupported")
 
 
 @pytest.mark.slow

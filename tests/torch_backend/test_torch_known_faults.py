@@ -2,16 +2,6 @@
 
 import pytest
 
-SAVES_T5 = """
-import transformers
-
-def build(folder):
-    config = transformers.T5Config(
-        d_model=32, d_ff=32, num_layers=1, vocab_size=99, decoder_start_token_id=0
-    )
-    transformers.T5ForConditionalGeneration(config).save_pretrained(folder)
-    return int, ()
-"""
 NEW_SHAPE_EACH_STEP = """
 import torch
 
@@ -30,10 +20,10 @@ def build():
 """
 
 
-def test_t5_runs_in_every_mode(run, measure, write_builder, tmp_path):
-    measure(model=write_builder(SAVES_T5), options={"folder": str(tmp_path / "t5")})
+def test_t5_runs_in_every_mode(run, reference):
+    model = f"hf:{reference('t5')[0]}"
     modes = ["inference", "train", "generate", "load"]
-    session = run(model="hf:./t5", mode=modes, sequence_length=4, new_tokens=2, iterations=1)
+    session = run(model=model, mode=modes, sequence_length=4, new_tokens=2, iterations=1)
     assert [(case.status, case.reason) for case in session.cases] == [("ok", None)] * 4
 
 

@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pytest
 
 from benchtui.preset.catalogue import catalogue
@@ -9,7 +10,11 @@ from benchtui.preset.catalogue import catalogue
 SMALL_TEXT = {"vocab_size": 99, "hidden_size": 32, "num_hidden_layers": 1, "intermediate_size": 64}
 SMALL_BERT = {**SMALL_TEXT, "model_type": "bert", "num_attention_heads": 2}
 SMALL_SEQ2SEQ = {
+    "vocab_size": 99,
+    "pad_token_id": 1,
     "d_model": 32,
+    "encoder_ffn_dim": 32,
+    "decoder_ffn_dim": 32,
     "encoder_layers": 1,
     "decoder_layers": 1,
     "encoder_attention_heads": 2,
@@ -21,7 +26,7 @@ SMALL_WAVE = {
     "conv_dim": [8] * 7,
     "num_conv_pos_embedding_groups": 2,
 }
-LARGE = {"bert-large", "llama-1b"}
+QUICK = {"bert-tiny", "gpt2-tiny", "llama-tiny", "resnet18"}
 
 
 @pytest.fixture
@@ -40,7 +45,7 @@ def codes(case):
 
 @pytest.mark.parametrize(
     "name",
-    [pytest.param(name, marks=[pytest.mark.slow] * (name in LARGE)) for name in catalogue()],
+    [n if n in QUICK else pytest.param(n, marks=pytest.mark.slow) for n in catalogue()],
 )
 def test_catalogue_model_runs_at_its_listed_size(measure, name):
     size = {"image_size": 32} if catalogue()[name].kind == "timm" else {}
@@ -51,7 +56,7 @@ def test_catalogue_model_runs_at_its_listed_size(measure, name):
 
 
 @pytest.mark.parametrize(
-    ("model", "parameters"), [("bert-base", 109_482_240), ("timm:resnet18", 11_176_512)]
+    ("model", "parameters"), [("bert-tiny", 4_385_920), ("timm:resnet18", 11_176_512)]
 )
 def test_head_none_is_the_bare_backbone(measure, model, parameters):
     case = measure(model=model, head="none", sequence_length=4, image_size=32, iterations=1)
@@ -66,7 +71,7 @@ def test_head_none_is_the_bare_backbone(measure, model, parameters):
         ({**SMALL_BERT, "architectures": ["BertForTokenClassification"]}, "sequence_length"),
         ({**SMALL_BERT, "architectures": ["BertForQuestionAnswering"]}, "sequence_length"),
         ({**SMALL_BERT, "model_type": "llama", "dtype": "bfloat16"}, "sequence_length"),
-        ({"model_type": "t5", "d_model": 32, "num_layers": 1, "d_ff": 32}, "sequence_length"),
+        ({"model_type": "t5", "d_model": 32, "num_layers": 1, "vocab_size": 99}, "sequence_length"),
         (
             {
                 **SMALL_SEQ2SEQ,
@@ -75,7 +80,15 @@ def test_head_none_is_the_bare_backbone(measure, model, parameters):
             },
             "sequence_length",
         ),
-        ({**SMALL_SEQ2SEQ, "model_type": "whisper", "max_source_positions": 20}, "sequence_length"),
+        (
+            {
+                **SMALL_SEQ2SEQ,
+                "model_type": "whisper",
+                "max_source_positions": 20,
+                "decoder_start_token_id": 2,
+            },
+            "sequence_length",
+        ),
         ({**SMALL_WAVE, "architectures": ["Wav2Vec2ForCTC"]}, "sequence_length"),
         ({**SMALL_BERT, "model_type": "vit", "image_size": 32}, "image_size"),
         ({"model_type": "resnet", "depths": [1], "hidden_sizes": [16]}, "image_size"),
@@ -83,7 +96,9 @@ def test_head_none_is_the_bare_backbone(measure, model, parameters):
     ids=lambda value: value if isinstance(value, str) else value["model_type"],
 )
 def test_each_kind_of_model_trains_with_its_own_loss(measure, folder_model, config, kept):
-    case = measure(model=folder_model(config), mode="train", batch_size=2, sequence_length=16)
+    case = measure(
+        model=folder_model(config), mode="train", batch_size=2, sequence_length=16, iterations=1
+    )
     assert case.status == "ok", case.log
     assert not codes(case) & {"generic_loss", "non_finite"}
     assert {"sequence_length", "image_size"} & set(case.config) == {kept}
@@ -119,7 +134,8 @@ def test_options_override_the_config(run):
         ({"model": "bert-tiny", "options": {"dtype": "float16"}}, "failed", "Set precision"),
         ({"model": "bert-tiny", "sequence_length": 513}, "unsupported", "512 positions"),
         ({"model": "longformer", "sequence_length": 4097}, "unsupported", "4096 positions"),
-        ({"model": "bert-tiny", "attention": "no-such"}, "unsupported", "no-such"),
+        ({"model": "bert-tiny", "attention": "no-such"}, "unsupported", "cannot use no-such"),
+        ({"model": "longformer", "attention": "sdpa"}, "unsupported", "cannot use sdpa"),
         ({"model": "timm:resnet19"}, "failed", "Did you mean resnet1"),
         ({"model": "timm:resnet18", "options": {"depth": 3}}, "failed", "depth"),
     ],
@@ -136,6 +152,19 @@ def test_a_model_that_cannot_be_built_says_why_without_a_traceback(measure, keys
 def test_attention_is_what_the_model_reports(measure, model, attention):
     case = measure(model=model, attention=attention, sequence_length=4, image_size=32)
     assert (case.status, case.config["attention"]) == ("ok", attention)
+
+
+def test_another_error_that_mentions_attention_is_not_blamed_on_that_axis(measure):
+    case = measure(model="bert-tiny", attention="eager", options={"num_attention_heads": 3})
+    assert case.status == "failed"
+    assert "attention heads" in case.reason
+    assert "cannot use" not in case.reason
+
+
+def test_a_model_with_no_attention_loads_more_than_once(measure, reference):
+    case = measure(model=f"hf:{reference('resnet')[0]}", mode="load", iterations=2)
+    assert case.status == "ok", case.reason
+    assert "attention" not in case.config
 
 
 def test_remote_code_runs_only_when_trusted(measure, folder_model, tmp_path):
@@ -161,32 +190,32 @@ def test_remote_code_runs_only_when_trusted(measure, folder_model, tmp_path):
 
 
 @pytest.mark.hub
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "parameters"),
-    [("hf:google-t5/t5-small", 60_506_624), ("hf:timm/resnet18.a1_in1k", 11_689_512)],
+    [
+        ("hf:google-t5/t5-small", 60_506_624),
+        ("hf:timm/resnet18.a1_in1k", 11_689_512),
+    ],
 )
 def test_hub_model_trains_from_its_config(measure, model, parameters):
     case = measure(model=model, mode="train", sequence_length=4, image_size=64, iterations=1)
     assert (case.status, case.parameters) == ("ok", parameters), case.log
 
 
-def test_quick_random_weights_are_still_realistic(measure, write_builder):
-    source = """
-        import timm, torch
-        from benchtui.worker.pytorch.random_weights import TiledRandomFill, open_residual_branches
+def test_quick_random_weights_are_still_realistic(in_worker):
+    probe = "torch_backend.torch_probes:random_weights"
+    weight, was_closed, is_open = in_worker("torch", probe, source="timm")
+    assert len(np.unique(weight)) <= 32_749
+    # Four standard errors, for one block of that many draws.
+    assert (weight.std(), weight.mean()) == pytest.approx((0.02, 0), abs=4.5e-4)
+    assert np.abs(weight).min() > np.finfo("float32").tiny
+    assert np.linalg.matrix_rank(weight) == 200
+    assert was_closed
+    assert is_open
 
-        def build():
-            with TiledRandomFill():
-                weight = torch.nn.init.normal_(torch.full((1500, 768), torch.nan), std=0.02)
-                resnet = timm.create_model("resnet10t")
-            # Four standard errors, for one block of 32,749 draws.
-            assert abs(weight.std() - 0.02) < 3.2e-4 and abs(weight.mean()) < 4.5e-4
-            assert weight.abs().min() > torch.finfo().tiny
-            assert torch.linalg.matrix_rank(weight) == 768
-            assert not resnet.layer1[0].bn2.weight.any()
-            open_residual_branches(resnet)
-            assert all(p.all() for name, p in resnet.named_parameters() if name.endswith("weight"))
-            return int, ()
-    """
-    case = measure(model=write_builder(source))
-    assert case.status == "ok", case.log
+
+def test_inputs_are_reached_in_any_container_that_torch_knows(in_worker):
+    found = in_worker("torch", "torch_backend.torch_probes:doubled_in_containers")
+    assert found.startswith("[2, {'x': (2, None, 's')}, Pair(a=2, b=3), OrderedDict(")
+    assert "tensor" not in found

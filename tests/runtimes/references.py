@@ -1,13 +1,10 @@
-"""Saves small PyTorch models with their outputs, for TensorFlow's to be compared with.
-
-Run as a script: `tf_references.py FOLDER NAME...`.
-"""
+"""Saves small PyTorch models with their outputs, for other runtimes' to be compared with."""
 
 import json
-import sys
-from pathlib import Path
 
 import numpy as np
+
+from benchtui.spec.tasks import TASKS
 
 NEW_TOKENS = 5
 _BERT = {
@@ -73,6 +70,7 @@ MODELS = {
     "bart": ("BartForConditionalGeneration", _BART),
     "vit": ("ViTForImageClassification", _VIT),
     "vit-bare": ("ViTModel", _VIT),
+    "resnet": ("ResNetForImageClassification", {"depths": [1], "hidden_sizes": [8]}),
 }
 TIMM_MODELS = (
     "resnet18",
@@ -81,7 +79,8 @@ TIMM_MODELS = (
     "mobilenetv3_large_100",
     "mobilenetv3_small_100",
 )
-SEGMENTS = [2, 4]
+LENGTH = 6
+CHOICES = TASKS["race"].at_length(LENGTH)
 
 
 def save_transformers(name, folder):
@@ -97,13 +96,13 @@ def save_transformers(name, folder):
     model.save_pretrained(folder)
 
     facts = {"parameters": sum(p.numel() for p in model.parameters())}
-    if name.startswith("vit"):
+    if model.main_input_name == "pixel_values":
         images = torch.randn(2, 3, 32, 32)
         return {**facts, "given": images.permute(0, 2, 3, 1), "output": _flat(model(images))}
-    ids = torch.randint(3, 50, (2, sum(SEGMENTS)))
+    ids = torch.randint(3, 50, (CHOICES.labels if name == "bert-choices" else 2, LENGTH))
     batch = {"input_ids": ids}
     if name == "bert-choices":
-        types = (torch.arange(sum(SEGMENTS)) >= SEGMENTS[0]).long().expand_as(ids)
+        types = (torch.arange(LENGTH) >= CHOICES.segments[0]).long().expand_as(ids)
         batch = {"input_ids": ids[None], "token_type_ids": types[None]}
     if model.config.is_encoder_decoder:
         batch["decoder_input_ids"] = ids
@@ -124,7 +123,7 @@ def save_timm(name, folder):
     images = torch.randn(2, 3, 64, 64)
     for _ in range(20):
         model(images)  # so that each BatchNorm has statistics of its own
-    folder.mkdir()
+    folder.mkdir(parents=True)
     safetensors.torch.save_model(model, folder / "model.safetensors")
     (folder / "config.json").write_text(json.dumps({"architecture": name}))
     return {
@@ -155,15 +154,11 @@ def _flat(output):
     return torch.cat([output[key].flatten() for key in keys if key in output])
 
 
-def main(root, *names):
+def save(name, folder):
+    """Run in a torch worker."""
     import torch
 
     torch.set_grad_enabled(False)
-    for name in names:
-        torch.manual_seed(0)
-        save = save_timm if name in TIMM_MODELS else save_transformers
-        np.savez(Path(root, f"{name}.npz"), **save(name, Path(root, name)))
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+    torch.manual_seed(0)
+    facts = (save_timm if name in TIMM_MODELS else save_transformers)(name, folder)
+    np.savez(folder / "expected.npz", **facts)

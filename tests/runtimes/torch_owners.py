@@ -1,0 +1,19 @@
+"""For each `Attribute` in the torch runtime's internals, how to get an object that must have it."""
+
+import torch
+import transformers
+
+from benchtui.worker.runtimes.torch import torch_internals
+
+
+def owners():
+    return {
+        "SUPPRESS_ERRORS": torch_internals.COMPILER_CONFIG.get,
+        "NODE_NUMBER": lambda: torch.ones(1, requires_grad=True).sum().grad_fn,
+        "OPERATOR_SCHEMA": lambda: torch.ops.aten.mm.default,
+        **dict.fromkeys(("SPARSE_VALUES", "SPARSE_INDICES"), torch.eye(2).to_sparse),
+        "PARAMETER_TABLE": torch.nn.Module,
+        "FROM_CONFIG": lambda: transformers.PreTrainedModel,
+        "ATTENTION_IN_USE": transformers.PretrainedConfig,
+        "HAS_STANDARD_CACHE": lambda: transformers.GenerationMixin,
+    }

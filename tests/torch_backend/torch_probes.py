@@ -1,0 +1,46 @@
+"""What these tests run inside a torch worker."""
+
+import collections
+
+import torch
+
+from benchtui.worker.runtimes.torch.model import map_tensors
+from benchtui.worker.runtimes.torch.sources.mapped_weights import file_mappings, read_into_memory
+from benchtui.worker.runtimes.torch.sources.random_weights import (
+    open_residual_branches,
+    tiled_random_fill,
+)
+
+
+def mapped_weights(folder):
+    """How many are views of a file before and after they are read, and whether they are equal."""
+    import transformers
+
+    model = transformers.AutoModel.from_pretrained(folder)
+
+    def mapped():
+        spans = file_mappings()
+        return sum(p.data_ptr() in span for p in model.parameters() for span in spans)
+
+    before, total = mapped(), sum(p.sum() for p in model.parameters())
+    read_into_memory(model)
+    return before, mapped(), bool(total == sum(p.sum() for p in model.parameters()))
+
+
+def random_weights():
+    import timm
+
+    with tiled_random_fill():
+        weight = torch.nn.init.normal_(torch.full((500, 200), torch.nan), std=0.02)
+        resnet = timm.create_model("resnet10t")
+    was_closed = not resnet.layer1[0].bn2.weight.any()
+    open_residual_branches(resnet)
+    is_open = all(p.all() for name, p in resnet.named_parameters() if name.endswith("weight"))
+    return weight.numpy(), was_closed, is_open
+
+
+def doubled_in_containers():
+    """The text of some nested inputs, once each tensor is a number twice its own."""
+    one, pair = torch.ones(()), collections.namedtuple("Pair", "a b")
+    inputs = [one, {"x": (one, None, "s")}, pair(one, 3), collections.OrderedDict(k=one), range(2)]
+    return repr(map_tensors(lambda tensor: 2 * int(tensor), inputs))
