@@ -34,7 +34,9 @@ from benchtui.spec.warnings import Notice
 from benchtui_tui.textual_internals import painted_lines
 
 SNAPSHOTS = Path(__file__).with_name("snapshots")
-both_sizes = pytest.mark.parametrize("size", [SMALL, LARGE], ids=["80x24", "200x50"])
+both_sizes = pytest.mark.parametrize(
+    "size", [SMALL, pytest.param(LARGE, marks=pytest.mark.slow)], ids=["80x24", "200x50"]
+)
 
 
 async def check(pilot, name):
@@ -193,12 +195,12 @@ async def test_every_word_stands_out_from_the_first_frame_and_after_a_change_of_
                 assert unreadable(pilot) == [], (theme, screen)
 
 
-async def test_any_size_of_terminal_is_survived(session):
+@pytest.mark.parametrize("size", [(12, 5), pytest.param((50, 14), marks=pytest.mark.slow)], ids=str)
+async def test_any_size_of_terminal_is_survived(session, size):
     async with opened_session(session) as pilot:
-        for size in ((12, 5), (50, 14)):
-            await pilot.resize_terminal(*size)
-            for key in ("3", "p", "p", "p", "1", "tab", "enter", "4"):
-                await press(pilot, key)  # one by one, so that each is painted
+        await pilot.resize_terminal(*size)
+        for key in ("3", "p", "p", "p", "1", "tab", "enter", "4"):
+            await press(pilot, key)  # one by one, so that each is painted
         await pilot.resize_terminal(*SMALL)
         await press(pilot, "3")
         await see(pilot, "12.0 ms", "Summary")

@@ -15,7 +15,6 @@ from app_doubles import (
     press,
     see,
     settled,
-    until,
 )
 
 from benchtui.results.session.case import Imported
@@ -102,14 +101,17 @@ async def test_a_session_is_exported_and_nothing_is_replaced_unasked(sweep):
     assert len(list(csv.DictReader(Path("out/rows.csv").read_text().splitlines()))) == 6
 
 
-@pytest.mark.parametrize(("key", "batches"), [("r", [1, 4, 16] * 2), ("R", [4])])
-async def test_a_session_or_one_case_is_run_again(sweep, key, batches):
+async def test_a_session_or_one_case_is_run_again(sweep):
     engine = ScriptedEngine()
     async with opened_session(sweep, engine=engine) as pilot:
-        await press(pilot, "down", key)
-        await until(lambda: engine.session)
-    assert [case.config["batch_size"] for case in engine.session.cases] == batches
-    assert engine.path.name != "saved.json"
+        for keys, batches in ((["r"], [1, 4, 16] * 2), (["down", "R"], [4])):
+            await press(pilot, *keys)
+            await see(pilot, "Starting the engine")
+            assert [case.config["batch_size"] for case in engine.session.cases] == batches
+            assert engine.path.name != "saved.json"
+            engine.begin()
+            engine.finish()
+            await see(pilot, "Summary")
 
 
 async def test_long_names_and_many_axes_leave_room_for_the_median(make_preset):

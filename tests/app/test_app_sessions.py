@@ -80,17 +80,18 @@ async def test_an_unreadable_file_is_a_row_and_deleting_asks_first(save):
     assert good.exists() and not cut.exists()
 
 
-@pytest.mark.parametrize(("key", "retry"), [("c", False), ("f", True)])
-async def test_a_stopped_session_is_resumed_into_its_own_file(save, key, retry):
+async def test_a_stopped_session_is_resumed_into_its_own_file(save):
     path, engine = save("cut", 1, FAILED, state="interrupted"), ScriptedEngine()
     async with workbench(engine=engine) as pilot:
-        await press(pilot, "4")
-        await see(pilot, "1 of 2, stopped", "c continue")
-        await press(pilot, key)
-        await until(lambda: engine.session)
-        engine.begin()
-        await see(pilot, "running 1/2", "It broke.")
-    assert (engine.path, engine.preset, engine.request.retry) == (path, None, retry)
+        for key, retry in (("c", False), ("f", True)):
+            await press(pilot, "4")
+            await see(pilot, "1 of 2, stopped", "c continue")
+            await press(pilot, key)
+            engine.begin()
+            await see(pilot, "running 1/2", "It broke.")
+            assert (engine.path, engine.preset, engine.request.retry) == (path, None, retry)
+            await press(pilot, "4")
+            engine.finish("interrupted")
 
 
 async def test_looking_at_a_session_runs_none_of_its_code_and_repeating_starts_a_run(make_preset):
