@@ -89,9 +89,9 @@ def test_every_runtime_and_mode_is_under_contract():
 
 
 @each(lambda runtime: [m for m in runtime.values("mode") if m in ("inference", "train")])
-def test_the_model_sees_its_mode_batch_and_threads(spy, value):
-    case = spy(mode=value, batch_size=4, threads=3, execution="auto")
-    assert seen(case, "training", "batch", "threads") == (value == "train", 4, 3)
+def test_the_model_sees_its_mode_batch_threads_and_seed(spy, value):
+    case = spy(mode=value, batch_size=4, threads=3, seed=2, execution="auto")
+    assert seen(case, "training", "batch", "threads", "seed") == (value == "train", 4, 3, 2)
     assert case.throughput.samples_per_s == pytest.approx(4 / case.latency.median_s)
     assert case.parameters == 2
 
@@ -225,12 +225,6 @@ def test_auto_is_the_first_device_and_an_absent_one_is_never_the_cpu(run, device
         assert "doctor" in case.hint
 
 
-@each()
-def test_the_seed_chooses_what_a_builder_draws(spy):
-    first, again, other = (seen(spy(seed=seed), "drawn") for seed in (1, 1, 2))
-    assert first == again != other
-
-
 @each(lambda _: ["tensor", "tuple", "dict"])
 def test_a_builders_inputs_are_a_tensor_a_tuple_or_a_dict(net, framework, value):
     case = net("given", options={"form": value}, execution=plainest(RUNTIMES[framework]))
@@ -285,6 +279,7 @@ def test_an_output_check_gives_both_sides_the_same_weights_and_inputs(run, frame
     _, doubled = run(
         model=ENTRIES[framework].net("perceptron"),
         framework=framework,
+        execution=plainest(RUNTIMES[framework]),
         batch_size=4,
         options=[{"seed": 1}, {"seed": 2, "scale": 2}],
         compare={"axis": "options", "max_time": 0.01},

@@ -2,7 +2,6 @@
 
 import ast
 import re
-from importlib import metadata
 from pathlib import Path
 
 import pytest
@@ -128,7 +127,7 @@ def test_a_profile_that_lost_a_private_part_leaves_the_time(
     case = measure(model=model, framework=framework, profile={"flops": True})
     assert (case.status, case.flops) == ("ok", None)
     (message,) = (warning.message for warning in case.warnings if warning.code == "profile_failed")
-    assert f"{framework} {metadata.version(framework).partition('+')[0]}" in message
+    assert f"{framework} {case.versions[framework]}" in message
     assert move.rpartition(".")[2] in message
     assert "pip install" in message
 

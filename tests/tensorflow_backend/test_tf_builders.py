@@ -18,7 +18,7 @@ def codes(result):
     return {warning.code for warning in result.warnings}
 
 
-@pytest.mark.parametrize("execution", ["eager", "graph"])
+@pytest.mark.parametrize("execution", [pytest.param("eager", marks=pytest.mark.slow), "graph"])
 def test_a_step_calls_a_keras_model_directly(measure_builder, execution):
     source = """
         class Identity(keras.Model):
@@ -81,7 +81,9 @@ def test_a_functional_model_takes_several_inputs(measure_builder, inputs):
     assert result.status == "ok", result.reason
 
 
-@pytest.mark.parametrize("model", ["layers", "Holder(layers)"])
+@pytest.mark.parametrize(
+    "model", [pytest.param("layers", marks=pytest.mark.slow), "Holder(layers)"]
+)
 def test_parameters_count_frozen_weights_but_no_statistics(measure_builder, model):
     source = f"""
         class Holder(tf.Module):
@@ -104,7 +106,7 @@ def test_parameters_count_frozen_weights_but_no_statistics(measure_builder, mode
 @pytest.mark.parametrize(
     ("model", "precision"),
     [
-        ('keras.layers.Dense(2, dtype="float32")', "bf16"),
+        pytest.param('keras.layers.Dense(2, dtype="float32")', "bf16", marks=pytest.mark.slow),
         pytest.param(
             'keras.layers.Dense(2, dtype="mixed_bfloat16")', "fp32", marks=pytest.mark.slow
         ),

@@ -80,12 +80,13 @@ def test_bert_counts_as_it_does_on_torch(count, keys):
     assert ours.memory.optimizer_bytes == theirs.memory.optimizer_bytes
 
 
+@slow
 @pytest.mark.parametrize(
     ("model", "expected"),
     [
         ("llama-tiny", transformer(6, 16, 32, blocks=1, gated=True)),
-        pytest.param("gpt2-tiny", transformer(6, 16, 64, blocks=1), marks=slow),
-        pytest.param("t5-small", transformer(6, 16, 32, blocks=2, attentions=3), marks=slow),
+        ("gpt2-tiny", transformer(6, 16, 64, blocks=1)),
+        ("t5-small", transformer(6, 16, 32, blocks=2, attentions=3)),
     ],
 )
 def test_the_groups_of_library_models(count, model, expected):

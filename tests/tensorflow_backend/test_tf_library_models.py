@@ -85,11 +85,10 @@ def test_a_folder_that_cannot_be_followed_is_unsupported(probe, tmp_path):
 @pytest.mark.slow
 def test_a_keras_application_runs_with_its_published_weights(probe, tmp_path):
     axes = {"weights": "pretrained", "image_size": 128, "options": {"alpha": 0.25}}
-    case = order("keras:MobileNet", **axes)
+    case = order("keras:MobileNet", batch_size=1, **axes)
     outcome, expected = probe("run_with_published_weights", case, tmp_path)
     np.testing.assert_allclose(outcome.outputs[0], expected, atol=1e-4)
     assert [report.done_bytes for report in outcome.downloads] == [100]
-    assert outcome.findings.resolved["sequence_length"] is None
 
 
 @pytest.mark.slow

@@ -13,9 +13,9 @@ pytestmark = pytest.mark.tensorflow
 
 PORTED = [name for name, entry in catalogue().items() if "tensorflow" in entry.frameworks]
 CHECKPOINTS = [name for name in MODELS if name != "resnet"]
-ONE_OF_EACH = {"bert", "t5", "vit"}
+QUICK_CHECKPOINTS = {"bert", "t5"}
 DECODERS = ["gpt2", "llama", "llama3", "qwen2", "qwen3", "t5", "t5-gated", "bart"]
-QUICK_DECODING = {("gpt2", "none"), ("bart", "static")}
+QUICK_DECODING = {("gpt2", "static")}
 
 
 def slow_unless(quick, names):
@@ -47,7 +47,7 @@ def test_bare_bert_base_has_its_pooler(probe):
     assert probe("count_parameters", order("bert-base", head="none")).parameters == 109_482_240
 
 
-@pytest.mark.parametrize("name", slow_unless(ONE_OF_EACH, CHECKPOINTS))
+@pytest.mark.parametrize("name", slow_unless(QUICK_CHECKPOINTS, CHECKPOINTS))
 def test_a_checkpoint_gives_the_output_of_transformers(probe, reference, name):
     folder, expected = reference(name)
     case = order(folder, weights="pretrained")

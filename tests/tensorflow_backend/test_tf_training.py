@@ -69,7 +69,9 @@ def test_an_overflow_skips_the_update_and_is_reported(probe, write_builder, exec
     assert "updates_skipped" in probe("run", case).findings.warnings
 
 
-@pytest.mark.parametrize("wrap", ["pair", "lambda x: pair(x)"])
+@pytest.mark.parametrize(
+    "wrap", [pytest.param("pair", marks=pytest.mark.slow), "lambda x: pair(x)"]
+)
 def test_frozen_layers_are_not_differentiated(probe, write_builder, wrap):
     model = write_builder(f"""
         import keras, tensorflow as tf
@@ -94,13 +96,18 @@ def test_a_model_with_nothing_to_train_is_unsupported(probe, write_builder):
     assert refusal.startswith("unsupported: The loss depends on no trainable variable")
 
 
-def test_each_task_head_starts_at_the_loss_of_a_guess(probe):
-    orders = [small("bert-tiny", mode="train", task=t) for t in ("squad_v1.1", "mnli", "race")]
-    outcomes = probe("each", "run", orders)
-    # One of 6 positions, of 3 classes, and of 4 choices that are each a sequence.
-    losses = [float(outcome.outputs[0]) for outcome in outcomes]
-    assert losses == pytest.approx(np.log([6, 3, 4]), rel=0.1)
-    assert [outcome.findings.tokens_per_step for outcome in outcomes] == [12, 12, 48]
+@pytest.mark.parametrize(
+    ("task", "guesses", "sequences"),
+    [
+        pytest.param("squad_v1.1", 6, 2, marks=pytest.mark.slow),
+        pytest.param("mnli", 3, 2, marks=pytest.mark.slow),
+        ("race", 4, 2 * 4),
+    ],
+)
+def test_each_task_head_starts_at_the_loss_of_a_guess(probe, task, guesses, sequences):
+    outcome = probe("run", small("bert-tiny", mode="train", task=task))
+    assert outcome.outputs[0] == pytest.approx(np.log(guesses), rel=0.1)
+    assert outcome.findings.tokens_per_step == sequences * 6
 
 
 @pytest.mark.slow

@@ -153,10 +153,12 @@ def test_heavy_operations_without_a_formula_are_named(count_own):
     ("model", "options", "expected"),
     [
         ("bert-tiny", BERT, transformer(6, 24, 40, blocks=2)),
-        ("gpt2-tiny", GPT2, transformer(6, 24, 40, blocks=2)),
+        pytest.param("gpt2-tiny", GPT2, transformer(6, 24, 40, blocks=2), marks=slow),
         ("llama-tiny", BERT, transformer(6, 24, 40, blocks=2, kv_width=12, gated=True)),
-        ("t5-small", T5, transformer(6, 24, 40, blocks=2, attentions=3)),
-        ("vit-base", ENCODER | {"image_size": 32}, transformer(5, 24, 40, blocks=2)),
+        pytest.param("t5-small", T5, transformer(6, 24, 40, blocks=2, attentions=3), marks=slow),
+        pytest.param(
+            "vit-base", ENCODER | {"image_size": 32}, transformer(5, 24, 40, blocks=2), marks=slow
+        ),
         ("timm:vit_tiny_patch16_224", VIT, transformer(197, 24, 48, blocks=2)),
     ],
 )

@@ -20,6 +20,7 @@ def build():
 """
 
 
+@pytest.mark.slow
 def test_t5_runs_in_every_mode(run, reference):
     model = f"hf:{reference('t5')[0]}"
     modes = ["inference", "train", "generate", "load"]

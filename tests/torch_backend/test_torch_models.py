@@ -67,9 +67,21 @@ def test_head_none_is_the_bare_backbone(measure, model, parameters):
     ("config", "kept"),
     [
         (SMALL_BERT, "sequence_length"),
-        ({**SMALL_BERT, "architectures": ["BertForSequenceClassification"]}, "sequence_length"),
-        ({**SMALL_BERT, "architectures": ["BertForTokenClassification"]}, "sequence_length"),
-        ({**SMALL_BERT, "architectures": ["BertForQuestionAnswering"]}, "sequence_length"),
+        pytest.param(
+            {**SMALL_BERT, "architectures": ["BertForSequenceClassification"]},
+            "sequence_length",
+            marks=pytest.mark.slow,
+        ),
+        pytest.param(
+            {**SMALL_BERT, "architectures": ["BertForTokenClassification"]},
+            "sequence_length",
+            marks=pytest.mark.slow,
+        ),
+        pytest.param(
+            {**SMALL_BERT, "architectures": ["BertForQuestionAnswering"]},
+            "sequence_length",
+            marks=pytest.mark.slow,
+        ),
         ({**SMALL_BERT, "model_type": "llama", "dtype": "bfloat16"}, "sequence_length"),
         ({"model_type": "t5", "d_model": 32, "num_layers": 1, "vocab_size": 99}, "sequence_length"),
         (
@@ -147,7 +159,7 @@ def test_a_model_that_cannot_be_built_says_why_without_a_traceback(measure, keys
     assert "Traceback" not in (case.log or "")
 
 
-@pytest.mark.parametrize("attention", ["eager", "sdpa"])
+@pytest.mark.parametrize("attention", ["eager", pytest.param("sdpa", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("model", ["bert-tiny", "timm:test_vit"])
 def test_attention_is_what_the_model_reports(measure, model, attention):
     case = measure(model=model, attention=attention, sequence_length=4, image_size=32)

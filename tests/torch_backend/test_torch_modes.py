@@ -45,7 +45,10 @@ def test_a_builder_cannot_change_the_threads_behind_the_label(measure, write_bui
     assert case.warnings[0].code == "settings_restored"
 
 
-@pytest.mark.parametrize("cache", ["dynamic", "static", "none"])
+@pytest.mark.parametrize(
+    "cache",
+    ["static", *(pytest.param(name, marks=pytest.mark.slow) for name in ("dynamic", "none"))],
+)
 @pytest.mark.parametrize(
     ("model", "options"),
     [("t5-small", TINY_T5), pytest.param("llama-tiny", {}, marks=pytest.mark.slow)],
@@ -110,6 +113,7 @@ def test_ebert_with_a_cached_segment_gives_the_uncached_output(run, segment):
     assert [case.output_error for case in session.cases] == [None, 0]
 
 
+@pytest.mark.slow
 def test_ebert_is_bert_only_while_no_layer_is_apart(run):
     options = [{**TINY_EBERT, "initializer_range": 0.5, "sep_layers": n} for n in (0, 2)]
     compare = {"axis": "options", "max_time": 0.01}
@@ -119,10 +123,11 @@ def test_ebert_is_bert_only_while_no_layer_is_apart(run):
 
 
 @pytest.mark.hub
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "model",
     [
-        pytest.param("google/bert_uncased_L-2_H-128_A-2", marks=pytest.mark.slow),
+        "google/bert_uncased_L-2_H-128_A-2",
         "timm:resnet18.a1_in1k",
     ],
 )

@@ -9,12 +9,12 @@ import tensorflow as tf
 
 
 def spy(batch_size, loss="loss_fn"):
-    drawn = float(tf.random.uniform(()))
+    seed = _seed()
 
     class Spy(keras.layers.Dense):
         def call(self, x, training=None):
             out = super().call(x)
-            _report(self, x, out, training, drawn)
+            _report(self, x, out, training, seed)
             return {"logits": out, "loss": 2 * tf.reduce_sum(out)} if loss == "own" else out
 
     model = Spy(1, use_bias=False, kernel_initializer="zeros")
@@ -57,6 +57,16 @@ def non_finite():
     return tf.math.log, tf.zeros(2)
 
 
+def _seed():
+    """TensorFlow cannot be asked for it, but the same seed gives the same first draw."""
+    drawn = tf.random.uniform(())
+    for seed in range(3):
+        keras.utils.set_random_seed(seed)
+        if tf.random.uniform(()) == drawn:
+            return seed
+    return None
+
+
 def _execution(x):
     if tf.executing_eagerly():
         return "eager"
@@ -66,7 +76,7 @@ def _execution(x):
 
 
 @tf.autograph.experimental.do_not_convert
-def _report(layer, x, out, training, drawn):
+def _report(layer, x, out, training, seed):
     threading = tf.config.threading
     operations = threading.get_inter_op_parallelism_threads()
     seen = {
@@ -77,7 +87,7 @@ def _report(layer, x, out, training, drawn):
         "computed": out.dtype.name,
         "threads": operations * threading.get_intra_op_parallelism_threads(),
         "tf32": tf.config.experimental.tensor_float_32_execution_enabled(),
-        "drawn": drawn,
+        "seed": seed,
         "weights": list(map(float, layer.kernel.numpy().flat)) if tf.executing_eagerly() else None,
     }
     print(json.dumps(seen))

@@ -11,7 +11,7 @@ def spy(batch_size, execution, loss="loss_fn"):
 
     Its loss is 3 times the output's sum by `loss_fn`, 2 times by its `own`, or left to the `mean`.
     """
-    modes, drawn = [], torch.rand(()).item()
+    modes, seed = [], torch.initial_seed()
     report = _report
     if execution.startswith("compile"):
         report, compile_ = torch.compiler.disable(_report), torch.compile
@@ -20,7 +20,7 @@ def spy(batch_size, execution, loss="loss_fn"):
     class Spy(torch.nn.Linear):
         def forward(self, x):
             out = super().forward(x)
-            report(self, out, _execution(modes), drawn)
+            report(self, out, _execution(modes), seed)
             return {"logits": out, "loss": 2 * out.sum()} if loss == "own" else out
 
     model, rows = Spy(2, 1, bias=False), torch.tensor([[0.5, 0.25]] * batch_size)
@@ -69,14 +69,14 @@ def non_finite():
 
 
 def _execution(compile_modes):
+    if torch.compiler.is_dynamo_compiling():
+        return f"compile-{compile_modes[0]}".removesuffix("-default")
     if torch.compiler.is_exporting():
         return "export"
-    if torch.compiler.is_compiling():
-        return f"compile-{compile_modes[0]}".removesuffix("-default")
     return "torchscript" if hasattr(torch.jit, "is_tracing") and torch.jit.is_tracing() else "eager"
 
 
-def _report(layer, out, execution, drawn):
+def _report(layer, out, execution, seed):
     assert layer.training == torch.is_grad_enabled()
     seen = {
         "execution": execution,
@@ -86,7 +86,7 @@ def _report(layer, out, execution, drawn):
         "computed": str(out.dtype).removeprefix("torch."),
         "threads": torch.get_num_threads(),
         "tf32": torch.backends.cudnn.allow_tf32,
-        "drawn": drawn,
+        "seed": seed,
         "weights": layer.weight[0].tolist() if execution == "eager" else None,
     }
     print(json.dumps(seen))
