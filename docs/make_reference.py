@@ -1,4 +1,4 @@
-"""Writes reference.md from the declarations of axes, tables and warnings. `make reference` runs it."""
+"""Writes reference.md from the declarations in the engine. `make reference` runs it."""
 
 from collections.abc import Iterator
 from dataclasses import fields

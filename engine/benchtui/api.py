@@ -13,7 +13,6 @@ from benchtui.errors import InputError, SaveError
 from benchtui.measuring.control import Control
 from benchtui.opening import open_preset
 from benchtui.preset.cases import planned_cases
-from benchtui.preset.files import user_path
 from benchtui.preset.mistakes import BadValue
 from benchtui.preset.problems import Problems
 from benchtui.preset.schema import Compare, Preset
@@ -23,6 +22,7 @@ from benchtui.results.comparison.matching import SessionComparison, compare_sess
 from benchtui.results.session import store
 from benchtui.results.session.model import Session
 from benchtui.spec.kinds import Fraction
+from benchtui.user_files import user_path
 
 if TYPE_CHECKING:
     from benchtui.measuring.events import Event, Listener

@@ -10,19 +10,6 @@ from benchtui.measuring.control import Control
 from benchtui.measuring.runner import resume_session
 
 
-@pytest.mark.parametrize(
-    "inputs", ["torch.ones(2)", "(torch.ones(2), 3)", "{'x': torch.ones(2), 'scale': 3}"]
-)
-def test_inputs_are_a_tensor_a_tuple_or_a_dict(measure, write_builder, inputs):
-    source = f"""
-        import torch
-        def step(x, scale=3):
-            assert x.shape == (2,) and scale == 3
-        def build(): return step, {inputs}
-    """
-    assert measure(model=write_builder(source)).status == "ok"
-
-
 def test_it_gets_the_axes_and_options_that_it_names(measure, write_builder):
     source = """
         def build(sequence_length, mode, device, width, depth=5, image_size=48):
@@ -41,30 +28,6 @@ def test_it_is_not_labelled_with_a_batch_size_that_it_cannot_see(run, write_buil
     one, eight = run(model=model, batch_size=[1, 8], sequence_length=[4, 5]).cases[:2]
     assert (one.status, eight.status) == ("ok", "unsupported")
     assert not {"batch_size", "sequence_length"} & set(one.config)
-
-
-@pytest.mark.parametrize(
-    ("output", "loss_fn", "gradient"),
-    [
-        ("out", "", 0.25),
-        ("{'logits': out, 'loss': 2 * out.sum()}", "", 2.0),
-        ("out", ", lambda out: 3 * out.sum()", 3.0),
-    ],
-)
-def test_training_uses_the_loss_fn_then_the_loss_then_the_mean(
-    measure, write_builder, output, loss_fn, gradient
-):
-    source = f"""
-        import torch
-        weight = torch.ones(4, requires_grad=True)
-        weight.register_post_accumulate_grad_hook(lambda w: print(w.grad[0].item()))
-        def step(x):
-            out = weight * x
-            return {output}
-        def build(): return step, torch.ones(4){loss_fn}
-    """
-    case = measure(model=write_builder(source), mode="train")
-    assert case.log.split() == [str(gradient)] * 4
 
 
 def test_its_file_can_import_neighbours_with_any_name(measure, tmp_path):

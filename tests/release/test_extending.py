@@ -26,12 +26,14 @@ resolved = {"attention": "sdpa"}
 machine = ScriptedMachine(lambda _: Script(resolved=resolved))
 for name in sys.argv[1:]:
     before = benchtui.load(name)
-    resumed, new = resume_session(Path(name), machine=machine), run_preset(open_preset(name), machine=machine)
+    resumed = resume_session(Path(name), machine=machine)
+    new = run_preset(open_preset(name), machine=machine)
     assert all(case.config["repeats"] == 1 for case in new.cases)
-    assert resumed.state == "complete" and all(c in resumed.cases for c in before.cases if c.latency)
+    assert resumed.state == "complete"
+    assert all(c in resumed.cases for c in before.cases if c.latency)
     for old in (before, resumed):
-        found = benchtui.compare(old, new)
-        assert [(m.baseline.id, m.candidate.id) for m in found.matches] == [(c.id, c.id) for c in old.cases]
+        found = [(m.baseline.id, m.candidate.id) for m in benchtui.compare(old, new).matches]
+        assert found == [(c.id, c.id) for c in old.cases]
     if name == "finished.json":
         assert [c.baseline for c in benchtui.compare("imported.json", new).comparisons] == ["1"]
 """
@@ -73,7 +75,8 @@ def test_the_schema_and_the_app_have_both(extended):
 import json
 from benchtui.preset.json_schema import preset_schema
 from benchtui_tui.fields import FIELDS
-print(json.dumps([list(preset_schema()["properties"]["matrix"]["properties"]), list(FIELDS), FIELDS["framework"].choices]))
+axes = preset_schema()["properties"]["matrix"]["properties"]
+print(json.dumps([list(axes), list(FIELDS), FIELDS["framework"].choices]))
 """
     in_schema, in_form, frameworks = json.loads(extended.python("-c", shown).stdout)
     assert "repeats" in in_schema and "repeats" in in_form and "toy" in frameworks

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import psutil
+import pytest
 from slurm_cluster import wait_for
 
 OWNER = """

@@ -8,12 +8,12 @@ from benchtui import api
 from benchtui.cli.consoles import format_of, results_console, write_result
 from benchtui.cli.exit_codes import Exit
 from benchtui.errors import InputError
-from benchtui.preset.files import user_path
 from benchtui.preset.mistakes import BadValue
 from benchtui.preset.schema import Compare
 from benchtui.preset.values import parse
 from benchtui.results.comparison.matching import SessionComparison
 from benchtui.spec.kinds import Fraction
+from benchtui.user_files import user_path
 from benchtui.view.export.changes import FORMATS
 from benchtui.view.export.files import EXPORTS, write_files
 from benchtui.view.terminal.changes import changes_report

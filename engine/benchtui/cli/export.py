@@ -4,7 +4,7 @@ import click
 
 from benchtui import api
 from benchtui.cli.consoles import format_of
-from benchtui.preset.files import user_path
+from benchtui.user_files import user_path
 from benchtui.view.export import transformers_csv
 from benchtui.view.export.files import EXPORTS, export_session
 from benchtui.view.notes import id_ranges

@@ -140,7 +140,8 @@ def _patient(console: Console) -> Console:
 def _stopping_on_signals(control: Control) -> Iterator[None]:
     # Under nohup a hang-up is ignored, and must stay so.
     numbers = [signal.SIGINT, signal.SIGTERM]
-    numbers += [signal.SIGHUP] * (signal.getsignal(signal.SIGHUP) != signal.SIG_IGN)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        numbers.append(signal.SIGHUP)
     previous = {number: signal.signal(number, lambda *_: control.stop()) for number in numbers}
     try:
         yield

@@ -7,7 +7,6 @@ from typing import Any
 import click
 
 from benchtui.errors import InputError
-from benchtui.preset.files import user_path
 from benchtui.preset.mistakes import BadValue
 from benchtui.preset.values import parse
 from benchtui.results.importing.imported_run import INPUT_SIZES, Stated, flag, hub_model
@@ -17,6 +16,7 @@ from benchtui.results.session import store
 from benchtui.spec.axes import AXES, axes_with
 from benchtui.spec.config import Role
 from benchtui.spec.kinds import AUTO
+from benchtui.user_files import user_path
 from benchtui.view.sentences import tally
 from benchtui.view.text import plain
 

@@ -11,12 +11,12 @@ from benchtui.cli.plan import caveats, check_gate, print_plan
 from benchtui.errors import InputError
 from benchtui.measuring.plans.standing import Standing
 from benchtui.opening import open_preset
-from benchtui.preset.files import user_path
 from benchtui.preset.overrides import flag_values, override
 from benchtui.preset.schema import Preset
 from benchtui.results.session import store
 from benchtui.spec.axes import AXES
 from benchtui.spec.phrases import either
+from benchtui.user_files import user_path
 
 
 def _axis_flags(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -2,9 +2,10 @@
 
 import click
 
-from benchtui import api
 from benchtui.cli.consoles import results_console, write_result
 from benchtui.errors import InputError
+from benchtui.results.session import store
+from benchtui.user_files import user_path
 from benchtui.view.export.formats import FORMATS
 from benchtui.view.terminal.details import case_report
 from benchtui.view.terminal.tables import session_report
@@ -22,7 +23,7 @@ from benchtui.view.terminal.tables import session_report
 @click.option("--case", "case_id", metavar="ID", help="Only this case, in full, with its log.")
 def command(path: str, form: str, case_id: str | None) -> None:
     """Print a saved session."""
-    session = api.load(path)
+    session = store.load(user_path(path))
     if case_id is not None:
         session.cases = [case for case in session.cases if case.id == case_id.lstrip("#")]
         session.comparisons = []

@@ -15,6 +15,7 @@ from benchtui.preset.schema import Preset
 from benchtui.preset.secrets import redact
 from benchtui.preset.validation import validate
 from benchtui.spec.phrases import suggestion
+from benchtui.user_files import read_text, user_path
 
 MAX_BYTES = 2**20
 MAX_NESTING = 32
@@ -70,13 +71,6 @@ def find_preset(name_or_path: str) -> Path:
     )
 
 
-def user_path(text: str) -> Path:
-    try:
-        return Path(text).expanduser()
-    except RuntimeError:  # such as ~nobody
-        return Path(text)
-
-
 def read_preset(path: Path, *, check_paths: bool = True) -> Preset:
     """Reads and checks a preset. Runs none of the code that it names."""
     text = read_text(path, MAX_BYTES, "a preset")
@@ -94,36 +88,6 @@ def _checked(table: Mapping[str, Any], path: Path, problems: Problems, check_pat
         table = {"name": redact(path.stem), **table}
     folder = path.absolute().parent
     return validate(table, folder, problems, check_paths=check_paths, as_written=True)
-
-
-def read_text(path: Path, max_bytes: int, what: str) -> str:
-    """A file's text, however an editor encoded it."""
-    too_large = InputError(f"{path} is over {max_bytes >> 20} MiB, which is the limit for {what}.")
-    try:
-        if path.stat().st_size > max_bytes:
-            raise too_large
-        with path.open("rb") as file:
-            # A pipe has no size to check.
-            data = file.read() if path.is_file() else file.read(max_bytes + 1)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    if len(data) > max_bytes:
-        raise too_large
-    try:
-        text = data.decode(_encoding(data)).lstrip("\ufeff")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}:{line}: This is not UTF-8 text. Save it as UTF-8.") from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _encoding(data: bytes) -> str:
-    """By its byte-order mark, or else by the zeros in its first character, which is ASCII."""
-    for encoding in ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be"):
-        starts = ("\ufeff", *map(chr, range(1, 128)))
-        if data.startswith(tuple(start.encode(encoding) for start in starts)):
-            return encoding
-    return "utf-8"
 
 
 def parse_toml(path: Path, text: str) -> dict[str, Any]:

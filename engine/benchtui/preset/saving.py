@@ -12,12 +12,13 @@ import tomlkit
 from tomlkit.items import AoT, Array
 
 from benchtui.errors import InputError
-from benchtui.preset.files import MAX_BYTES, parse_toml, preset_from_table, read_text
+from benchtui.preset.files import MAX_BYTES, parse_toml, preset_from_table
 from benchtui.preset.models import absolute, locate_model
 from benchtui.preset.problems import known_key
 from benchtui.preset.schema import Preset, keys_of
 from benchtui.preset.validation import TABLES
 from benchtui.spec.axes import AXES
+from benchtui.user_files import read_text
 
 Table = MutableMapping[str, Any]
 

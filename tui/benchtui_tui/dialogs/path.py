@@ -10,7 +10,7 @@ from textual.containers import VerticalGroup
 from textual.widgets import Input, Static
 
 from benchtui.errors import BenchtuiError
-from benchtui.preset.files import user_path
+from benchtui.user_files import user_path
 from benchtui_tui.background import in_thread
 from benchtui_tui.dialogs.dialog import Dialog
 from benchtui_tui.widgets.line import Line

@@ -10,7 +10,6 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from benchtui.errors import InputError
-from benchtui.preset.files import read_text
 from benchtui.results.importing import optimum_json, pytest_json, timm_csv, transformers_csv
 from benchtui.results.importing.imported_run import ImportedRun, JsonFile, Stated, flag
 from benchtui.results.importing.sheets import Sheet, read_sheet
@@ -20,6 +19,7 @@ from benchtui.results.session.environment import Environment
 from benchtui.results.session.model import FORMAT, Session
 from benchtui.spec.identity import identity
 from benchtui.spec.phrases import either
+from benchtui.user_files import read_text
 
 
 class Importer(Protocol):

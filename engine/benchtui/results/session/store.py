@@ -14,13 +14,13 @@ from typing import Any
 import msgspec
 
 from benchtui.errors import InputError, SaveError
-from benchtui.preset.files import read_text
 from benchtui.preset.secrets import redact
 from benchtui.results.session.journal import Journal, fold, in_use, journal_path
 from benchtui.results.session.migrations import current_version, upgrade
 from benchtui.results.session.model import FORMAT, Session
 from benchtui.results.session.unknown_fields import carrying_unknown, restore, split_unknown
 from benchtui.system.locks import is_held
+from benchtui.user_files import read_text
 
 DEFAULT_FOLDER = Path("benchtui-sessions")
 MAX_BYTES = 512 * 2**20
