@@ -66,6 +66,7 @@ class Time:
     samples: int
     steps_per_sample: int = 1
     warmup: bool = False
+    limit_s: float | None = None  # past this, the block ends early, with at least one sample
 
 
 @dataclass(frozen=True)
@@ -157,6 +158,9 @@ class Timed:
     series: dict[SeriesName, list[float]] = field(default_factory=dict)  # one for each sample
     allocator: AllocatorReading | None = None
     ranks_s: list[list[float]] = field(default_factory=list)  # each rank's own samples
+    # The CPU time over the whole block, as a share of its length:
+    thread_share: float = 1.0  # of the thread that calls the model
+    process_share: float = 1.0
 
 
 @dataclass(frozen=True)

@@ -37,9 +37,12 @@ class Warn(enum.Enum):
         "One process gives no interval. Raise measure.processes.",
     )
     WIDE_INTERVAL = (
-        "The interval is over 10% each way",
-        "The processes disagree, so this time's interval is over 10% each way. "
-        "Raise measure.processes to narrow it.",
+        "The interval is over 10% each way, and a setting is the reason",
+        "This time's interval is over 10% each way. {advice}",
+    )
+    UNEVEN_STEPS = (
+        "Some steps take far longer than others, so the median hides work",
+        "The steps are uneven: {levels}. Go by the mean, {mean}, and not by the median.{advice}",
     )
     CPU_LOAD = (
         "Other processes, or the hypervisor, used cores that the case needed",

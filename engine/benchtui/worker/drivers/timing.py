@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Callable
-from time import perf_counter
+from time import perf_counter, process_time, thread_time
 
 from benchtui.spec.protocol import SeriesName, Time, Timed
 from benchtui.worker.workload import Workload
 
+# Waits for the other ranks, and says whether any of them is past its time.
+LineUp = Callable[[bool], bool]
 
-def time_first_step(workload: Workload, line_up: Callable[[], None]) -> tuple[Timed, object]:
+
+def time_first_step(workload: Workload, line_up: LineUp) -> tuple[Timed, object]:
     """The cold step holds compilation, and keeps its output so that it can be checked."""
     workload.reset()
-    line_up()
+    line_up(False)
     workload.device.synchronize()
     start = perf_counter()
     output = workload.step()
@@ -24,18 +28,21 @@ def time_first_step(workload: Workload, line_up: Callable[[], None]) -> tuple[Ti
 def time_block(
     workload: Workload,
     order: Time,
-    line_up: Callable[[], None] = lambda: None,
+    line_up: LineUp = bool,
     part: Callable[[], object] | None = None,
 ) -> Timed:
-    """`line_up` waits for the other ranks. `part` is timed in place of the whole step."""
+    """`part` is timed in place of the whole step."""
     device, steps = workload.device, order.steps_per_sample
     # Each call of ours inside the clock would show in a step of some microseconds.
     sample = device.to_completion(_repeated(part or workload.bare_step(), steps))
     samples_s: list[float] = []
     series: dict[SeriesName, list[float]] = defaultdict(list)
+    began, thread_began, process_began = perf_counter(), thread_time(), process_time()
+    end, deadline = began, began + (order.limit_s or math.inf)
     for _ in range(order.samples):
+        if line_up(end > deadline):
+            break
         workload.reset()
-        line_up()
         device.synchronize()
         device.start_timer()
         start = perf_counter()
@@ -47,8 +54,10 @@ def time_block(
             series["device_s"].append(device_s / steps)
         for name, seconds in workload.marks(start, end).items():
             series[name].append(seconds)
-    line_up()  # or an early report would wake the parent during another rank's step
-    return Timed(samples_s, series, device.memory_now())
+    block_s = max(perf_counter() - began, 1e-9)
+    shares = (thread_time() - thread_began) / block_s, (process_time() - process_began) / block_s
+    line_up(False)  # or an early report would wake the parent during another rank's step
+    return Timed(samples_s, series, device.memory_now(), [], *shares)
 
 
 def _repeated(step: Callable[[], object], times: int) -> Callable[[], object]:

@@ -60,8 +60,9 @@ class Worker:
     def _job(self, order: Build) -> Job:
         return Job(order, self._findings, self._report)
 
-    def _line_up(self) -> None:
-        """Runs before each sample, off the clock."""
+    def _line_up(self, is_late: bool) -> bool:
+        """Runs before each sample, off the clock. True ends the block."""
+        return is_late
 
     def _build(self, order: Build) -> Workload:
         known_modules = set(sys.modules)

@@ -35,8 +35,8 @@ class Group(ABC):
         """Meet the other ranks, before the framework's first operation."""
 
     @abstractmethod
-    def barrier(self) -> None:
-        """Return when every rank has called this."""
+    def barrier(self, flag: bool = False) -> bool:
+        """Return when every rank has called this, and say whether any raised its flag."""
 
     @abstractmethod
     def meetings(self) -> int:

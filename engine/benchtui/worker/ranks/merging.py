@@ -20,6 +20,8 @@ def merge(reports: Sequence[Any], nodes: Sequence[str | None]) -> Report:
             {name: _slowest(report.series[name] for report in reports) for name in first.series},
             _fullest([report.allocator for report in reports if report.allocator]),
             [report.samples_s for report in reports],
+            min(report.thread_share for report in reports),
+            min(report.process_share for report in reports),
         )
     merged: Report = replace(first, findings=_findings([r.findings for r in reports], nodes))
     return merged

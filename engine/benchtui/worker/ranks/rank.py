@@ -60,9 +60,9 @@ class Rank(Worker):
         job.apply(Config.workers)
         return job
 
-    def _line_up(self) -> None:
+    def _line_up(self, is_late: bool) -> bool:
         assert self._group is not None
-        self._group.barrier()
+        return self._group.barrier(is_late)
 
     def _finish(self, workload: Workload) -> None:
         assert self._group is not None

@@ -71,13 +71,14 @@ class TensorFlowGroup(Group):
             _await_server(address)
         with tf.device("CPU:0"):
             self._arrivals = tf.Variable(0, dtype=tf.int64, trainable=False)
-        self._meet = tf.function(lambda: self.reduce("SUM", [0.0]), autograph=False)
-        self._meet = self._meet.get_concrete_function()  # a graph also in an eager case
+        meet = tf.function(lambda flag: self.reduce("SUM", [flag]), autograph=False)
+        self._flags = tf.constant(0.0), tf.constant(1.0)
+        self._meet = meet.get_concrete_function(self._flags[0])  # a graph also in an eager case
         self.barrier()
 
-    def barrier(self) -> None:
+    def barrier(self, flag: bool = False) -> bool:
         self._barriers += 1
-        self._meet()[0].numpy()
+        return bool(self._meet(self._flags[flag])[0].numpy())
 
     def meetings(self) -> int:
         return self._barriers + (0 if self._arrivals is None else int(self._arrivals.numpy()))

@@ -72,8 +72,10 @@ class TorchGroup(Group):
         dist.init_process_group(self.backend, timeout=_PATIENCE, **on_gpu)
         self._is_joined = True
 
-    def barrier(self) -> None:
-        dist.barrier()
+    def barrier(self, flag: bool = False) -> bool:
+        flags = torch.tensor([float(flag)], dtype=torch.float32, device=self._device)
+        dist.all_reduce(flags)
+        return bool(flags.item())
 
     def meetings(self) -> int:
         if not self._is_joined:
