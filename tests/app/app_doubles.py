@@ -82,7 +82,7 @@ class ScriptedEngine:
     def stop(self):
         self.commands.append("stop")
 
-    def skip(self):
+    def skip(self, case_id=None):
         self.commands.append("skip")
 
     def painted(self):

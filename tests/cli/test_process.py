@@ -112,5 +112,5 @@ def test_a_terminal_gets_live_bars_and_no_colour_is_honoured(write_builder, tmp_
                 screen += data
     os.close(ours)
     text = screen.decode()
-    assert all(part in text for part in ("━", "process 3/3", " left", "memory ", "1 ok"))
+    assert all(part in text for part in ("━", "process 3", " left", "memory ", "1 ok"))
     assert "\x1b[32m" not in text and "38;5" not in text

@@ -1,6 +1,7 @@
 """A machine whose workers follow a script, on a clock that only their work moves."""
 
 import contextlib
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -22,6 +23,8 @@ class Script:
     ends: tuple[str, str] | None = None  # a status and a reason
     ends_at: type = protocol.Build
     host_bytes: int = 2**20
+    waits: bool = False
+    prefetches: bool = False
     flops: int = 1000
     output_error: float = 0.0
 
@@ -48,6 +51,9 @@ class ScriptedMachine:
         took_s = seconds * self.slowness(self.clock_s)
         self.clock_s += took_s
         return took_s
+
+    def pause(self, seconds):
+        self.clock_s += seconds
 
     def in_use(self):
         return contextlib.nullcontext()
@@ -83,6 +89,7 @@ class ScriptedWorker:
     def __init__(self, machine, context, activity):
         self._machine, self._context, self._activity = machine, context, activity
         self._steps = 0
+        self._stepped_at = math.inf
         self.is_frozen = False
 
     def ask(self, order):
@@ -119,6 +126,10 @@ class ScriptedWorker:
     def free_device_bytes(self):
         return None
 
+    def used_share(self):
+        used = sum(one.script.host_bytes for one in self._machine.alive)
+        return used / self._context.memory_limit_bytes
+
     def close(self):
         if self in self._machine.alive:
             self._machine.alive.remove(self)
@@ -142,9 +153,18 @@ class ScriptedWorker:
         others = [one for one in self._machine.alive if one is not self]
         assert all(one.is_frozen for one in others), "another worker was running"
         steps = order.steps_per_sample
-        samples = (sum(self._step() for _ in range(steps)) / steps for _ in range(order.samples))
-        return protocol.Timed(list(samples))
+        samples, deadline = [], self._machine.clock_s + (order.limit_s or math.inf)
+        while len(samples) < order.samples and self._machine.clock_s <= deadline:
+            samples.append(sum(self._step() for _ in range(steps)) / steps)
+        busy = 0.0 if self.script.waits else 1.0
+        return protocol.Timed(samples, thread_share=busy, process_share=busy)
 
     def _step(self):
         step_s, self._steps = self.script.step_s, self._steps + 1
-        return self._machine.work(step_s(self._steps - 1) if callable(step_s) else step_s)
+        step_s = step_s(self._steps - 1) if callable(step_s) else step_s
+        if self.script.prefetches:
+            # The next result has been on its way since the last step ended.
+            step_s = max(1e-5, step_s - max(0, self._machine.clock_s - self._stepped_at))
+        took_s = self._machine.work(step_s)
+        self._stepped_at = self._machine.clock_s
+        return took_s

@@ -31,7 +31,7 @@ def test_ten_timed_steps_are_ten_samples_in_each_fresh_process(run, write_builde
     assert len({event.text for event in seen if isinstance(event, events.Log)}) == 3
     assert latency.median_s == statistics.median(s for each in latency.samples_s for s in each)
     assert latency.ci_low_s <= latency.median_s <= latency.ci_high_s
-    assert case.throughput.samples_per_s == 4 / latency.median_s
+    assert case.throughput.samples_per_s == 4 / latency.mean_s
     assert (latency.stop_reason, case.setup.warmup_steps, case.parameters) == ("iterations", 2, 72)
 
 

@@ -68,7 +68,7 @@ def test_gradients_are_averaged_over_ranks_that_start_alike(
     first, second = notes(tmp_path, "random")
     assert first != second
 
-    assert case.throughput.samples_per_s == pytest.approx(8 / case.latency.median_s)
+    assert case.throughput.samples_per_s == pytest.approx(8 / case.latency.mean_s)
     parallel = case.parallel
     assert parallel.backend == {"torch": "gloo", "tensorflow": "grpc"}[framework]
     assert parallel.exchange_s > 0
@@ -240,7 +240,7 @@ def test_a_comparison_of_workers_is_by_the_sample(run, two_ranks, tmp_path, fram
     keys = two_ranks({"nap_s": 0.1}, framework=framework, mode="inference", workers=[1, 2])
     session = run(**keys, on_event=look, compare={"axis": "workers", "max_time": 0.1})
     (comparison,) = session.comparisons
-    one, two = (case.latency.median_s for case in session.cases)
+    one, two = (case.latency.mean_s for case in session.cases)
     assert comparison.ratio == pytest.approx(two / one / 2, rel=0.25)
     assert "for each sample" in comparison.note
     assert psutil.STATUS_STOPPED in states
@@ -261,7 +261,7 @@ def test_scaling_is_found_when_the_twin_comes_last_and_after_a_resume(
     resume_session(path, told.append, machine=machine)
     two, one = store.load(path).cases
     assert two.parallel.scaling_baseline == one.id
-    expected = one.latency.median_s / two.latency.median_s
+    expected = one.latency.mean_s / two.latency.mean_s
     assert two.parallel.scaling_efficiency == pytest.approx(expected)
     assert CaseFinished(two) in told
 
@@ -271,7 +271,7 @@ def test_the_profile_is_of_one_rank(run):
     one, two = run(**keys, workers=[1, 2], profile={"flops": True}).cases
     assert two.flops == one.flops is not None
     assert two.roofline.flops_per_s == pytest.approx(two.flops.total / two.latency.median_s)
-    assert two.throughput.tokens_per_s == pytest.approx(2 * 8 / two.latency.median_s)
+    assert two.throughput.tokens_per_s == pytest.approx(2 * 8 / two.latency.mean_s)
     assert two.parallel.exchange_bytes == two.memory.gradients_bytes
 
 

@@ -123,7 +123,7 @@ def test_a_skipped_baseline_runs_again_for_its_next_candidate(run, model):
 def test_sides_that_do_not_fit_together_alternate_whole_processes(run, model, machine):
     options = [{"step_s": s, "host_bytes": 2**30} for s in (0.01, 0.03)]
     session = run(model=model, options=options, compare=QUICK, memory_limit="1.5GiB", processes=2)
-    assert machine.built() == ["1", "2", "1", "2", "2", "1"]
+    assert machine.built() == ["1", "2", "2", "2", "1"]
     assert verdicts(session) == [("1", "2", 3, "slower")]
     assert "took turns" in session.comparisons[0].note
 

@@ -1,5 +1,7 @@
 """A plan by itself, and what the scheduler makes of its actions."""
 
+import random
+
 import pytest
 from doubles.scripted import Script
 from doubles.sessions import failed_case, timed_case
@@ -125,9 +127,10 @@ def test_a_bug_of_ours_fails_one_case_and_spares_the_rest(run, model, machine):
 
 
 def test_a_steady_case_stops_early_and_a_noisy_one_at_its_budget(run, model, machine):
-    noisy = Script(lambda step: 0.01 * (1 + step * 7919 % 100 / 25))
+    rng = random.Random(0)
+    noisy = Script(lambda _: rng.uniform(0.01, 0.025))
     machine.script = lambda config: Script() if config.batch_size == 1 else noisy
-    keys = {"iterations": "auto", "warmup": "auto", "processes": 3}
+    keys = {"iterations": "auto", "warmup": "auto", "processes": 3, "order": "sequential"}
     steady, unsteady = (c.latency for c in run(model=model, batch_size=[1, 2], **keys).cases)
     assert (steady.stop_reason, unsteady.stop_reason) == ("tolerance", "max_time")
     assert sum(map(sum, steady.samples_s)) == pytest.approx(0.9, abs=0.45)

@@ -6,6 +6,7 @@ import random
 import pytest
 
 from benchtui.measuring.scenarios.steps import stopping
+from benchtui.measuring.scenarios.steps.stopping import Allowance
 from benchtui.preset.schema import Measure
 from benchtui.spec.protocol import Time
 from benchtui.worker.drivers import timing
@@ -43,7 +44,7 @@ def test_a_slow_steady_step_is_warmed_once_and_later_processes_skip_it():
 
 def test_quiet_steps_stop_early_and_noisy_ones_spend_the_budget():
     rng = random.Random(0)
-    quiet, noisy = (stopping.Timing(Measure(), 2.0, 0.01, 1) for _ in range(2))
+    quiet, noisy = (stopping.Timing(Measure(), Allowance(2.0), 0.01) for _ in range(2))
     drive(quiet, (0.01 * rng.gauss(1, 0.005) for _ in itertools.count()))
     drive(noisy, (0.01 * rng.lognormvariate(0, 0.4) for _ in itertools.count()))
     assert quiet.has_converged
@@ -53,13 +54,13 @@ def test_quiet_steps_stop_early_and_noisy_ones_spend_the_budget():
 
 
 def test_a_drifting_process_does_not_count_as_converged():
-    rule = stopping.Timing(Measure(), 1.0, 0.001, 1)
+    rule = stopping.Timing(Measure(), Allowance(1.0), 0.001)
     drive(rule, (0.001 * 1.0003**n for n in itertools.count()))
     assert not rule.has_converged
 
 
 def test_a_step_longer_than_the_budget_is_still_timed_once():
-    assert drive(stopping.Timing(Measure(), 1.0, 60.0, 1), itertools.repeat(60.0)) == [60.0]
+    assert drive(stopping.Timing(Measure(), Allowance(1.0), 60.0), itertools.repeat(60.0)) == [60.0]
 
 
 @pytest.mark.parametrize(
@@ -98,3 +99,10 @@ def test_a_sample_holds_its_own_queued_work_and_nothing_else(monkeypatch):
     monkeypatch.setattr(timing, "perf_counter", lambda: workload.now)
     timed = timing.time_block(workload, Time(samples=2, steps_per_sample=2))
     assert (timed.samples_s, timed.series) == ([3, 3], {"device_s": [2, 2]})
+
+
+def test_a_block_ends_when_its_time_is_up_but_never_empty(monkeypatch):
+    workload = QueuedWork()
+    monkeypatch.setattr(timing, "perf_counter", lambda: workload.now)
+    assert len(timing.time_block(workload, Time(1000, limit_s=300)).samples_s) == 3
+    assert len(timing.time_block(workload, Time(1000, limit_s=0.001)).samples_s) == 1

@@ -53,7 +53,7 @@ def test_the_interval_covers_the_truth_when_processes_differ():
         (STEADY, {"threads": 8}, ["too_many_threads"]),
         ([[1.0]] * 3, {}, ["few_samples"]),
         (STEADY[:1], {}, ["one_process"]),
-        ([[m] * 9 for m in (1.0, 1.2, 1.4)], {}, ["wide_interval"]),
+        ([[m] * 9 for m in (1.0, 1.2, 1.4)], {}, []),
         ([([1.0] * 5 + [9.0]) * 4] * 3, {}, ["outliers"]),
         ([[1 + n / 100 for n in range(50)]] * 3, {}, ["drift"]),
     ],
@@ -61,3 +61,10 @@ def test_the_interval_covers_the_truth_when_processes_differ():
 def test_each_doubt_is_raised_by_its_own_cause(samples, conditions, codes):
     seen = Conditions(**{"threads": 2, "cores": 2, **conditions})
     assert [notice.code for notice in doubts(summarise(samples, "tolerance"), seen)] == codes
+
+
+def test_a_wide_interval_is_a_warning_only_with_something_to_do():
+    wide, steady = (summarise(s, "tolerance") for s in ([[m] * 9 for m in (1, 1.2, 1.4)], STEADY))
+    (notice,) = doubts(wide, Conditions(), "Do this.")
+    assert (notice.code, notice.message[-8:]) == ("wide_interval", "Do this.")
+    assert not doubts(steady, Conditions(), "Do this.")

@@ -2,11 +2,17 @@
 
 import math
 import random
+from types import SimpleNamespace
 
 import pytest
 
 from benchtui.results.statistics.summary import Interval
-from benchtui.results.statistics.verdicts import error_rate, judge_rounds, round_ratio, verdict
+from benchtui.results.statistics.verdicts import (
+    error_rate,
+    round_ratio,
+    sequential_estimate,
+    verdict,
+)
 
 ROUNDS = 20
 BLOCKS = 6
@@ -31,14 +37,20 @@ def simulate(rng, true_ratio, *, offset=0.02, drift=0.0, tails=False, alpha=0.05
             blocks.append((timed[0], timed[1]))
         ratios.append(round_ratio(blocks))
         last = len(ratios) == ROUNDS
-        found = judge_rounds(("1", "2"), ratios, threshold, alpha, last=last)
-        if last or found.verdict != "unclear":
-            return found
+        ratio, interval = sequential_estimate(ratios, alpha, last=last)
+        if (said := verdict(ratio, interval, threshold)) != "unclear" or last:
+            return SimpleNamespace(verdict=said, interval=interval, round_ratios=ratios)
 
 
 @pytest.mark.parametrize(
     "noise",
-    [{}, {"offset": 0.15}, {"drift": 0.04}, {"tails": True}, {"drift": 0.04, "tails": True}],
+    [
+        *(
+            pytest.param(one, marks=pytest.mark.slow)
+            for one in ({}, {"offset": 0.15}, {"drift": 0.04}, {"tails": True})
+        ),
+        {"drift": 0.04, "tails": True},
+    ],
     ids=str,
 )
 def test_looking_after_each_round_keeps_the_error_rate_below_five_percent(noise):
@@ -52,7 +64,7 @@ def test_a_five_percent_slowdown_is_found_and_its_interval_holds():
     rng = random.Random(2)
     found = [simulate(rng, 1.05, drift=0.01) for _ in range(300)]
     assert sum(c.verdict == "slower" for c in found) >= 0.95 * 300
-    assert sum(c.ci_low <= 1.05 <= c.ci_high for c in found) >= 0.95 * 300
+    assert sum(c.interval.low <= 1.05 <= c.interval.high for c in found) >= 0.95 * 300
 
 
 def test_a_large_change_takes_few_rounds():
@@ -60,6 +72,7 @@ def test_a_large_change_takes_few_rounds():
     assert max(len(simulate(rng, 0.5).round_ratios) for _ in range(50)) <= 4
 
 
+@pytest.mark.slow
 def test_a_gate_over_many_comparisons_seldom_fails_by_chance():
     def failed_sweeps(gated):
         rng, alpha = random.Random(4), error_rate(25, gated)

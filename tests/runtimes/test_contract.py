@@ -92,7 +92,7 @@ def test_every_runtime_and_mode_is_under_contract():
 def test_the_model_sees_its_mode_batch_threads_and_seed(spy, value):
     case = spy(mode=value, batch_size=4, threads=3, seed=2, execution="auto")
     assert seen(case, "training", "batch", "threads", "seed") == (value == "train", 4, 3, 2)
-    assert case.throughput.samples_per_s == pytest.approx(4 / case.latency.median_s)
+    assert case.throughput.samples_per_s == pytest.approx(4 / case.latency.mean_s)
     assert case.parameters == 2
 
 
@@ -169,7 +169,7 @@ def test_a_cache_decides_the_work_of_a_generation(measure, framework, value):
     assert len(totals) == 2
     for first, gap, total in zip(firsts, gaps, totals, strict=True):
         assert 0 < first < first + 3 * gap <= total * (1 + 1e-6)
-    assert case.throughput.tokens_per_s == pytest.approx(2 * 4 / case.latency.median_s)
+    assert case.throughput.tokens_per_s == pytest.approx(2 * 4 / case.latency.mean_s)
 
 
 @each(mode="generate")

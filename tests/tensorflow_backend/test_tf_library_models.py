@@ -24,7 +24,7 @@ def test_a_result_says_what_ran(measure):
     result = measure(model="bert-tiny", framework="tensorflow", **keys)
     assert result.status == "ok", result.reason
     assert (result.config["execution"], result.config["attention"]) == ("graph", "eager")
-    assert result.throughput.tokens_per_s == pytest.approx(16 / result.latency.median_s)
+    assert result.throughput.tokens_per_s == pytest.approx(16 / result.latency.mean_s)
     assert result.setup.compile_s > 0
     assert {"tensorflow", "keras", "keras_hub"} <= set(result.versions)
     assert not {"torch", "transformers"} & set(result.versions)

@@ -61,7 +61,7 @@ def test_generation_gives_one_first_token_and_one_gap_for_each_run(measure, mode
     (totals,) = case.latency.samples_s
     assert len(firsts) == len(gaps) == 5
     assert all(0 < f < f + g <= t for f, g, t in zip(firsts, gaps, totals, strict=True))
-    assert case.throughput.tokens_per_s == pytest.approx(4 / case.latency.median_s)
+    assert case.throughput.tokens_per_s == pytest.approx(4 / case.latency.mean_s)
 
 
 def test_a_static_cache_must_hold_the_prompt_and_the_new_tokens(run):

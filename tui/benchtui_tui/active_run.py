@@ -18,7 +18,7 @@ PAINT_DURING_A_STEP_EVERY_S = 5.0
 class Engine(Protocol):
     def events(self) -> AsyncIterator[events.Event]: ...
     def stop(self) -> None: ...
-    def skip(self) -> None: ...
+    def skip(self, case_id: str) -> None: ...
     def painted(self) -> None: ...
 
 
@@ -76,9 +76,9 @@ class ActiveRun:
         if self._engine:
             self._engine.stop()
 
-    def skip(self) -> None:
+    def skip(self, case_id: str) -> None:
         if self._engine:
-            self._engine.skip()
+            self._engine.skip(case_id)
 
     def _take(self, event: events.Event, engine: Engine) -> None:
         if isinstance(event, events.RunStarted):

@@ -83,7 +83,7 @@ def exit_code(session: Session, preset: Preset, *, strict: bool) -> Exit:
 
 
 def _gate(session: Session, preset: Preset) -> Exit:
-    if any(comparison.verdict == "slower" for comparison in session.comparisons):
+    if any(found.verdict == "slower" or found.output_differs for found in session.comparisons):
         return Exit.SLOWER
     has_run = {case.id: case.status == "ok" for case in session.cases}
     made = {(found.baseline, found.candidate) for found in session.comparisons}

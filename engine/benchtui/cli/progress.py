@@ -14,7 +14,7 @@ from benchtui.cli.job_bars import job_bars, job_line
 from benchtui.measuring import events
 from benchtui.results.session.case import CaseResult
 from benchtui.view import text
-from benchtui.view.columns import status_word, uncertainty
+from benchtui.view.columns import headline, status_word
 from benchtui.view.live import LiveRun
 from benchtui.view.notes import id_ranges
 from benchtui.view.sentences import verdict_sentence
@@ -103,7 +103,7 @@ class ProgressDisplay:
 def _outcome(case: CaseResult) -> str:
     if case.latency is None:
         return f"{status_word(case)}: {text.plain(case.reason)[:200]}"
-    return f"{text.seconds(case.latency.median_s)} {uncertainty(case).strip(text.MISSING)}".strip()
+    return headline(case)
 
 
 def _bars(run: LiveRun) -> RenderableType:

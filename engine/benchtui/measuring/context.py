@@ -36,6 +36,9 @@ class Worker(Protocol):
 
     def free_device_bytes(self) -> int | None: ...
 
+    def used_share(self) -> float:
+        """How full the host's memory, or its device's, is now. 1 where that is unknown."""
+
     def close(self) -> None:
         """Return once it is gone. It may be called at any time, and again."""
 
@@ -50,6 +53,8 @@ class Machine(Protocol):
     """All of the world that measuring touches, so that a scripted one can stand in for it."""
 
     def now_s(self) -> float: ...
+
+    def pause(self, seconds: float) -> None: ...
 
     def in_use(self) -> AbstractContextManager[object]:
         """Around a whole run."""

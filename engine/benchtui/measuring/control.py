@@ -19,14 +19,16 @@ class Control:
     def __init__(self) -> None:
         self.stopping = False
         self.skipping = False
+        self.skipped_id: str | None = None
 
     def stop(self) -> None:
         self.stopping = True
 
-    def skip(self) -> None:
-        self.skipping = True
+    def skip(self, case_id: str | None = None) -> None:
+        """By default, whichever case is running."""
+        self.skipped_id, self.skipping = case_id, True
 
-    def check(self) -> None:
-        if self.stopping or self.skipping:
+    def check(self, case_id: str) -> None:
+        if self.stopping or (self.skipping and self.skipped_id in (None, case_id)):
             reason = "The run was stopped." if self.stopping else "The case was skipped."
             raise CaseEnded("cancelled", reason, "Resume the session to measure it.")

@@ -31,6 +31,10 @@ class Pace:
         self._started_s += seconds
 
     @property
+    def has_other_actions(self) -> bool:
+        return bool(self._done or self._later)
+
+    @property
     def action_s(self) -> float:
         return self._now_s() - self._started_s
 

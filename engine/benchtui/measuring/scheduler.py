@@ -13,10 +13,10 @@ from benchtui.measuring.plans.actions import Action, Add, Compare, Drop, Measure
 from benchtui.measuring.plans.compare import compare
 from benchtui.measuring.plans.standing import Standing
 from benchtui.measuring.plans.sweep import sweep
-from benchtui.measuring.scenarios.steps.alone import measure_alone
+from benchtui.measuring.scenarios.steps.comparison import Comparing
+from benchtui.measuring.scenarios.steps.interleaved import Interleaved, Listeners
 from benchtui.measuring.scenarios.steps.measurements import Measurements
 from benchtui.measuring.scenarios.steps.result import failure_of, result_of
-from benchtui.measuring.scenarios.steps.turns import Turns
 from benchtui.measuring.scenarios.steps.verification import verify
 from benchtui.preset.pairs import Pair
 from benchtui.results.session.case import CaseResult
@@ -30,6 +30,7 @@ class Scheduler:
         self._context = context
         self._standing = standing
         self._compared: dict[str, Measurements] = {}  # a later comparison may add to these
+        self._running: dict[str, Measurements] = {}
         self._scaling = Scaling(standing.results.values())
 
     def run(self, plan: Plan | None = None) -> None:
@@ -52,12 +53,11 @@ class Scheduler:
                 endings = {i: CaseEnded(r.status, r.reason, r.hint) for i, r in reasons.items()}
                 self._finish([failure_of(self._side(i), why) for i, why in endings.items()])
             case Measure(case_ids, later):
-                sides = list(map(self._side, case_ids))
-                self._attempt(sides, later, partial(self._measure, sides))
+                self._attempt(later, partial(self._measure, list(map(self._side, case_ids))))
             case Compare(baseline, candidates, alpha, later):
                 sides = list(map(self._side, (baseline, *candidates)))
                 self._compared.update((side.case.id, side) for side in sides)
-                self._attempt(sides, later, partial(self._compare, sides, alpha))
+                self._attempt(later, partial(self._compare, sides, alpha))
 
     def _add(self, action: Add) -> None:
         standing = self._standing
@@ -75,44 +75,55 @@ class Scheduler:
             wants_profile=case_id not in standing.kept,
         )
 
-    def _attempt(self, sides: list[Measurements], later: int, work: Callable[[], None]) -> None:
+    def _attempt(self, later: int, work: Callable[[], None]) -> None:
         context = self._context
         context.control.skipping = False
         context.pace.start_action(later)
-        for side in sides:
-            context.emit(events.CaseStarted(side.case.id))
         try:
             work()
         except Exception as error:
             if context.control.stopping:
                 raise
-            self._give_up(sides, error)
+            self._give_up(list(self._running.values()), error)
         context.pace.finish_action()
 
+    def _start(self, side: Measurements) -> None:
+        if side.case.id not in self._running:
+            self._running[side.case.id] = side
+            self._context.emit(events.CaseStarted(side.case.id))
+
     def _measure(self, sides: list[Measurements]) -> None:
-        for side in sides:
-            self._finish([self._result(side)])
+        tell = Listeners(
+            self._start,
+            lambda result: self._finish([result]),
+            lambda side: self._standing.repeats_of(side.case.id, side.config),
+        )
+        Interleaved(self._context, sides, tell).measure()
 
     def _compare(self, sides: list[Measurements], alpha: float) -> None:
-        context, (baseline, *candidates) = self._context, sides
+        for side in sides:
+            self._start(side)
         try:
-            comparisons = Turns(context, sides, alpha).compare()
+            comparisons = Comparing(self._context, sides, alpha).compare()
         except CaseEnded as ending:
             self._salvage(sides, ending)
             return
-        if context.preset.profile.verify:
-            for candidate in candidates:
-                self._verify(baseline, candidate)
+        if self._context.preset.profile.verify:
+            pairs = zip(sides[1:], comparisons, strict=True)
+            comparisons = [self._verified(sides[0], *pair) for pair in pairs]
         self._finish(list(map(self._result, sides)), comparisons)
 
-    def _verify(self, baseline: Measurements, candidate: Measurements) -> None:
+    def _verified(
+        self, baseline: Measurements, candidate: Measurements, found: Comparison
+    ) -> Comparison:
         if not MODES[candidate.config.mode].runs_model:
-            return
-        found = candidate.verification = verify(self._context, baseline, candidate)
+            return found
+        checked = candidate.verification = verify(self._context, baseline, candidate)
         if candidate.case.id in self._standing.kept:
             kept = self._standing.results[candidate.case.id]
-            warnings = [*kept.warnings, *found.notices]
-            self._standing.keep(replace(kept, output_error=found.error, warnings=warnings))
+            warnings = [*kept.warnings, *checked.notices]
+            self._standing.keep(replace(kept, output_error=checked.error, warnings=warnings))
+        return replace(found, verdict="unclear", output_differs=True) if checked.differs else found
 
     def _salvage(self, sides: list[Measurements], ending: CaseEnded) -> None:
         """One side has failed, and the others still get their numbers. A skip is for all."""
@@ -125,8 +136,10 @@ class Scheduler:
                 self._keep_number(side, f"{said}: {failure_of(side, ending).reason}")
             elif has_failed or (is_skip and not self._has_number_ready(side)):
                 self._finish([failure_of(side, ending)])
-            else:
+            elif self._has_number_ready(side):
                 self._finish([self._result(side)])
+            else:
+                self._measure([side])
 
     def _give_up(self, sides: list[Measurements], error: Exception) -> None:
         """A model can make a worker report nonsense, and even a bug of ours must spare the rest."""
@@ -147,12 +160,10 @@ class Scheduler:
     def _result(self, side: Measurements) -> CaseResult:
         if side.case.id in self._standing.kept:
             return self._standing.results[side.case.id]
-        if self._has_number_ready(side):
-            return result_of(side, "comparison")
-        return measure_alone(self._context, side)
+        return result_of(side, "comparison")
 
     def _has_number_ready(self, side: Measurements) -> bool:
-        has_enough = len(side.records) >= self._context.preset.measure.processes
+        has_enough = len(side.records) >= self._context.preset.measure.least_processes
         return has_enough or side.case.id in self._standing.kept
 
     def _finish(self, results: list[CaseResult], comparisons: Sequence[Comparison] = ()) -> None:
@@ -161,9 +172,10 @@ class Scheduler:
             # A case with one worker gives the scaling of those that have more.
             for known in (scaled for result in results for scaled in self._scaling.add(result)):
                 standing.record(known)
+                self._running.pop(known.id, None)
                 context.emit(events.CaseFinished(known))
             for result in (result for result in results if result.status == "ok"):
-                for merged in standing.merge_repeats_of(result):
+                for merged in standing.merge_repeats_of(result, self._running):
                     context.emit(events.CasesMerged(*merged))
             for comparison in comparisons:
                 standing.compared.add(Pair(comparison.baseline, comparison.candidate))

@@ -3,13 +3,16 @@
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from benchtui.preset.slurm import SlurmName, TimeLimit
 from benchtui.spec.config import AxisTable
-from benchtui.spec.kinds import Count, Fraction, Kind, OrAuto, Seconds, Size, Switch, Text
+from benchtui.spec.kinds import Choice, Count, Fraction, Kind, OrAuto, Seconds, Size, Switch, Text
 
 Auto = Literal["auto"]
+Order = Literal["interleaved", "sequential"]
+
+_LEAST_PROCESSES = 3  # two give an interval too wide to use
 
 
 def _key(default: Any, kind: Kind | None, help: str) -> Any:
@@ -24,14 +27,25 @@ class Measure:
     iterations: int | Auto = _key(
         "auto", OrAuto(Count()), "Timed steps in each process. A number overrides `max_time`"
     )
-    processes: int = _key(3, Count(), "Fresh processes for each case")
+    processes: int | Auto = _key(
+        "auto", OrAuto(Count()), "Fresh processes for each case. `auto` is 3 to 8, by their cost"
+    )
+    order: Order = _key(
+        "interleaved",
+        Choice(get_args(Order)),
+        "`interleaved` cases take turns, so that the machine's drift falls on them alike",
+    )
     tolerance: float = _key(0.02, Fraction(), "Stop when the median is known this closely")
-    max_time: float = _key(5.0, Seconds(), "Seconds of timed steps for each case")
+    max_time: float = _key(5.0, Seconds(), "Seconds of timed steps for each case, at most")
     timeout: float = _key(600.0, Seconds(), "Seconds without progress before a case is ended")
     memory_limit: int | Auto = _key(
         "auto", OrAuto(Size()), "Host memory for a case. `auto` is 90% of what is available"
     )
     seed: int = _key(0, Count(0), "Seeds the weights and the inputs")
+
+    @property
+    def least_processes(self) -> int:
+        return _LEAST_PROCESSES if self.processes == "auto" else self.processes
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,17 @@
 """Two saved sessions side by side: the rows, and the lines around them, that every format shows."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 
-from benchtui.results.comparison.matching import Match, SessionComparison, compared_times
+from benchtui.results.comparison.matching import Match, SessionComparison
 from benchtui.results.session.case import CaseResult
+from benchtui.spec.warnings import Notice
 from benchtui.view.labels import Labels
+from benchtui.view.notes import gist
+from benchtui.view.sentences import moved_figures
 from benchtui.view.text import MISSING, plain, plural, seconds
 
-HEADINGS = ("case", "base", "new", "time", "interval", "memory", "verdict")
+HEADINGS = ("case", "base", "new", "time", "interval", "memory", "FLOPs", "verdict")
 
 _NO_KNOWN_DIFFERENCE = "The environments agree in what both sides record."
 _MOST_LISTED = 10  # an imported file may have a thousand cases that the other side lacks
@@ -31,16 +35,16 @@ def rows(found: SessionComparison) -> list[list[str]]:
         timed = match.comparison
         has_interval = timed and timed.ci_low is not None and timed.ci_high is not None
         sides = match.baseline, match.candidate
-        times = [time_s for time_s, _ in compared_times(*sides)]
         made.append(
             [
                 labels.name(match.candidate.config),
-                *map(_outcome, sides, times),
+                *map(_outcome, sides, match.times_s),
                 _change(timed.ratio if timed else None),
                 f"{_change(timed.ci_low, 0)} to {_change(timed.ci_high, 0)}"
                 if timed and has_interval
                 else MISSING,
                 _change(memory_ratio(match), 0),
+                _change(match.flops_ratio),
                 verdict_word(match),
             ]
         )
@@ -52,9 +56,14 @@ def closing(found: SessionComparison) -> list[str]:
     verdicts = Counter(verdict_word(match) for match in found.matches)
     lines = [", ".join(f"{n} {word}" for word, n in verdicts.most_common()) or "No case matches."]
     notes = defaultdict(list)
+    firsts: dict[str, str] = {}
     for match in found.matches:
-        failure = match.candidate.reason if match.now_fails else None
-        if note := match.comparison.note if match.comparison else failure:
+        warned = (
+            firsts.setdefault(side + gist(warning), f"! In {side}: {warning.message}")
+            for side, warnings in warnings_of(match).items()
+            for warning in warnings
+        )
+        for note in dict.fromkeys([*_notes(match), *warned]):
             notes[note].append(labels.name(match.candidate.config))
     for note, names in notes.items():
         whose = plural(len(names), "case") if len(names) > 3 else "; ".join(names)
@@ -92,6 +101,23 @@ def verdict_word(match: Match) -> str:
     if match.baseline.status == "ok":
         return "no time"
     return "now runs" if match.candidate.status == "ok" else "no number"
+
+
+def warnings_of(match: Match) -> dict[str, list[Notice]]:
+    return {"base": match.baseline.warnings, "new": match.candidate.warnings}
+
+
+def _notes(match: Match) -> Iterator[str]:
+    if timed := match.comparison:
+        moved = ", ".join(moved_figures(timed))
+        if timed.basis != "median":
+            yield f"The times are of the {timed.basis}." + (f" Besides: {moved}." if moved else "")
+        elif moved:
+            yield f"Besides the median: {moved}."
+        if timed.note:
+            yield timed.note
+    elif match.now_fails and match.candidate.reason:
+        yield match.candidate.reason
 
 
 def _labels(found: SessionComparison) -> Labels:

@@ -42,9 +42,11 @@ def columns_for(cases: Sequence[CaseResult], labels: Labels) -> list[Column]:
         Column(heading(axis), partial(_axis_cell, axis), _is_numeric(axis, cases))
         for axis in labels.varying
     ]
-    figures = [c for c in _FIGURES if any(c.cell(case) != text.MISSING for case in cases)]
+    is_uneven = any(case.latency and case.latency.levels for case in cases)
+    known = (*(_UNEVEN_TIMES if is_uneven else _TIMES), _relative_column(cases), *_FIGURES)
+    figures = [c for c in known if any(c.cell(case) != text.MISSING for case in cases)]
     if not any(column.priority == ESSENTIAL for column in figures):
-        figures.insert(0, _FIGURES[0])
+        figures.insert(0, _TIMES[0])
     status = Column("status", status_word, is_number=False)
     return [Column("#", lambda case: text.plain(case.id)), *axes, *figures, status]
 
@@ -61,19 +63,55 @@ def fit(columns: list[Column], cases: Sequence[CaseResult], width: int) -> list[
     return [column for column, _ in kept]
 
 
-def uncertainty(case: CaseResult) -> str:
-    if (arm := _longer_arm(case)) is None:
+def headline(case: CaseResult) -> str:
+    """A case's time with its interval. The median of uneven steps would mislead."""
+    if (latency := case.latency) is None:
         return text.MISSING
+    if latency.levels:
+        return f"mean {text.seconds(latency.mean_s)} {_plus_minus(_mean_arm(case), '')}".strip()
+    return f"{text.seconds(latency.median_s)} {_plus_minus(_median_arm(case), '')}".strip()
+
+
+def _plus_minus(arm: float | None, missing: str = text.MISSING) -> str:
+    if arm is None:
+        return missing
     return f"±{arm:.{1 if arm < 9.95 else 0}f}%" if arm < 999 else ">999%"
 
 
-def _longer_arm(case: CaseResult) -> float | None:
-    """The longer arm of the 95% interval, in percent of the median."""
-    latency = case.latency
-    if latency is None or latency.ci_low_s is None or latency.ci_high_s is None:
-        return None
-    arm = max(latency.ci_high_s - latency.median_s, latency.median_s - latency.ci_low_s)
-    return 100 * arm / latency.median_s
+def _longer_arm(low: float | None, middle: float, high: float | None) -> float | None:
+    """Of a 95% interval, in percent."""
+    return None if low is None or high is None else 100 * max(high - middle, middle - low) / middle
+
+
+def _median_arm(case: CaseResult) -> float | None:
+    time = case.latency
+    return _longer_arm(time.ci_low_s, time.median_s, time.ci_high_s) if time else None
+
+
+def _mean_arm(case: CaseResult) -> float | None:
+    time = case.latency
+    return _longer_arm(time.mean_ci_low_s, time.mean_s, time.mean_ci_high_s) if time else None
+
+
+def _interval_column(arm: Reader) -> Column:
+    return Column("95% CI", lambda case: _plus_minus(arm(case)), priority=1, value=arm)
+
+
+def _relative_column(cases: Sequence[CaseResult]) -> Column:
+    """Each group of a long sweep has a reference of its own."""
+    references = {text.plain(case.relative.reference) for case in cases if case.relative}
+
+    def cell(case: CaseResult) -> str:
+        if (relative := case.relative) is None:
+            return text.MISSING
+        if relative.reference == case.id:
+            return "1x"
+        whose = f" #{text.plain(relative.reference)}" if len(references) > 1 else ""
+        arm = _longer_arm(relative.ci_low, relative.ratio, relative.ci_high)
+        return f"{text.rounded(relative.ratio)}x{whose} {_plus_minus(arm, '')}".strip()
+
+    name = f"time vs #{min(references)}" if len(references) == 1 else "time vs"
+    return Column(name, cell, priority=2, value=lambda case: case.relative and case.relative.ratio)
 
 
 def _time(statistic: Statistic, case: CaseResult) -> float | None:
@@ -113,8 +151,15 @@ def _time_column(statistic: Statistic) -> Column:
     )
 
 
-_FIGURES = (
-    *map(_time_column, get_args(Statistic)),
-    Column("95% CI", uncertainty, priority=1, value=_longer_arm),
-    *(_column(figure) for figure in FIGURES if figure.heading),
+def _latency_column(name: str, priority: int, title: str = "") -> Column:
+    return _column(Figure(f"latency.{name}_s", "seconds", "lower", name, priority, title=title))
+
+
+_TIMES = (*map(_time_column, get_args(Statistic)), _interval_column(_median_arm))
+_UNEVEN_TIMES = (
+    _latency_column("mean", ESSENTIAL, "Mean step time"),
+    _interval_column(_mean_arm),
+    _latency_column("median", 3, "Median step time"),
+    _latency_column("p99", 4),
 )
+_FIGURES = tuple(_column(figure) for figure in FIGURES if figure.heading)

@@ -18,6 +18,7 @@ from benchtui.preset.validation import validate, without_unknown_settings
 from benchtui.results.session.case import CaseResult
 from benchtui.results.session.model import Comparison, Session
 from benchtui.spec.config import AxisTable
+from benchtui.spec.kinds import AUTO
 from benchtui.view import text
 from benchtui.view.labels import Labels
 
@@ -73,7 +74,7 @@ class LiveRun:
         events.apply(self.session, event)
         match event:
             case events.CaseStarted(case_id):
-                self.tracks[case_id] = Track()
+                self.tracks[case_id], self._last_to_change = Track(), case_id
             case events.PhaseChanged(case_id, phase, process, config):
                 track = self._track(case_id)
                 track.phase, track.process, self._last_to_change = phase, process, case_id
@@ -123,7 +124,9 @@ class LiveRun:
         """The followed case, or else the newest. In a comparison, the baseline and candidate."""
         if not self.tracks:
             return []
-        case_id = self.followed if self.followed in self.tracks else self.running[-1]
+        # On a cluster, the last to change would flit between the jobs.
+        wanted = (self.followed, None if self.jobs else self._last_to_change, self.running[-1])
+        case_id = next(one for one in wanted if one is not None and one in self.tracks)
         for other in reversed(self.tracks):
             for pair in ((other, case_id), (case_id, other)):
                 if other != case_id and self._is_compared(*pair):
@@ -189,8 +192,14 @@ class LiveRun:
     def turn(self) -> str:
         if len(self.watched) > 1:
             return f"round {len(self.rounds) + 1}"
-        process = self.leading.process
-        return f"process {process}/{max(process, self.session.preset['measure']['processes'])}"
+        process, planned = self.leading.process, self.session.preset["measure"]["processes"]
+        said = (
+            f"process {process}"
+            if planned == AUTO
+            else f"process {process}/{max(process, planned)}"
+        )
+        others = 0 if self.jobs else len(self.tracks) - 1
+        return f"{said}, in turns with {others} more" if others else said
 
     def medians(self) -> str:
         """The watched cases' medians so far, or nothing until each has a timed step."""

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from benchtui.results.session.case import CaseResult
+from benchtui.spec.warnings import Notice, Warn
 
 
 def warning_notes(cases: Sequence[CaseResult]) -> dict[str, list[str]]:
@@ -12,13 +13,19 @@ def warning_notes(cases: Sequence[CaseResult]) -> dict[str, list[str]]:
     alike: dict[str, dict[str, str]] = defaultdict(dict)
     for case in cases:
         for warning in case.warnings:
-            alike[re.sub(r"[\d.,]+", "", warning.message)][case.id] = warning.message
+            alike[gist(warning)][case.id] = warning.message
     said = {}
     for messages in alike.values():
         (first_id, first), *rest = messages.items()
         is_example = any(message != first for _, message in rest)
         said[f"As in #{first_id}: {first}" if is_example else first] = list(messages)
     return said
+
+
+def gist(warning: Notice) -> str:
+    """Equal for warnings that need saying only once. Those of uneven steps hold results."""
+    is_result = warning.code == Warn.UNEVEN_STEPS.code
+    return warning.message if is_result else re.sub(r"[\d.,]+", "", warning.message)
 
 
 def id_ranges(ids: list[str]) -> str:

@@ -4,11 +4,14 @@ from collections import Counter
 from collections.abc import Sequence
 
 from benchtui.results.session.case import CaseResult
-from benchtui.results.session.model import Comparison, Session
+from benchtui.results.session.model import Comparison, Session, TimeFigure
 from benchtui.view.labels import Labels, phrase
-from benchtui.view.text import plain
+from benchtui.view.text import plain, seconds
 
 VERDICT_STYLES = {"faster": "green", "slower": "red", "same": "", "unclear": "yellow"}
+
+_BASES: dict[TimeFigure, str] = {"median": "", "mean": " in all", "p99": " at p99"}
+_OTHERWISE = 1.1
 
 
 def tally(cases: Sequence[CaseResult]) -> str:
@@ -32,14 +35,20 @@ def comparison_sentence(session: Session, comparison: Comparison, labels: Labels
     sentence = verdict_sentence(
         comparison, phrase(axis, new.get(axis)), phrase(axis, base.get(axis))
     )
-    sentence += _work_clause(*sides)
+    if not comparison.output_differs:
+        sentence += (
+            _work_clause(*sides) + _other_figures(comparison) + _own_times(comparison, *sides)
+        )
     context = labels.name({k: v for k, v in new.items() if base.get(k) == v}, without=axis)
     note = f". {plain(comparison.note)}" if comparison.note else ""
     return f"{context}: {sentence}{note}" if context else sentence + note
 
 
 def verdict_sentence(comparison: Comparison, candidate: str, baseline: str) -> str:
+    if comparison.output_differs:
+        return f"{candidate} gives another output than {baseline}, so their times are not compared"
     ratio, low, high = comparison.ratio, comparison.ci_low, comparison.ci_high
+    baseline += _BASES[comparison.basis]
     if low is None or high is None:
         return f"unclear: {candidate} took {ratio:.2f}x the time of {baseline}, with no interval"
     if comparison.verdict == "faster":
@@ -49,6 +58,47 @@ def verdict_sentence(comparison: Comparison, candidate: str, baseline: str) -> s
     if comparison.verdict == "same":
         return f"{candidate} is as fast as {baseline}: {ratio:.2f}x the time {_range(low, high)}"
     return f"unclear: {candidate} took {ratio:.2f}x the time of {baseline} {_range(low, high)}"
+
+
+def moved_figures(comparison: Comparison) -> list[str]:
+    """Those that clearly moved otherwise than the verdict's own, such as "median 1.25x faster"."""
+    said = []
+    for name, change in comparison.figures.items():
+        is_news = not 1 / _OTHERWISE < change.ratio / comparison.ratio < _OTHERWISE
+        if change.verdict in ("faster", "slower") and is_news:
+            said.append(f"{name} {max(change.ratio, 1 / change.ratio):.2f}x {change.verdict}")
+        elif change.verdict == "same" and comparison.verdict in ("faster", "slower"):
+            said.append(f"{name} the same")
+    return said
+
+
+def _other_figures(comparison: Comparison) -> str:
+    return f"; {', '.join(moved)}" if (moved := moved_figures(comparison)) else ""
+
+
+def _own_times(
+    comparison: Comparison, baseline: CaseResult | None, candidate: CaseResult | None
+) -> str:
+    """The compared times, where the table lacks them or has others."""
+    own = comparison.figures.get(comparison.basis)
+    if not (own and baseline and baseline.latency and candidate and candidate.latency):
+        return ""
+    times = f"{seconds(own.candidate)} against {seconds(own.baseline)}"
+    if baseline.config.get("workers") != candidate.config.get("workers"):
+        return ""  # its note says that it is by the sample
+    is_by_mean = bool(baseline.latency.levels or candidate.latency.levels)
+    if comparison.basis != ("mean" if is_by_mean else "median"):
+        return f". The {comparison.basis} was {times}"
+    base_s, new_s = (getattr(c.latency, f"{comparison.basis}_s") for c in (baseline, candidate))
+    is_at_odds = (new_s > base_s) != (comparison.ratio > 1)
+    has_others = (base_s, new_s) != (own.baseline, own.candidate)
+    if has_others and (
+        is_at_odds or not 1 / _OTHERWISE < new_s / base_s / comparison.ratio < _OTHERWISE
+    ):
+        return (
+            f". Side by side they took {times}; the table also holds steps timed at other moments"
+        )
+    return ""
 
 
 def _work_clause(baseline: CaseResult | None, candidate: CaseResult | None) -> str:

@@ -1,14 +1,14 @@
 """Numbers with their units, and users' text made safe for a terminal."""
 
 import json
-import math
 import re
 from collections.abc import Callable
 from typing import Any
 
 from benchtui.spec.figures import Unit
-
-MISSING = "-"
+from benchtui.spec.phrases import MISSING as MISSING
+from benchtui.spec.phrases import rounded as rounded
+from benchtui.spec.phrases import seconds as seconds
 
 _COLOUR_CODES = re.compile(r"\x1b\[[0-9;]*m")
 _CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -19,25 +19,6 @@ def plain(text: object, *, lines: bool = False) -> str:
     shown = _COLOUR_CODES.sub("", str(text)).replace("\t", "    ").replace("\r\n", "\n")
     shown = _CONTROLS.sub(lambda match: repr(match[0])[1:-1], shown)
     return shown if lines else shown.replace("\n", " ")
-
-
-def rounded(value: float | None) -> str:
-    """A number with three significant digits, or all its whole ones."""
-    if value is None:
-        return MISSING
-    if value <= 0:
-        return "0"
-    three_digits = float(f"{value:.3g}")
-    return f"{value:,.{max(0, 2 - math.floor(math.log10(three_digits)))}f}"
-
-
-def seconds(value: float | None) -> str:
-    if value is None:
-        return MISSING
-    for unit, size in (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6)):
-        if value >= 0.9995 * size:
-            return f"{rounded(value / size)} {unit}"
-    return f"{rounded(value * 1e9)} ns"
 
 
 def size(value: float | None) -> str:

@@ -46,7 +46,7 @@ class RunScreen(Page):
     }
     AUTO_FOCUS = "CaseTable"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("n", "skip", "skip case", tooltip="Skip the running case"),
+        Binding("n", "skip", "skip case", tooltip="Skip the case that is shown"),
         Binding("l", "toggle_log", "log", tooltip="Swap the plots for the workers' log, or back"),
         Binding("m", "toggle_memory", "memory", tooltip="Swap the comparison for memory, or back"),
         Binding("f,escape", "follow", "follow", tooltip="Follow the running case again"),
@@ -95,11 +95,8 @@ class RunScreen(Page):
 
     def action_skip(self) -> None:
         run, live = self.workbench.active_run, self._live
-        if live and live.running and (oldest := live.running[0]) not in live.watched:
-            said = f"Only #{oldest}, which has run longest, can be skipped."
-            self.workbench.tell(said, "warning")
-        elif run:
-            run.skip()
+        if run and live and live.watched:
+            run.skip(live.watched[0])
 
     def action_toggle_log(self) -> None:
         self._is_log_open = not self._is_log_open

@@ -24,7 +24,7 @@ class Drop:
 
 @dataclass(frozen=True)
 class Measure:
-    """Give each of these cases its number."""
+    """Give these cases their numbers, in turns. Any but the first may be left for later."""
 
     case_ids: Sequence[str]
     later: int = 0  # the measuring actions that are expected after this one

@@ -24,8 +24,8 @@ def compare(standing: Standing) -> Iterator[Action]:
         tried.add(sides)
         if len(sides) == 2 and standing.needs_comparison(Pair(*sides)):
             yield Compare(sides[0], sides[1:], alpha, later)
-        elif alone := list(filter(standing.needs_number, sides)):
-            yield Measure(alone, later)
+        else:
+            yield from (Measure([i], later) for i in sides if standing.needs_number(i))
 
 
 def _in_order(standing: Standing) -> list[Sides]:

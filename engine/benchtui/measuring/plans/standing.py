@@ -1,6 +1,6 @@
 """Where a run stands: its cases, its comparisons, and what is known of each."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple, Self
 
@@ -104,7 +104,12 @@ class Standing:
     def merge(self, case_ids: Iterable[str], into: str) -> None:
         self.twins.update(dict.fromkeys(case_ids, into))
 
-    def merge_repeats_of(self, result: CaseResult) -> Iterator[Merge]:
+    def repeats_of(self, case_id: str, became: Config) -> list[str]:
+        """The other cases that would turn out as this one has."""
+        found = self._duplicates.of(self.cases[case_id].config.table, became.table)
+        return [other for other in found if other != case_id]
+
+    def merge_repeats_of(self, result: CaseResult, running: Container[str]) -> Iterator[Merge]:
         """Only a worker can tell that `auto` is `cpu`, and so that two cases are one."""
         asked, became = self.cases[result.id].config.table, result.config
         twin = self._first_alike.setdefault(identity(became), result.id)
@@ -115,6 +120,7 @@ class Standing:
             yield Merge([result.id], twin)
         else:
             twin = result.id
-        if unstarted := list(filter(self.is_pending, self._duplicates.of(asked, became))):
+        found = self._duplicates.of(asked, became)
+        if unstarted := [i for i in found if self.is_pending(i) and i not in running]:
             self.merge(unstarted, twin)
             yield Merge(unstarted, twin)

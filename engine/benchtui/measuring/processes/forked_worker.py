@@ -72,6 +72,9 @@ class ForkedWorker:
             now.total_bytes - now.used_bytes if now and now.total_bytes and now.used_bytes else None
         )
 
+    def used_share(self) -> float:
+        return self._watch.used_share()
+
     def close(self) -> None:
         if self._is_running:
             self._is_running = False
@@ -103,7 +106,7 @@ class ForkedWorker:
         self._neighbours.watches.append(self._watch)
         self._is_running = True
         activity.enter("build")
-        context.control.check()
+        context.control.check(self._activity.case_id)
         built = self._exchange(replace(order, hosts=self._hosts))
         assert isinstance(built, protocol.Built)
         template.learn(built.imported)
@@ -157,14 +160,14 @@ class ForkedWorker:
         context.emit(
             DownloadProgress(activity.case_id, report.file, report.done_bytes, report.total_bytes)
         )
-        context.control.check()
+        context.control.check(self._activity.case_id)
 
     def _tick(self) -> None:
         self._check_patience()
         self._watch.tick()
 
     def _check_patience(self) -> None:
-        self._context.control.check()
+        self._context.control.check(self._activity.case_id)
         timeout_s, phase = self._context.preset.measure.timeout, self._activity.phase
         # A download has its own way to fail, and one that stalls still ends here.
         if phase in ("import", "download"):

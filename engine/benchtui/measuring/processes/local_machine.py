@@ -21,6 +21,7 @@ class LocalMachine:
     """A `Machine`. Runs that share one, within its block, share its templates' imports."""
 
     now_s = staticmethod(time.monotonic)
+    pause = staticmethod(time.sleep)
     time_reference = staticmethod(time_reference)
     peak_cache = CachedPeak
 

@@ -95,6 +95,16 @@ class Watch:
             self._context.emit(RunWarning(said))
         return bool(others)
 
+    def used_share(self) -> float:
+        self._check_memory()
+        of_host = 1 - self._room_bytes / self._context.memory_limit_bytes
+        if self._activity.config.device == "cpu":
+            return of_host
+        now = self.card.read() if self.card else None
+        if not (now and now.used_bytes and now.total_bytes):
+            return 1.0
+        return max(of_host, now.used_bytes / now.total_bytes)
+
     def check_peak(self, peak_bytes: int | None, who: str = "The worker") -> None:
         """Polling misses an allocation that lives only inside a step, and the peak does not."""
         limit = self._context.memory_limit_bytes

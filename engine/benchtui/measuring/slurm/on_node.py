@@ -101,8 +101,8 @@ class _Job:
     def _skip(self) -> None:
         """The case is named, since by now another may have begun."""
         with contextlib.suppress(OSError):
-            if self._files.skip.read_text() in self._running:
-                self._control.skip()
+            if (case_id := self._files.skip.read_text()) in self._running:
+                self._control.skip(case_id)
 
 
 def _with_own_threads(config: Config, nodes: int) -> Config:

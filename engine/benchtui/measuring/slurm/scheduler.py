@@ -226,9 +226,12 @@ class SlurmScheduler:
                     )
 
     def _skip(self) -> None:
-        """The case that has run longest, which is also the one that the app shows at first."""
+        """The named case, or else the one that has run longest."""
+        wanted = self._context.control.skipped_id
         running = [
-            (i, job) for i, job in self._started.items() if i in job.running and job in self._jobs
+            (i, job)
+            for i, job in self._started.items()
+            if i in job.running and job in self._jobs and wanted in (None, i)
         ]
         if not running:
             return

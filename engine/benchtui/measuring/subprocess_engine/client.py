@@ -69,8 +69,8 @@ class EngineProcess:
     def stop(self) -> None:
         self._send("stop")
 
-    def skip(self) -> None:
-        self._send("skip")
+    def skip(self, case_id: str) -> None:
+        self._send(f"skip {case_id}")
 
     def painted(self) -> None:
         """Answers `Paused`."""

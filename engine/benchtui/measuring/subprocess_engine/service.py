@@ -1,6 +1,6 @@
 """The engine as the app's subprocess. `client.py` is the other end.
 
-Its input is one JSON line that describes the run, and then the commands `stop`, `skip` and
+Its input is one JSON line that describes the run, and then the commands `stop`, `skip ID` and
 `painted`, a line each. The end of its input stops the run. Its output is the event stream.
 """
 
@@ -36,9 +36,14 @@ class _Service:
         os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
 
     def read_commands(self) -> None:
-        actions = {"stop": self.control.stop, "skip": self.control.skip}
         for line in sys.stdin:
-            actions.get(line.strip(), self._painted.set)()
+            match line.split():
+                case ["stop"]:
+                    self.control.stop()
+                case ["skip", case_id]:
+                    self.control.skip(case_id)
+                case _:
+                    self._painted.set()
         self.control.stop()
 
     def emit(self, event: Event) -> None:

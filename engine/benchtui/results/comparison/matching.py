@@ -12,7 +12,14 @@ from benchtui.results.comparison import partial_matching
 from benchtui.results.comparison.partial_matching import Pair
 from benchtui.results.session.case import CaseResult, Statistic
 from benchtui.results.session.model import Comparison, Session
-from benchtui.results.statistics.verdicts import error_rate, judge_sessions, machine_drift
+from benchtui.results.statistics.unevenness import are_uneven
+from benchtui.results.statistics.verdicts import (
+    Sides,
+    error_rate,
+    judge_sessions,
+    machine_drift,
+    with_note,
+)
 from benchtui.spec.axes import AXES, axes_with
 from benchtui.spec.config import Role
 from benchtui.spec.identity import identity, value_of
@@ -39,6 +46,18 @@ class Match(Struct, frozen=True):
     def now_fails(self) -> bool:
         """Also when it was not reached, so that a run cut short cannot pass a gate."""
         return self.baseline.status == "ok" and self.candidate.status != "ok"
+
+    @property
+    def times_s(self) -> list[float | None]:
+        """The two times that the ratio is of."""
+        if self.comparison and (change := self.comparison.figures.get(self.comparison.basis)):
+            return [change.baseline, change.candidate]
+        return [time_s for time_s, _ in compared_times(self.baseline, self.candidate)]
+
+    @property
+    def flops_ratio(self) -> float | None:
+        base, new = self.baseline.flops, self.candidate.flops
+        return new.total / base.total if base and new and base.total else None
 
 
 class SessionComparison(Struct, frozen=True):
@@ -161,15 +180,19 @@ def _judge(
         return _ratio_alone(base, new)
     if base.latency is None or new.latency is None:
         return None
-    comparison = judge_sessions(
-        (base.id, new.id), base.latency, new.latency, threshold, alpha, same_machine=same_machine
+    times = base.latency, new.latency
+    # A release before `levels` left the pattern to be found in the samples.
+    is_uneven = any(
+        one.levels or (not one.mean_ci_low_s and are_uneven(one.samples_s)) for one in times
     )
-    moved = machine_drift(base.latency, new.latency) if same_machine else None
+    sides = Sides((base.id, new.id), base.latency.samples_s, new.latency.samples_s, is_uneven)
+    moved = machine_drift(*times) if same_machine else None
+    comparison = judge_sessions(sides, moved, threshold, alpha)
     if comparison.ci_low is None:
         return replace(comparison, note="A verdict needs at least two processes on each side.")
     if moved and abs(moved - 1) > _NOTABLE_DRIFT:
         change = f"{abs(moved - 1):.0%} {'slower' if moved > 1 else 'faster'}"
-        return replace(comparison, note=f"The machine itself was {change}.")
+        return with_note(comparison, f"The machine itself was {change}.")
     return comparison
 
 

@@ -14,11 +14,18 @@ from benchtui.spec.warnings import Notice
 
 Status = Literal["ok", "pending"] | FailureStatus
 StopReason = Literal[
-    "tolerance", "process_spread", "max_time", "iterations", "comparison", "imported"
+    "tolerance", "process_spread", "told_apart", "max_time", "iterations", "comparison", "imported"
 ]
 Statistic = Literal["median", "mean", "best_mean"]
 
 FAULTS = ("failed", "crashed", "timeout", "out_of_memory")
+
+
+class Level(Struct, frozen=True, kw_only=True):
+    """One kind of step, where they are uneven."""
+
+    share: float  # of the steps
+    time_s: float
 
 
 class Latency(Struct, frozen=True, kw_only=True):
@@ -28,17 +35,31 @@ class Latency(Struct, frozen=True, kw_only=True):
     min_s: float
     max_s: float
     mean_s: float
+    mean_ci_low_s: float | None = None
+    mean_ci_high_s: float | None = None
     stdev_s: float | None = None
     iqr_s: float | None = None
     p90_s: float | None = None
     p99_s: float | None = None
     outliers: int
+    levels: list[Level] = []  # the quick and the slow steps, if they are uneven
+    period_steps: int | None = None  # after which their pattern repeats
     device_median_s: float | None = None
     stop_reason: StopReason
     steps_per_sample: int = 1
     samples_s: list[list[float]] = []  # only an imported case may have none
     warmup_samples_s: list[list[float]] = []
     reference_s: list[float] = []
+
+
+class Relative(Struct, frozen=True, kw_only=True):
+    """A case's time over that of the first case with which it took turns."""
+
+    reference: str  # that case's id
+    ratio: float
+    ci_low: float | None = None
+    ci_high: float | None = None
+    statistic: Statistic = "median"
 
 
 class Throughput(Struct, frozen=True, kw_only=True):
@@ -81,6 +102,7 @@ class CaseResult(Struct, frozen=True, kw_only=True):
     versions: dict[str, str] = {}
     parameters: int | None = None
     latency: Latency | None = None
+    relative: Relative | None = None
     setup: Setup | None = None
     throughput: Throughput | None = None
     generation: Generation | None = None

@@ -13,7 +13,20 @@ from benchtui.results.session.scaling import Scaling
 FORMAT = "benchtui-session"
 
 State = Literal["running", "complete", "interrupted"]
+TimeFigure = Literal["median", "mean", "p99"]
 Verdict = Literal["faster", "slower", "same", "unclear"]
+
+
+class Change(Struct, frozen=True, kw_only=True):
+    """What a comparison found of one figure."""
+
+    ratio: float  # candidate / baseline
+    ci_low: float | None = None
+    ci_high: float | None = None
+    verdict: Verdict
+    # Of the processes that were compared. A baseline's own result may hold others too.
+    baseline: float
+    candidate: float
 
 
 class Comparison(Struct, frozen=True, kw_only=True):
@@ -27,6 +40,9 @@ class Comparison(Struct, frozen=True, kw_only=True):
     paired: bool
     round_ratios: list[float] = []  # one for each fresh pair of processes
     note: str | None = None
+    basis: TimeFigure = "median"  # the figure that the ratio and the verdict are of
+    figures: dict[str, Change] = {}
+    output_differs: bool | None = None  # so the verdict is `unclear`, whatever the times
 
 
 class Session(Struct, kw_only=True):
@@ -48,7 +64,7 @@ class Session(Struct, kw_only=True):
             raise ValueError("it has imported cases but names no source")
         # A case and its twin may come from different jobs of a cluster.
         if any(case.parallel for case in self.cases):
-            self.cases[:] = map(Scaling(self.cases).of, self.cases)
+            self.cases[:] = map(Scaling(self.cases).completed, self.cases)
 
     def records(self) -> list[dict[str, Any]]:
         """One flat row for each case, as `pandas.DataFrame` takes them."""

@@ -36,7 +36,7 @@ class Scaling:
             singles, key=lambda c: (_threads(c) != threads, abs(_threads(c) - workers * threads))
         )
         assert twin.latency is not None
-        speedup = workers * twin.latency.median_s / case.latency.median_s
+        speedup = workers * twin.latency.mean_s / case.latency.mean_s
         ideal = workers * (threads / _threads(twin) if case.config.get("device") == "cpu" else 1)
         parallel = replace(
             case.parallel,
@@ -45,6 +45,12 @@ class Scaling:
             scaling_efficiency=speedup / ideal,
         )
         return case if parallel == case.parallel else replace(case, parallel=parallel)
+
+    def completed(self, case: CaseResult) -> CaseResult:
+        """A figure that was saved stands, unless a better twin has come since."""
+        scaled = self.of(case)
+        twins = {one.parallel and one.parallel.scaling_baseline for one in (case, scaled)}
+        return case if len(twins) == 1 else scaled
 
     def add(self, case: CaseResult) -> list[CaseResult]:
         """The case with its scaling, and then the known cases whose scaling it changes."""

@@ -42,8 +42,9 @@ class Conditions:
         self.throttling |= other.throttling
 
 
-def doubts(latency: Latency, conditions: Conditions) -> list[Notice]:
-    return [*_of_machine(conditions), *_of_samples(latency)]
+def doubts(latency: Latency, conditions: Conditions, advice: str = "") -> list[Notice]:
+    """`advice` is how to narrow the interval. Drift alone is nothing that a user can mend."""
+    return [*_of_machine(conditions), *_of_samples(latency, advice)]
 
 
 def busy_cores(seen: Conditions) -> float:
@@ -71,15 +72,17 @@ def _of_machine(seen: Conditions) -> Iterator[Notice]:
         yield Warn.TOO_MANY_THREADS.notice(threads=seen.threads, cores=seen.cores)
 
 
-def _of_samples(latency: Latency) -> Iterator[Notice]:
+def _of_samples(latency: Latency, advice: str) -> Iterator[Notice]:
     count = sum(map(len, latency.samples_s))
     if count < _FEW_SAMPLES:
         more = {"iterations": "iterations", "comparison": "processes"}
         yield Warn.FEW_SAMPLES.notice(count=count, key=more.get(latency.stop_reason, "max_time"))
     if latency.ci_low_s is None or latency.ci_high_s is None:
         yield Warn.ONE_PROCESS.notice()
-    elif (latency.ci_high_s - latency.ci_low_s) / 2 > _WIDE_INTERVAL * latency.median_s:
-        yield Warn.WIDE_INTERVAL.notice()
+    elif advice and latency.ci_high_s - latency.ci_low_s > 2 * _WIDE_INTERVAL * latency.median_s:
+        yield Warn.WIDE_INTERVAL.notice(advice=advice)
+    if latency.levels:
+        return  # slow steps are then neither outliers nor a drift
     if latency.outliers > max(1, _OUTLIER_SHARE * count):
         yield Warn.OUTLIERS.notice(outliers=latency.outliers, count=count)
     change = median(_clear_drift(process) for process in latency.samples_s)

@@ -10,7 +10,11 @@ from statistics import fmean, median, stdev, variance
 from benchtui.results.session.case import Latency, StopReason
 
 ALPHA = 0.05
+# Neighbouring processes meet the same machine, so their spread understates how far it wanders.
+# That part does not shrink with their number.
+_DRIFT_VARIANCE = 0.15  # as a share of the variance between processes
 _TAIL_SAMPLES = 2  # that must lie beyond a percentile before it is shown
+P99_SAMPLES = 100 * _TAIL_SAMPLES
 _FAR_OUT = 3  # interquartile ranges beyond a quartile, after Tukey
 
 
@@ -26,6 +30,8 @@ class Interval:
 def summarise(samples_s: list[list[float]], stop_reason: StopReason) -> Latency:
     pooled = sorted(sample for process in samples_s for sample in process)
     interval = median_interval(samples_s)
+    means = [fmean(process) for process in samples_s]
+    of_mean = time_interval(means, fmean(means))
 
     def at(share: float, needed: int) -> float | None:
         return balanced_quantile(samples_s, share) if len(pooled) >= needed else None
@@ -37,11 +43,13 @@ def summarise(samples_s: list[list[float]], stop_reason: StopReason) -> Latency:
         ci_high_s=interval.high if interval else None,
         min_s=pooled[0],
         max_s=pooled[-1],
-        mean_s=fmean(map(fmean, samples_s)),
+        mean_s=fmean(means),
+        mean_ci_low_s=of_mean.low if of_mean else None,
+        mean_ci_high_s=of_mean.high if of_mean else None,
         stdev_s=stdev(pooled) if len(pooled) > 1 else None,
         iqr_s=upper - lower if lower and upper else None,
         p90_s=at(0.9, 10 * _TAIL_SAMPLES),
-        p99_s=at(0.99, 100 * _TAIL_SAMPLES),
+        p99_s=at(0.99, P99_SAMPLES),
         outliers=sum(map(count_outliers, samples_s)),
         stop_reason=stop_reason,
         samples_s=samples_s,
@@ -49,14 +57,30 @@ def summarise(samples_s: list[list[float]], stop_reason: StopReason) -> Latency:
 
 
 def median_interval(samples_s: Sequence[Sequence[float]]) -> Interval | None:
-    """Student's 95% interval over the logs of the processes' medians. One process gives none."""
-    if len(samples_s) < 2:
-        return None
-    logs = log_medians(samples_s)
-    margin = t_quantile(len(logs) - 1, ALPHA) * math.sqrt(variance(logs) / len(logs))
+    return time_interval([median(one) for one in samples_s], balanced_quantile(samples_s, 0.5))
+
+
+def time_interval(times_s: Sequence[float], estimate_s: float) -> Interval | None:
+    """The 95% interval of a time, from one for each process. It allows for drift."""
+    logs = [math.log(time_s) for time_s in times_s]
+    return _interval(logs, drifting_variance(logs), estimate_s) if len(logs) > 1 else None
+
+
+def ratio_interval(ratios: Sequence[float], estimate: float) -> Interval | None:
+    """The 95% interval of a ratio, from one for each round. Drift has cancelled in those."""
+    logs = [math.log(ratio) for ratio in ratios]
+    return _interval(logs, variance(logs) / len(logs), estimate) if len(logs) > 1 else None
+
+
+def drifting_variance(logs: Sequence[float]) -> float:
+    """Of the mean of some processes' log times."""
+    return variance(logs) * (1 / len(logs) + _DRIFT_VARIANCE)
+
+
+def _interval(logs: Sequence[float], variance_of_mean: float, estimate: float) -> Interval:
+    margin = t_quantile(len(logs) - 1, ALPHA) * math.sqrt(variance_of_mean)
     interval = Interval(fmean(logs) - margin, fmean(logs) + margin).exp()
-    middle = balanced_quantile(samples_s, 0.5)
-    return Interval(min(interval.low, middle), max(interval.high, middle))
+    return Interval(min(interval.low, estimate), max(interval.high, estimate))
 
 
 def balanced_quantile(samples: Sequence[Sequence[float]], share: float) -> float:
@@ -71,10 +95,6 @@ def balanced_quantile(samples: Sequence[Sequence[float]], share: float) -> float
     above = max(1, bisect_left(centres, wanted))
     between = (wanted - centres[above - 1]) / (centres[above] - centres[above - 1])
     return quantile(values, (above - 1 + between) / (len(values) - 1))
-
-
-def log_medians(samples_s: Sequence[Sequence[float]]) -> list[float]:
-    return [math.log(median(process)) for process in samples_s]
 
 
 def median_uncertainty(samples: Sequence[float]) -> float:

@@ -1,18 +1,43 @@
 """Whether a candidate is faster than its baseline."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 from statistics import fmean, median, variance
 
+from msgspec.structs import replace
+
 from benchtui.results.session.case import Latency
-from benchtui.results.session.model import Comparison, Verdict
-from benchtui.results.statistics.summary import ALPHA, Interval, log_medians, t_quantile
+from benchtui.results.session.model import Change, Comparison, TimeFigure, Verdict
+from benchtui.results.statistics.summary import (
+    ALPHA,
+    Interval,
+    drifting_variance,
+    t_quantile,
+)
+from benchtui.results.statistics.time_figures import Processes, figure_of, known_figures
 
 FIRST_LOOK = 3  # rounds
 _EARLY_SHARE = 0.4  # of the error allowed, at most, is spent on the looks before the budget ends
 _LOOK_DELAY = 6  # the larger, the more of that share is kept for later looks
 _TRIM = 0.1  # of the rounds, from each end
+_SIDE_SHARE = 0.1  # of the error allowed goes to each of the two figures beside the main one
+_TAIL_THRESHOLD = 0.1
+_SUSPECT_MEAN = 1.05
+_SUSPECT_TAIL = 1.5
+
+Estimate = tuple[float, Interval | None]  # a ratio
+
+
+@dataclass(frozen=True)
+class Sides:
+    """The samples of a baseline's and a candidate's processes."""
+
+    ids: tuple[str, str]
+    baseline: Processes
+    candidate: Processes
+    is_uneven: bool = False
 
 
 def verdict(ratio: float, interval: Interval | None, threshold: float) -> Verdict:
@@ -39,43 +64,56 @@ def round_ratio(blocks: Sequence[tuple[Sequence[float], Sequence[float]]]) -> fl
 
 
 def judge_rounds(
-    ids: tuple[str, str], ratios: Sequence[float], threshold: float, alpha: float, *, last: bool
+    sides: Sides, paired: Sequence[float], threshold: float, alpha: float, *, last: bool
 ) -> Comparison:
-    """The comparison after some rounds.
+    """The comparison after some rounds. `paired` has each round's ratio of neighbouring turns."""
 
-    Every look at the data is a chance to be wrong. The looks' error rates add up to `alpha` at
-    most, so the interval holds its confidence wherever the run stops.
+    def ratios(name: TimeFigure) -> list[float]:
+        rounds = zip(sides.baseline, sides.candidate, strict=True)
+        whole = [figure_of(name, [new]) / figure_of(name, [base]) for base, new in rounds]
+        return list(paired) if name == "median" else whole
+
+    def estimate(name: TimeFigure, alpha: float) -> Estimate:
+        return sequential_estimate(ratios(name), alpha, last=last)
+
+    found = _judge(sides, estimate, threshold, alpha)
+    return replace(found, paired=True, round_ratios=ratios(found.basis))
+
+
+def sequential_estimate(ratios: Sequence[float], alpha: float, *, last: bool) -> Estimate:
+    """Every look at the data is a chance to be wrong.
+
+    The looks' error rates add up to `alpha` at most, so the interval holds its confidence
+    wherever the run stops.
     """
     logs = [math.log(ratio) for ratio in ratios]
-    centre, interval = fmean(logs), None
-    if len(logs) >= (2 if last else FIRST_LOOK):
-        spent = _spent_by(len(logs) - 1, alpha)
-        allowed = (alpha if last else _spent_by(len(logs), alpha)) - spent
-        centre, margin = _trimmed_mean(logs, allowed)
-        interval = Interval(centre - margin, centre + margin).exp()
-    return _comparison(ids, math.exp(centre), interval, threshold, alpha, list(ratios))
+    if len(logs) < (2 if last else FIRST_LOOK):
+        return math.exp(fmean(logs)), None
+    spent = _spent_by(len(logs) - 1, alpha)
+    centre, margin = _trimmed_mean(logs, (alpha if last else _spent_by(len(logs), alpha)) - spent)
+    return math.exp(centre), Interval(centre - margin, centre + margin).exp()
 
 
-def judge_sessions(
-    ids: tuple[str, str],
-    base: Latency,
-    new: Latency,
-    threshold: float,
-    alpha: float,
-    *,
-    same_machine: bool,
-) -> Comparison:
-    """Two cases that were not interleaved, so that the machine may have changed in between."""
-    ratio = new.median_s / base.median_s
-    interval = _welch(log_medians(base.samples_s), log_medians(new.samples_s), alpha)
-    if interval is not None:
+def judge_sessions(sides: Sides, moved: float | None, threshold: float, alpha: float) -> Comparison:
+    """Two cases that were not interleaved. `moved` is the machine's own drift in between."""
+
+    def estimate(name: TimeFigure, alpha: float) -> Estimate:
+        both = sides.baseline, sides.candidate
+        ratio = figure_of(name, sides.candidate) / figure_of(name, sides.baseline)
+        base, new = ([math.log(figure_of(name, [one])) for one in side] for side in both)
+        if (interval := _welch(base, new, alpha)) is None:
+            return ratio, None
         # The reference says how much the machine moved, but not how much of that reached this
         # model. So the interval covers both none of it and all of it.
-        moved = machine_drift(base, new) if same_machine else None
         shift = -math.log(moved or 1)
         low, high = min(interval.low, math.log(ratio)), max(interval.high, math.log(ratio))
-        interval = Interval(low + min(0, shift), high + max(0, shift)).exp()
-    return _comparison(ids, ratio, interval, threshold, alpha, [])
+        return ratio, Interval(low + min(0, shift), high + max(0, shift)).exp()
+
+    return _judge(sides, estimate, threshold, alpha)
+
+
+def with_note(comparison: Comparison, note: str) -> Comparison:
+    return replace(comparison, note=f"{comparison.note} {note}" if comparison.note else note)
 
 
 def machine_drift(base: Latency, new: Latency) -> float | None:
@@ -85,25 +123,67 @@ def machine_drift(base: Latency, new: Latency) -> float | None:
     return median(new.reference_s) / median(base.reference_s)
 
 
-def _comparison(
-    ids: tuple[str, str],
-    ratio: float,
-    interval: Interval | None,
-    threshold: float,
-    alpha: float,
-    round_ratios: list[float],
+def _judge(
+    sides: Sides, estimate: Callable[[TimeFigure, float], Estimate], threshold: float, alpha: float
 ) -> Comparison:
+    # The median resists a machine's stalls, and hides the work of steps that are slow by design.
+    main: TimeFigure = "mean" if sides.is_uneven else "median"
+    figures: dict[str, Change] = {}
+    for name in known_figures(sides.baseline, sides.candidate):
+        ratio, interval = estimate(
+            name, alpha * (1 - 2 * _SIDE_SHARE if name == main else _SIDE_SHARE)
+        )
+        base, new = figure_of(name, sides.baseline), figure_of(name, sides.candidate)
+        said = verdict(
+            ratio, interval, max(threshold, _TAIL_THRESHOLD) if name == "p99" else threshold
+        )
+        is_at_odds = said in ("faster", "slower") and (new > base) != (said == "slower")
+        figures[name] = Change(
+            ratio=ratio,
+            ci_low=interval.low if interval else None,
+            ci_high=interval.high if interval else None,
+            verdict="unclear" if is_at_odds else said,
+            baseline=base,
+            candidate=new,
+        )
+    basis = _basis(main, figures)
+    chosen, doubt = figures[basis], _doubt(figures[basis], figures)
     return Comparison(
-        baseline=ids[0],
-        candidate=ids[1],
-        ratio=ratio,
-        ci_low=interval.low if interval else None,
-        ci_high=interval.high if interval else None,
+        baseline=sides.ids[0],
+        candidate=sides.ids[1],
+        ratio=chosen.ratio,
+        ci_low=chosen.ci_low,
+        ci_high=chosen.ci_high,
         confidence=1 - alpha,
-        verdict=verdict(ratio, interval, threshold),
-        paired=bool(round_ratios),
-        round_ratios=round_ratios,
+        verdict="unclear" if doubt else chosen.verdict,
+        paired=False,
+        note=doubt,
+        basis=basis,
+        figures=figures,
     )
+
+
+def _basis(main: TimeFigure, figures: dict[str, Change]) -> TimeFigure:
+    """The total time overrules the median, and a worse tail overrules no clear change."""
+    mean, said = figures["mean"].verdict, figures[main].verdict
+    if mean in ("faster", "slower") and mean != said:
+        return "mean"
+    has_worse_tail = "p99" in figures and figures["p99"].verdict == "slower"
+    return "p99" if has_worse_tail and said in ("same", "unclear") else main
+
+
+def _doubt(chosen: Change, figures: dict[str, Change]) -> str | None:
+    """Why a candidate cannot be passed as faster or the same, though one figure says so."""
+    mean, tail = figures["mean"], figures.get("p99")
+    if chosen.verdict == "faster" and mean.candidate >= mean.baseline:
+        return "Its median step was quicker, but its steps took longer in all."
+    if chosen.verdict != "same":
+        return None
+    if mean.verdict == "unclear" and mean.ratio > _SUSPECT_MEAN * chosen.ratio:
+        return "Its median step is the same, but its steps may take longer in all."
+    if tail and tail.verdict == "unclear" and tail.ratio > _SUSPECT_TAIL:
+        return "Most steps are the same, but its slowest may be slower."
+    return None
 
 
 def _spent_by(rounds: int, alpha: float) -> float:
@@ -124,7 +204,7 @@ def _trimmed_mean(values: Sequence[float], alpha: float) -> tuple[float, float]:
 def _welch(base: Sequence[float], new: Sequence[float], alpha: float) -> Interval | None:
     if min(len(base), len(new)) < 2:
         return None
-    parts = [(variance(side) / len(side), len(side) - 1) for side in (base, new)]
+    parts = [(drifting_variance(side), len(side) - 1) for side in (base, new)]
     total = sum(part for part, _ in parts)
     margin = 0.0
     if total > 0:

@@ -5,7 +5,15 @@ from typing import Any
 
 from benchtui.results.comparison.matching import SessionComparison
 from benchtui.results.session import store
-from benchtui.view.changes import HEADINGS, closing, memory_ratio, preamble, rows, verdict_word
+from benchtui.view.changes import (
+    HEADINGS,
+    closing,
+    memory_ratio,
+    preamble,
+    rows,
+    verdict_word,
+    warnings_of,
+)
 from benchtui.view.export.formats import csv_text, markdown_item, markdown_table
 
 
@@ -17,6 +25,8 @@ def _data(found: SessionComparison) -> dict[str, Any]:
                 **store.to_table(match.comparison),
                 "config": match.candidate.config,
                 "memory_ratio": memory_ratio(match),
+                "flops_ratio": match.flops_ratio,
+                "warnings": warnings_of(match),
             }
             for match in found.matches
             if match.comparison
@@ -61,6 +71,12 @@ def _csv(found: SessionComparison) -> str:
                 },
                 "memory_ratio": memory_ratio(match),
                 "verdict": verdict_word(match),
+                "basis": match.comparison and match.comparison.basis,
+                "flops_ratio": match.flops_ratio,
+                **{
+                    f"{side}_warnings": " ".join(warning.code for warning in warnings)
+                    for side, warnings in warnings_of(match).items()
+                },
             }
             for match in found.matches
         ]

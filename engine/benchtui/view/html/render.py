@@ -15,7 +15,6 @@ from rich.console import Console, RenderableType
 from benchtui import __version__
 from benchtui.results.comparison.matching import (
     SessionComparison,
-    compared_times,
     environment_facts,
 )
 from benchtui.results.session import store
@@ -98,10 +97,11 @@ def comparison_page(found: SessionComparison, title: str, base: Session, new: Se
     for match, (name, *cells, verdict) in zip(found.matches, changes.rows(found), strict=True):
         timed = match.comparison
         keys = [
-            *(time_s for time_s, _ in compared_times(match.baseline, match.candidate)),
+            *match.times_s,
             timed.ratio if timed else None,
             timed.ci_low if timed else None,
             changes.memory_ratio(match),
+            match.flops_ratio,
         ]
         numbers = (_Cell(cell, True, key) for cell, key in zip(cells, keys, strict=True))
         rows.append([_Cell(name), *numbers, _Cell(verdict, tone=_tone(verdict))])

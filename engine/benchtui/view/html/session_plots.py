@@ -9,11 +9,11 @@ from benchtui.results.session.case import CaseResult
 from benchtui.spec.axes import axes_with
 from benchtui.spec.config import Role
 from benchtui.spec.identity import identity
-from benchtui.view.columns import uncertainty
+from benchtui.view.columns import headline
 from benchtui.view.html.plots import Estimate, Scale, Stack, amount_scale, stack, sweep_scale
 from benchtui.view.labels import Labels
 from benchtui.view.terminal.profile import GROUP_NAMES, MEMORY_PARTS
-from benchtui.view.text import MISSING, flops, seconds, size
+from benchtui.view.text import flops, seconds, size
 
 MOST_ROWS = 60  # of a plot. The table has every case
 
@@ -117,10 +117,14 @@ def memory_by_part(cases: Sequence[CaseResult], labels: Labels) -> Stacks | None
 
 def _time(case: CaseResult, labels: Labels) -> Estimate:
     assert case.time_s
-    said = uncertainty(case).strip(MISSING) if case.statistic == "median" else f"({case.statistic})"
-    low, high = (case.latency.ci_low_s, case.latency.ci_high_s) if case.latency else (None, None)
-    text = f"{seconds(case.time_s)} {said.replace('_', ' ')}"
-    return Estimate(case_name(case, labels), text.strip(), case.time_s, low, high)
+    name = case_name(case, labels)
+    if (latency := case.latency) is None:
+        text = f"{seconds(case.time_s)} ({str(case.statistic).replace('_', ' ')})"
+        return Estimate(name, text, case.time_s, None, None)
+    if latency.levels:
+        interval = latency.mean_ci_low_s, latency.mean_ci_high_s
+        return Estimate(name, headline(case), latency.mean_s, *interval)
+    return Estimate(name, headline(case), latency.median_s, latency.ci_low_s, latency.ci_high_s)
 
 
 def _by(axis: str) -> Callable[[CaseResult], int]:

@@ -7,16 +7,25 @@ from benchtui.results.comparison.matching import SessionComparison
 from benchtui.view.changes import HEADINGS, closing, preamble, rows
 from benchtui.view.sentences import VERDICT_STYLES
 from benchtui.view.terminal.tables import bare_table
+from benchtui.view.text import MISSING
 
 _STYLES = {**VERDICT_STYLES, "no verdict": "dim", "no time": "dim"}
+_SILENT = (MISSING, "+0.0%")
 
 
 def changes_report(found: SessionComparison) -> RenderableType:
-    table = bare_table(*HEADINGS)
+    cells = rows(found)
+    # An 80-column terminal has no room for a column that says nothing.
+    kept = [
+        i
+        for i, name in enumerate(HEADINGS)
+        if name != "FLOPs" or any(row[i] not in _SILENT for row in cells)
+    ]
+    table = bare_table(*(HEADINGS[index] for index in kept))
     for column in table.columns[1:]:
         column.no_wrap = True
         column.justify = "left" if column.header == "verdict" else "right"
-    for *cells, verdict in rows(found):
-        table.add_row(*map(Text, cells), Text(verdict, _STYLES.get(verdict, "red")))
+    for *shown, verdict in ([row[index] for index in kept] for row in cells):
+        table.add_row(*map(Text, shown), Text(verdict, _STYLES.get(verdict, "red")))
     middle: list[RenderableType] = [table, Text()] if found.matches else []
     return Group(*map(Text, preamble(found)), Text(), *middle, *map(Text, closing(found)))

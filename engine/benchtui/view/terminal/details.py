@@ -11,11 +11,12 @@ from benchtui.spec.figures import FIGURES
 from benchtui.view.columns import status_style
 from benchtui.view.labels import phrase
 from benchtui.view.terminal.profile import sections
-from benchtui.view.text import MISSING, in_unit, plain, plural, seconds
+from benchtui.view.text import MISSING, in_unit, plain, plural, rounded, seconds
 
 _STOPS = {
     "tolerance": "the median was known within the tolerance",
-    "process_spread": "each process had settled; only more processes would narrow the interval",
+    "process_spread": "each process had settled, each at a speed of its own",
+    "told_apart": "no other case was near it, so more steps would have told little",
     "max_time": "the time was spent",
     "iterations": "the given number of steps had run",
     "comparison": "the comparison ended",
@@ -83,6 +84,18 @@ def _latency_lines(case: CaseResult, latency: Latency) -> Iterator[tuple[str, st
             ("{} on the device's clock", seconds(latency.device_median_s)),
         ),
     )
+    if (relative := case.relative) and relative.reference != case.id:
+        bounds = f"{rounded(relative.ci_low)} to {rounded(relative.ci_high)}"
+        yield (
+            "relative",
+            _known(
+                (
+                    "{}",
+                    f"{rounded(relative.ratio)}x the {relative.statistic} of #{relative.reference}",
+                ),
+                ("95% interval {}", None if relative.ci_low is None else bounds),
+            ),
+        )
     yield _line(case, "steps")
     samples, processes = sum(map(len, latency.samples_s)), len(latency.samples_s)
     if latency.stop_reason == "imported":

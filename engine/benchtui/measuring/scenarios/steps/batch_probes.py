@@ -1,6 +1,6 @@
 """Finds the largest batch that fits, with a fresh worker for each size that it tries."""
 
-from statistics import median
+from statistics import fmean
 
 from benchtui.measuring.context import RunContext
 from benchtui.measuring.control import CaseEnded
@@ -52,9 +52,9 @@ def _probe(context: RunContext, side: Measurements, search: BatchSearch, batch: 
         with Trial(context, side, "max_batch") as trial:
             trial.build({"batch_size": batch})
             trial.first_step()
-            times = trial.time_block(_LEAST_STEPS)
+            _, times = trial.time_block(_LEAST_STEPS)
             if sum(times) < _TIMED_S:
-                times = trial.time_block(stopping.block_size(min(times), _TIMED_S))
+                _, times = trial.time_block(stopping.block_size(min(times), _TIMED_S), _TIMED_S)
             free_bytes = trial.worker.free_device_bytes()
             findings = trial.finish()
     except CaseEnded as ending:
@@ -69,5 +69,5 @@ def _probe(context: RunContext, side: Measurements, search: BatchSearch, batch: 
         if peak and free_bytes is not None and not search.limit_bytes:
             # The context and other programs keep their part of the card.
             search.limit_bytes = peak + free_bytes
-    rate = batch * side.config.workers / median(times)
+    rate = batch * side.config.workers / fmean(times)
     return BatchProbe(batch_size=batch, fits=True, peak_bytes=peak, samples_per_s=rate)

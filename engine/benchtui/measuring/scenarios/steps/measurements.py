@@ -6,24 +6,30 @@ from dataclasses import dataclass, field
 from benchtui.measuring.activity import Observations
 from benchtui.measuring.control import CaseEnded
 from benchtui.measuring.scenarios.steps.rank_figures import RankTimes
+from benchtui.measuring.scenarios.steps.stopping import EVEN, Rhythm
 from benchtui.preset.cases import Case
 from benchtui.results.session.limits import MaxBatch
 from benchtui.results.statistics.doubts import Conditions
+from benchtui.results.statistics.unevenness import are_uneven
 from benchtui.spec.axes import Config
 from benchtui.spec.profile import Breakdown, Counts, Layer, Line
 from benchtui.spec.protocol import Findings, SeriesName
 from benchtui.spec.warnings import Notice
 
 
-@dataclass
+@dataclass(eq=False)
 class ProcessRecord:
     """One process. Only its own trial writes to it."""
 
     seen: Observations = field(default_factory=Observations)
+    setup_s: float = 0.0  # from its start to the end of its warm-up
     first_step_s: float = 0.0
     warmup_s: list[float] = field(default_factory=list)
     steps_per_sample: int = 1
     samples_s: list[float] = field(default_factory=list)
+    turns_s: dict[int, list[float]] = field(default_factory=dict)  # the same, by cycle of turns
+    lead_ins_s: list[float] = field(default_factory=list)
+    has_converged: bool = False
     series: dict[SeriesName, list[float]] = field(default_factory=lambda: defaultdict(list))
     ranks: RankTimes = field(default_factory=RankTimes)
     reference_s: list[float] = field(default_factory=list)
@@ -35,6 +41,10 @@ class ProcessRecord:
     @property
     def findings(self) -> Findings:
         return self.seen.findings
+
+    @property
+    def timed_s(self) -> float:
+        return (sum(self.samples_s) + sum(self.lead_ins_s)) * self.steps_per_sample
 
 
 @dataclass
@@ -54,6 +64,7 @@ class ProfileRecord:
 class Verification:
     error: float | None = None
     notices: tuple[Notice, ...] = ()
+    differs: bool = False
 
 
 class Measurements:
@@ -62,11 +73,22 @@ class Measurements:
         self.started_s = started_s
         self.profile = None if wants_profile else ProfileRecord()  # None until it is taken
         self.verification = Verification()
+        self.rhythm = EVEN
+        self.has_been_paused = False  # to see whether it gains from that
+        self.scoutings = 0
+        self.needs_room = False  # it cannot run beside another worker
+        self.cold_ratios: list[float] = []  # a turn's lead-in against the steps after it
         self._attempts: list[ProcessRecord] = []
 
     def new_record(self) -> ProcessRecord:
         self._attempts.append(ProcessRecord())
         return self._attempts[-1]
+
+    def start_again(self, rhythm: Rhythm) -> None:
+        """What has been timed so far was timed in the wrong way for such steps."""
+        self.rhythm = rhythm
+        for attempt in self._attempts:
+            attempt.is_finished = False
 
     def forget_ending(self) -> None:
         """It has been dealt with, and the case may run again."""
@@ -79,7 +101,7 @@ class Measurements:
 
     @property
     def records(self) -> list[ProcessRecord]:
-        """Of the processes that finished."""
+        """Of the processes that finished, and count."""
         return [attempt for attempt in self._attempts if attempt.is_finished]
 
     @property
@@ -98,8 +120,18 @@ class Measurements:
         return next((one.seen.log for one in reversed(self._attempts) if one.seen.log), "")
 
     @property
+    def first_timed(self) -> ProcessRecord:
+        """Whether or not its samples count, it alone met the compiler's cache as it was."""
+        return next(attempt for attempt in self._attempts if attempt.samples_s)
+
+    @property
     def samples_s(self) -> list[list[float]]:
         return [record.samples_s for record in self.records]
+
+    @property
+    def is_uneven(self) -> bool:
+        """Where no process could be scouted, the samples themselves must show it."""
+        return self.rhythm.is_uneven or (not self.scoutings and are_uneven(self.samples_s))
 
     @property
     def conditions(self) -> Conditions:

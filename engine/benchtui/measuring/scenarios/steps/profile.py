@@ -1,6 +1,6 @@
 """The profiling pass. It starts when a case's timing is over, and can only add to its result."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from benchtui.measuring.context import RunContext
@@ -8,6 +8,7 @@ from benchtui.measuring.control import CaseEnded
 from benchtui.measuring.scenarios.steps.batch_probes import find_max_batch
 from benchtui.measuring.scenarios.steps.measurements import Measurements, ProfileRecord
 from benchtui.measuring.scenarios.steps.result import demand_of
+from benchtui.measuring.scenarios.steps.rounds import Rounds
 from benchtui.measuring.scenarios.steps.trial import ONE_RANK, Trial
 from benchtui.preset.secrets import redact
 from benchtui.results.session.store import trace_path
@@ -20,7 +21,25 @@ _READ_BYTES = 512 * 2**20  # more than a CPU's caches hold
 _LONGEST_REASON = 300
 
 
-def take_profile(context: RunContext, side: Measurements, finished: Trial | None = None) -> None:
+def profile_each(
+    context: RunContext, sides: Sequence[Measurements], rounds: Rounds
+) -> Iterator[Measurements]:
+    """Gives each side once it has its profile. The last round's workers save a build each."""
+    asked = context.preset.profile
+    needs_room = asked.max_batch or asked.layers or asked.lines or asked.trace
+    if {trial.side for trial in rounds.alive} != set(sides) or (needs_room and len(sides) > 1):
+        rounds.close()
+    alive = {trial.side: trial for trial in rounds.alive}
+    for side in sides:
+        if trial := alive.get(side):
+            trial.worker.thaw()
+        _take_profile(context, side, trial)
+        if trial:
+            trial.worker.close()
+        yield side
+
+
+def _take_profile(context: RunContext, side: Measurements, finished: Trial | None) -> None:
     """Once for a case. `finished` is a trial whose timing is over, which saves a build."""
     if side.profile is not None:
         return

@@ -15,10 +15,12 @@ from benchtui.results.session.parallel import Parallel
 from benchtui.results.statistics.doubts import doubts
 from benchtui.results.statistics.roofline import Demand, roofline, touched_bytes
 from benchtui.results.statistics.summary import balanced_quantile, summarise
+from benchtui.results.statistics.unevenness import levels_of
 from benchtui.spec.axes import Config
+from benchtui.spec.phrases import seconds
 from benchtui.spec.protocol import SeriesName
 from benchtui.spec.records import Memory, Setup
-from benchtui.spec.warnings import Notice
+from benchtui.spec.warnings import Notice, Warn
 
 _TIMELINE_POINTS = 100
 _KEPT_WARMUP_SAMPLES = 1000
@@ -31,10 +33,13 @@ def failure_of(side: Measurements, ending: CaseEnded) -> CaseResult:
     return replace(_common(side), status=ending.status, reason=reason, hint=ending.hint)
 
 
-def result_of(side: Measurements, stop_reason: StopReason) -> CaseResult:
+def result_of(side: Measurements, stop_reason: StopReason, advice: str = "") -> CaseResult:
+    """`advice` is how the user could narrow its interval."""
     records, first, profile = side.records, side.findings, side.profile or ProfileRecord()
     latency = replace(
         summarise(side.samples_s, stop_reason),
+        levels=levels_of([s for one in side.samples_s for s in one]) if side.is_uneven else [],
+        period_steps=side.rhythm.period,
         steps_per_sample=records[0].steps_per_sample,
         device_median_s=_median_of(side, "device_s"),
         warmup_samples_s=[record.warmup_s[:_KEPT_WARMUP_SAMPLES] for record in records],
@@ -61,7 +66,11 @@ def result_of(side: Measurements, stop_reason: StopReason) -> CaseResult:
         roofline=_roofline(side, profile, latency, parallel),
         max_batch=profile.max_batch,
         output_error=side.verification.error,
-        warnings=[*_notices(side, profile), *doubts(latency, side.conditions)],
+        warnings=[
+            *_notices(side, profile),
+            *_of_levels(latency),
+            *doubts(latency, side.conditions, advice),
+        ],
     )
 
 
@@ -96,17 +105,31 @@ def _notices(side: Measurements, profile: ProfileRecord) -> list[Notice]:
     return [Notice(notice.code, redact(notice.message)) for notice in found]
 
 
+def _of_levels(latency: Latency) -> list[Notice]:
+    if not latency.levels:
+        return []
+    quick, slow = latency.levels
+    if period := latency.period_steps:
+        how_many = f"{round(slow.share * period)} in every {period}"
+    else:
+        how_many = f"{slow.share:.0%}" if slow.share >= 0.01 else "under 1%"
+    levels = f"{how_many} took {seconds(slow.time_s)}, and the rest {seconds(quick.time_s)}"
+    advice = "" if period else " If the model has no such steps, look for other load."
+    return [Warn.UNEVEN_STEPS.notice(levels=levels, mean=seconds(latency.mean_s), advice=advice)]
+
+
 def _setup(side: Measurements, latency: Latency) -> Setup:
     records = side.records
     setup = dataclasses.replace(
-        side.findings.setup,
+        side.first_timed.findings.setup,
         build_s=median(record.findings.setup.build_s or 0.0 for record in records),
         first_step_s=median(record.first_step_s for record in records),
         warmup_steps=median_high(len(record.warmup_s) for record in records),
     )
     if side.findings.is_compiled:
+        first_s = side.first_timed.first_step_s
         # Later processes find the compiler's cache filled, so only the first shows its cost.
-        setup.first_step_s = records[0].first_step_s
+        setup.first_step_s = first_s
         if setup.compile_s is None and setup.first_step_s > latency.median_s:
             setup.compile_s = setup.first_step_s - latency.median_s
     return setup
@@ -131,8 +154,8 @@ def _throughput(side: Measurements, latency: Latency) -> Throughput | None:
     joules = [record.joules_per_step for record in side.records if record.joules_per_step]
     is_ours = joules and not side.conditions.gpu_shared
     return Throughput(
-        samples_per_s=config.workers * batch / latency.median_s,
-        tokens_per_s=config.workers * tokens / latency.median_s if tokens else None,
+        samples_per_s=config.workers * batch / latency.mean_s,
+        tokens_per_s=config.workers * tokens / latency.mean_s if tokens else None,
         # The first rank's card, for that rank's samples.
         joules_per_sample=median(joules) / batch if is_ours else None,
     )

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from statistics import median
+from dataclasses import dataclass
+from statistics import fmean, median
 
 from benchtui.preset.schema import Measure
 from benchtui.results.session.case import StopReason
@@ -10,18 +11,30 @@ from benchtui.results.statistics.summary import drift, median_interval, median_u
 
 SLOW_STEP_S = 0.1
 
-_WARMUP_BLOCK_S = 0.05
+WARMUP_BLOCK_S = 0.05
 _MIN_WARMUP_S = 0.2
 _MAX_WARMUP_S = 3.0
 _MAX_WARMUP_BLOCKS = 8  # for steps so slow that the time above holds fewer
 _STILL_IMPROVING = 0.95
 
-_BLOCK_S = 0.15
+BLOCK_S = 0.15
 _MIN_TIMED_S = 0.3
 _MIN_SAMPLES = 5
 _MAX_SAMPLES = 20_000  # in one process
 _SHORT_STEP_S = 20e-6
 _BATCHED_SAMPLE_S = 200e-6
+
+
+@dataclass(frozen=True)
+class Rhythm:
+    """What a case's steps are like, as far as that changes how they must be timed."""
+
+    is_uneven: bool = False
+    period: int | None = None
+    gains_from_pauses: bool = False
+
+
+EVEN = Rhythm()
 
 
 class Warmup:
@@ -49,7 +62,7 @@ class Warmup:
 
     def next_block(self) -> int:
         """The steps to run next, or 0 when warm-up is over."""
-        size = block_size(self.step_s, _WARMUP_BLOCK_S)
+        size = block_size(self.step_s, WARMUP_BLOCK_S)
         if self._steps is not None:
             return min(size, self._steps - len(self.samples_s))
         is_spent = sum(self.samples_s) >= _MAX_WARMUP_S and len(self._medians) > _MAX_WARMUP_BLOCKS
@@ -79,19 +92,37 @@ def steps_per_sample(step_s: float, measure: Measure) -> int:
     return math.ceil(_BATCHED_SAMPLE_S / step_s)
 
 
+@dataclass(frozen=True)
+class Allowance:
+    """The time for one process's timed steps."""
+
+    budget_s: float
+    shortest_s: float = 0.0  # also when its median is known sooner
+
+
 class Timing:
-    """Asks one process for blocks until its median is known, or its share of the time is spent."""
+    """Asks one process for blocks until its median is known, or its allowance is spent.
+
+    Steps that follow a pattern are timed in whole periods, or its phase would bias the mean.
+    """
 
     def __init__(
-        self, measure: Measure, budget_s: float, step_s: float, batch: int, shortest_s: float = 0.0
+        self,
+        measure: Measure,
+        allowance: Allowance,
+        sample_s: float,
+        batch: int = 1,
+        rhythm: Rhythm = EVEN,
     ) -> None:
-        self._measure = measure
-        self._budget_s = budget_s
-        self._shortest_s = min(budget_s, max(shortest_s, _MIN_TIMED_S))
-        self._sample_s = step_s * batch
-        self._batch = batch
-        self._samples_s: list[float] = []
+        self.sample_s = sample_s
         self.spent_s = 0.0
+        self._measure = measure
+        self._budget_s = allowance.budget_s
+        self._shortest_s = min(allowance.budget_s, max(allowance.shortest_s, _MIN_TIMED_S))
+        self._batch = batch
+        self._rhythm = rhythm
+        self._samples_s: list[float] = []
+        self._checked = (0, False)
 
     @property
     def share_done(self) -> float:
@@ -106,23 +137,35 @@ class Timing:
             return True
         if len(samples) < _MIN_SAMPLES or self.spent_s < self._shortest_s:
             return False
-        # Half the tolerance, which leaves room for the spread between processes.
-        tolerance = self._measure.tolerance
-        return median_uncertainty(samples) <= tolerance / 2 and abs(drift(samples)) <= tolerance
+        if self._rhythm.is_uneven:
+            return self._rhythm.period is not None
+        # Sorting them after each short turn would cost more than the turn.
+        if len(samples) > 1.05 * self._checked[0]:
+            # Half the tolerance, which leaves room for the spread between processes.
+            tolerance = self._measure.tolerance
+            is_known = median_uncertainty(samples) <= tolerance / 2
+            self._checked = len(samples), is_known and abs(drift(samples)) <= tolerance
+        return self._checked[1]
 
-    def next_block(self) -> int:
-        size = block_size(self._sample_s, _BLOCK_S)
+    def next_block(self, block_s: float = BLOCK_S, *, keeps_pace: bool = False) -> int:
+        """The samples to take next, or 0. With `keeps_pace`, it goes on after converging."""
+        size, taken = block_size(self.sample_s, block_s), len(self._samples_s)
         if self._measure.iterations != "auto":
-            return min(size, self._measure.iterations - len(self._samples_s))
-        affordable = round((self._budget_s - self.spent_s) / self._sample_s)
-        if not self._samples_s:
+            return min(size, self._measure.iterations - taken)
+        affordable = round((self._budget_s - self.spent_s) / self.sample_s)
+        if not taken:
             return max(1, min(size, affordable))
-        return 0 if self.has_converged else max(0, min(size, affordable))
+        if affordable > 0 and taken < _MAX_SAMPLES and (keeps_pace or not self.has_converged):
+            return min(size, affordable)
+        return min(size, -taken % (self._rhythm.period or 1))
 
-    def add(self, block: Sequence[float]) -> None:
+    def add(self, block: Sequence[float], untimed_s: float = 0.0) -> None:
         self._samples_s += block
-        self._sample_s = median(block) * self._batch
-        self.spent_s += sum(block) * self._batch
+        self.spent_s += (sum(block) + untimed_s) * self._batch
+        recent = (
+            self._samples_s if self._rhythm.is_uneven else self._samples_s[-max(5, len(block)) :]
+        )
+        self.sample_s = fmean(recent) * self._batch
 
 
 def stop_reason(measure: Measure, samples_s: list[list[float]], all_converged: bool) -> StopReason:

@@ -17,6 +17,9 @@ from benchtui.spec.warnings import Warn
 ONE_RANK = {"workers": 1}
 
 _CLOCK_TICK_S = 1e-9
+_OVERRUN = 2  # times a block's length, after which its worker ends it
+_BUSY_THREAD = 0.95
+_BUSY_PROCESS = 0.8  # of the case's threads
 _PROBE_S = 0.2
 _PROBE_SAMPLES = (2, 20)  # at least, and at most
 
@@ -30,7 +33,10 @@ class Trial:
         """With `aside`, the process is not part of the timing, and adds nothing to the side."""
         self.side = side
         self.step_s = 0.0
+        self.is_timed = False
+        self.waits = False  # for something other than the CPU, during its last block
         self._context = context
+        self._started_s = context.pace.action_s
         self._first = next(iter(side.records), None)
         self.record = ProcessRecord() if aside else side.new_record()
         process = 1 if aside else len(side.records) + 1
@@ -82,29 +88,41 @@ class Trial:
         self._activity.enter("warmup")
         warmup = stopping.Warmup(steps, record.first_step_s)
         while size := warmup.next_block():
-            warmup.add(self._time(protocol.Time(size, warmup=True)).samples_s)
+            warmup.add(self.untimed_block(size, stopping.WARMUP_BLOCK_S))
         record.warmup_s, self.step_s = warmup.samples_s, warmup.step_s
+        record.setup_s = self._context.pace.action_s - self._started_s
         record.seen.conditions.unsettled_warmups += not warmup.is_settled
         record.steps_per_sample = (
             first.steps_per_sample if first else stopping.steps_per_sample(self.step_s, measure)
         )
 
-    def time_block(self, samples: int, lead_in: int = 0) -> list[float]:
-        """`lead_in` samples run first and are dropped: they refill caches that another used."""
+    def untimed_block(self, samples: int, block_s: float) -> list[float]:
+        steps = self.record.steps_per_sample
+        return self._time(protocol.Time(samples, steps, True, _OVERRUN * block_s)).samples_s
+
+    def time_block(
+        self, samples: int, block_s: float | None = None, lead_in: int = 0
+    ) -> tuple[list[float], list[float]]:
+        """The lead-in, which refills caches that another worker has used, and the samples."""
         if self._activity.phase != "timing":
             self._activity.enter("timing")
-        timed = self._time(protocol.Time(lead_in + samples, self.record.steps_per_sample), lead_in)
-        self.record.samples_s += timed.samples_s
+        record = self.record
+        limit_s = block_s and _OVERRUN * (max(block_s, self.sample_s) + lead_in * self.sample_s)
+        order = protocol.Time(lead_in + samples, record.steps_per_sample, limit_s=limit_s)
+        timed = self._time(order, lead_in)
+        lead_in = min(lead_in, len(timed.samples_s) - 1)
+        record.lead_ins_s += timed.samples_s[:lead_in]
+        record.samples_s += timed.samples_s[lead_in:]
         for name, values in timed.series.items():
-            self.record.series[name] += values[lead_in:]
-        self.record.ranks.steps += list(zip(*timed.ranks_s, strict=True))[lead_in:]
-        return timed.samples_s
+            record.series[name] += values[lead_in:]
+        record.ranks.steps += list(zip(*timed.ranks_s, strict=True))[lead_in:]
+        return timed.samples_s[:lead_in], timed.samples_s[lead_in:]
 
     def finish(self) -> protocol.Findings:
         findings = self._ask(protocol.Finish(), protocol.Finished).findings
         self.record.is_finished = True
         # A comparison's later rounds have better use for their time.
-        is_early = self._activity.process <= self._context.preset.measure.processes
+        is_early = self._activity.process <= self._context.preset.measure.least_processes
         if findings.exchange_bytes is not None and is_early and not self._activity.aside:
             self._probe()
         return findings
@@ -132,14 +150,18 @@ class Trial:
 
     def _time(self, order: protocol.Time, lead_in: int = 0) -> protocol.Timed:
         timed, activity = self._ask(order, protocol.Timed), self._activity
-        samples_s = [max(sample, _CLOCK_TICK_S) for sample in timed.samples_s[lead_in:]]
-        phase = activity.aside or activity.phase
-        self._context.emit(Samples(activity.case_id, phase, activity.process, samples_s))
+        samples_s = [max(sample, _CLOCK_TICK_S) for sample in timed.samples_s]
+        is_busy = timed.process_share >= _BUSY_PROCESS * max(2, self.side.case.config.threads)
+        self.waits = timed.thread_share < _BUSY_THREAD and not is_busy
+        is_extra = order.warmup and activity.phase == "timing"
+        phase = activity.aside or ("warmup" if is_extra else activity.phase)
+        shown = samples_s[min(lead_in, len(samples_s) - 1) :]
+        self._context.emit(Samples(activity.case_id, phase, activity.process, shown))
         return replace(timed, samples_s=samples_s)
 
     def _ask(self, order: protocol.Order, expected: type[Answer]) -> Answer:
         try:
-            self._context.control.check()
+            self._context.control.check(self.side.case.id)
             report = self.worker.ask(order)
         except CaseEnded as ending:
             if not self.record.is_finished:

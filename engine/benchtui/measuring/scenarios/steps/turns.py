@@ -1,191 +1,128 @@
-"""Compares cases in rounds. In each, a fresh process of every case takes short turns."""
+"""How a process's timed steps are taken: without a break, or in turns with other processes."""
 
-import contextlib
 import math
-from collections.abc import Sequence
-from statistics import median
-
-from msgspec.structs import replace
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from statistics import fmean, median, stdev
+from typing import TypeVar
 
 from benchtui.measuring.context import RunContext
-from benchtui.measuring.control import CaseEnded
-from benchtui.measuring.events import ComparisonUpdated
-from benchtui.measuring.scenarios.steps import stopping
-from benchtui.measuring.scenarios.steps.alone import time_steps
-from benchtui.measuring.scenarios.steps.measurements import Measurements
-from benchtui.measuring.scenarios.steps.profile import take_profile
+from benchtui.measuring.scenarios.steps.stopping import BLOCK_S, Allowance, Timing
 from benchtui.measuring.scenarios.steps.trial import Trial, watching_machine
-from benchtui.preset.schema import Compare
-from benchtui.results.session.model import Comparison
-from benchtui.results.statistics.verdicts import judge_rounds, round_ratio
 
 # A shared machine changes speed within a tenth of a second, so turns must be far shorter.
-_BLOCK_S = 0.005
+_TURN_S = 0.005
+_UNEVEN_TURN_S = 0.05  # no step of those may be dropped, so a cold one must weigh little
+_FEWEST_TURNS = 4
+_CATCH_UP_S = 0.1
 _LEAD_IN_S = 0.002
+_COSTLY_LEAD_IN_S = 0.01
 _CACHE_BLIND_S = 0.1
-_ROUND_S = 1.0  # of timed steps, at least
-_PER_SAMPLE = "That is the time for each sample, as every rank takes a batch of its own."
-_APART = "Both did not fit at once, so whole processes took turns, which is less exact."
+_LEAD_INS_TO_JUDGE = 6
+_RECHECK_EVERY = 8  # turns
+# The energy counter ticks up to 100 ms apart, which a shorter window would not average out.
+_ENERGY_WINDOW_S = 1.0
+
+T = TypeVar("T")
+OnBlock = Callable[[Trial, float], None]  # gets the share of the process's timing that is done
 
 
-class Turns:
-    """The first side is the baseline. If a side fails, its measurements hold the ending."""
-
-    def __init__(self, context: RunContext, sides: Sequence[Measurements], alpha: float) -> None:
-        self._context = context
-        self._settings = context.preset.compare or Compare()
-        self._sides = sides
-        self._alpha = alpha
-        self._fits_together = True
-        self._rounds: list[list[float]] = []  # in each, every candidate's time over the baseline's
-
-    def compare(self) -> list[Comparison]:
-        """One for each candidate. Raises `CaseEnded`."""
-        try:
-            found = self._judge()
-        except CaseEnded:
-            self._profile_sides()
-            raise
-        self._profile_sides()
-        return found
-
-    def _profile_sides(self) -> None:
-        for side in self._sides:
-            if not side.ending and len(side.records) >= self._context.preset.measure.processes:
-                take_profile(self._context, side)
-
-    def _judge(self) -> list[Comparison]:
-        context = self._context
-        while True:
-            started_s = context.pace.action_s
-            self._rounds.append(self._round())
-            has_enough = len(self._rounds) >= context.preset.measure.processes
-            last = has_enough and 2 * context.pace.action_s - started_s > self._settings.max_time
-            found = [
-                self._comparison(candidate, [one[index] for one in self._rounds], last=last)
-                for index, candidate in enumerate(self._sides[1:])
-            ]
-            if last or (has_enough and all(one.verdict != "unclear" for one in found)):
-                return found
-            for comparison in found:
-                context.emit(ComparisonUpdated(comparison, final=False))
-
-    def _comparison(
-        self, candidate: Measurements, ratios: list[float], *, last: bool
-    ) -> Comparison:
-        baseline, notes = self._sides[0], []
-        # A step of more ranks takes more samples, and must not be called slower for it.
-        work = candidate.config.workers / baseline.config.workers
-        if work != 1:
-            notes.append(_PER_SAMPLE)
-        if not self._fits_together:
-            notes.append(_APART)
-        ids, ratios = (baseline.case.id, candidate.case.id), [ratio / work for ratio in ratios]
-        found = judge_rounds(ids, ratios, self._settings.threshold, self._alpha, last=last)
-        return replace(found, note=" ".join(notes) or None)
-
-    def _round(self) -> list[float]:
-        # Whatever favours the first or the last process cancels over the rounds.
-        order = _there_or_back(range(len(self._sides)), len(self._rounds))
-        if self._fits_together:
-            try:
-                return self._round_together(order)
-            except CaseEnded as ending:
-                if not self._may_be_crowding(ending):
-                    raise
-                self._fits_together = False
-                for side in self._sides:
-                    side.forget_ending()
-        return self._round_apart(order)
-
-    def _may_be_crowding(self, ending: CaseEnded) -> bool:
-        """A TPU, or a GPU in exclusive mode, refuses a second process with an error of its own."""
-        on_accelerator = all(side.config.device != "cpu" for side in self._sides)
-        is_first_error = not self._rounds and ending.status in ("failed", "crashed")
-        return ending.status == "out_of_memory" or (on_accelerator and is_first_error)
-
-    def _round_together(self, order: Sequence[int]) -> list[float]:
-        context, started_s = self._context, self._context.pace.action_s
-        with contextlib.ExitStack() as stack:
-            trials = [stack.enter_context(Trial(context, side)) for side in self._sides]
-            for trial in trials:
-                trial.time_reference()
-            for trial in (trials[index] for index in order):
-                trial.build()
-                trial.warm_up()
-                trial.worker.freeze()
-                self._report(trial)
-            # A costly set-up is worth a longer round.
-            setup_s = context.pace.action_s - started_s
-            round_s = min(max(_ROUND_S, setup_s), self._settings.max_time / 8)
-            with watching_machine(context, *trials):
-                baseline, *candidates = self._take_turns(trials, order, round_s)
-            for trial in trials:
-                trial.worker.thaw()
-                trial.finish()
-        return [round_ratio(list(zip(baseline, blocks, strict=True))) for blocks in candidates]
-
-    def _take_turns(
-        self, trials: list[Trial], order: Sequence[int], round_s: float
-    ) -> list[list[list[float]]]:
-        """Each side's blocks."""
-        pace, iterations = self._context.pace, self._context.preset.measure.iterations
-        block_s = max(_BLOCK_S, *(trial.step_s for trial in trials))
-        blocks: list[list[list[float]]] = [[] for _ in trials]
-        ends_at = pace.action_s + round_s
-
-        def next_sizes() -> list[int]:
-            sizes = [stopping.block_size(trial.sample_s, block_s) for trial in trials]
-            if iterations == "auto":
-                return sizes
-            return [min(*sizes, iterations - len(trials[0].record.samples_s))] * len(trials)
-
-        def is_done() -> bool:
-            if iterations != "auto":
-                return len(trials[0].record.samples_s) >= iterations
-            return bool(blocks[0]) and pace.action_s >= ends_at
-
-        while not is_done():
-            # In the order ABBA, a steady drift falls on all sides alike.
-            taken, sizes = len(blocks[0]), next_sizes()
-            for place, index in enumerate(_there_or_back(order, taken)):
-                # The side that goes first also went last, so the caches still hold its data.
-                is_warm = place == 0 and taken > 0
-                blocks[index].append(_take_turn(trials[index], sizes[index], is_warm))
-            self._report(trials[-1])
-        return blocks
-
-    def _round_apart(self, order: Sequence[int]) -> list[float]:
-        medians = {index: self._whole_process(self._sides[index]) for index in order}
-        return [medians[index] / medians[0] for index in range(1, len(order))]
-
-    def _whole_process(self, side: Measurements) -> float:
-        with Trial(self._context, side) as trial:
-            trial.time_reference()
-            trial.build()
-            trial.warm_up()
-            time_steps(self._context, trial, _ROUND_S, lambda _: self._report(trial))
-            trial.finish()
-        return median(trial.record.samples_s)
-
-    def _report(self, trial: Trial) -> None:
-        pace = self._context.pace
-        # Slow rounds overrun the budget, since there must be a few of them.
-        by_rounds = (len(self._rounds) + 0.5) / self._context.preset.measure.processes
-        share = min(pace.action_s / self._settings.max_time, by_rounds)
-        self._context.emit(pace.progress(trial.side.case.id, share))
-
-
-def _there_or_back(order: Sequence[int], count: int) -> Sequence[int]:
+def there_or_back(order: Sequence[T], count: int) -> Sequence[T]:
+    """In the order ABBA, a steady drift falls on all sides alike."""
     return order[::-1] if count % 2 else order
 
 
-def _take_turn(trial: Trial, samples: int, is_warm: bool) -> list[float]:
-    sample_s = trial.sample_s
-    # A slow step does not notice refilling the caches.
-    lead_in = 0 if is_warm or sample_s >= _CACHE_BLIND_S else math.ceil(_LEAD_IN_S / sample_s)
+def time_unbroken(
+    context: RunContext, trial: Trial, allowance: Allowance, on_block: OnBlock
+) -> None:
+    record, machine = trial.record, context.machine
+    energy_before, started_s = trial.worker.energy_j(), machine.now_s()
+    if energy_before is not None:
+        allowance = Allowance(allowance.budget_s, max(allowance.shortest_s, _ENERGY_WINDOW_S))
+    timing = _timing(context, trial, allowance)
+    block_s, lead_in = BLOCK_S, 0
+    if (rhythm := trial.side.rhythm).gains_from_pauses:
+        # What it prepared since its last block goes into steps that are not timed.
+        block_s, lead_in = allowance.budget_s, math.ceil(_CATCH_UP_S / trial.sample_s)
+        lead_in += -lead_in % (rhythm.period or 1)
+    with watching_machine(context, trial):
+        while size := timing.next_block(block_s):
+            timing.add(trial.time_block(size, block_s, lead_in)[1])
+            on_block(trial, timing.share_done)
+    record.has_converged, trial.is_timed = timing.has_converged, True
+    energy_after, window_s = trial.worker.energy_j(), machine.now_s() - started_s
+    if energy_before and energy_after and timing.spent_s >= 0.9 * _ENERGY_WINDOW_S:
+        # The card also drew power in the gaps between blocks.
+        joules = (energy_after - energy_before) * timing.spent_s / window_s
+        if joules > 0:
+            record.joules_per_step = joules / (len(record.samples_s) * record.steps_per_sample)
+
+
+def take_turns(
+    context: RunContext,
+    allowances: dict[Trial, Allowance],
+    on_block: OnBlock,
+    guard: Callable[[Trial], AbstractContextManager[None]],
+) -> None:
+    """The workers are frozen, before and after. `guard` may swallow one's ending."""
+    timings = {trial: _timing(context, trial, allowed) for trial, allowed in allowances.items()}
+    shortest_s = _UNEVEN_TURN_S if any(t.side.rhythm.is_uneven for t in timings) else _TURN_S
+    longest_s = min(allowed.budget_s for allowed in allowances.values()) / _FEWEST_TURNS
+    turn_s = max(shortest_s, min(longest_s, max(trial.sample_s for trial in timings)))
+    slack = turn_s / max(allowed.budget_s for allowed in allowances.values())
+    cycle, previous = 0, None
+    with watching_machine(context, *timings):
+        while any(timing.next_block() for timing in timings.values()):
+            sizes = {t: timing.next_block(turn_s, keeps_pace=True) for t, timing in timings.items()}
+            if context.preset.measure.iterations != "auto":
+                sizes = {t: min(size, *filter(None, sizes.values())) for t, size in sizes.items()}
+            # One that is ahead sits out, so that all spread their steps over the same while.
+            done = {trial: timings[trial].share_done for trial, size in sizes.items() if size}
+            due = [trial for trial, share in done.items() if share <= min(done.values()) + slack]
+            for trial in there_or_back(due, cycle):
+                timing = timings.pop(trial)
+                with guard(trial):
+                    timed = _take_turn(trial, timing, sizes[trial], turn_s, trial is previous)
+                    trial.record.turns_s[cycle] = timed
+                    timings[trial], previous = timing, trial
+            cycle += 1
+            timings = {trial: timings[trial] for trial in allowances if trial in timings}
+            for trial, timing in timings.items():
+                on_block(trial, timing.share_done)
+    for trial, timing in timings.items():
+        trial.record.has_converged, trial.is_timed = timing.has_converged, True
+
+
+def _timing(context: RunContext, trial: Trial, allowance: Allowance) -> Timing:
+    batch, rhythm = trial.record.steps_per_sample, trial.side.rhythm
+    return Timing(context.preset.measure, allowance, trial.sample_s, batch, rhythm)
+
+
+def _take_turn(
+    trial: Trial, timing: Timing, size: int, turn_s: float, is_warm: bool
+) -> list[float]:
+    lead_in = (
+        math.ceil(_LEAD_IN_S / timing.sample_s) if not is_warm and _needs_lead_in(trial) else 0
+    )
     trial.worker.thaw()
-    timed = trial.time_block(samples, lead_in)
+    untimed, timed = trial.time_block(size, turn_s, lead_in)
     trial.worker.freeze()
-    trial.step_s = median(timed)
+    if untimed:
+        trial.side.cold_ratios.append(math.log(untimed[0] / median(timed)))
+    timing.add(timed, sum(untimed))
     return timed
+
+
+def _needs_lead_in(trial: Trial) -> bool:
+    """A lead-in halves the samples of a step that fills a turn, so it has to show its worth."""
+    side = trial.side
+    if side.rhythm.is_uneven or trial.sample_s >= _CACHE_BLIND_S:
+        return False
+    is_cheap, cold = trial.sample_s < _COSTLY_LEAD_IN_S, side.cold_ratios
+    if (
+        is_cheap
+        or len(cold) < _LEAD_INS_TO_JUDGE
+        or len(trial.record.turns_s) % _RECHECK_EVERY == 0
+    ):
+        return True
+    return fmean(cold) > max(0.005, 2 * stdev(cold) / math.sqrt(len(cold)))

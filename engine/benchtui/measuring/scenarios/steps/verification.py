@@ -39,7 +39,8 @@ def verify(context: RunContext, baseline: Measurements, candidate: Measurements)
     expected = max(_EXPECTED_ERROR[side.config.precision] for side in (baseline, candidate))
     if error is None or error <= expected:
         return Verification(error)
-    return Verification(error, (Warn.OUTPUT_DIFFERS.notice(error=error, expected=expected),))
+    notice = Warn.OUTPUT_DIFFERS.notice(error=error, expected=expected)
+    return Verification(error, (notice,), differs=True)
 
 
 def _check(

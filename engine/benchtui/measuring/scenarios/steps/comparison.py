@@ -1,0 +1,122 @@
+"""Compares cases in rounds, until each candidate has a verdict or the time is spent."""
+
+from collections.abc import Sequence
+from statistics import fmean, median
+
+from benchtui.measuring.context import RunContext
+from benchtui.measuring.control import CaseEnded
+from benchtui.measuring.events import ComparisonUpdated
+from benchtui.measuring.scenarios.steps.measurements import Measurements, ProcessRecord
+from benchtui.measuring.scenarios.steps.profile import profile_each
+from benchtui.measuring.scenarios.steps.rounds import Rounds
+from benchtui.measuring.scenarios.steps.stopping import Allowance
+from benchtui.measuring.scenarios.steps.trial import Trial
+from benchtui.preset.schema import Compare
+from benchtui.results.session.model import Comparison
+from benchtui.results.statistics.verdicts import Sides, judge_rounds, round_ratio, with_note
+
+_PROCESS_S = 0.5  # of timed steps, at least
+_FIRST_PROCESS_S = 1.0  # long enough to meet a rare slow step
+_PER_SAMPLE = "That is the time for each sample, as every rank takes a batch of its own."
+_APART = "Both did not fit at once, so whole processes took turns, which is less exact."
+_UNBROKEN = "A side gains from a pause, as a prefetcher does, so its steps ran without a break."
+
+
+class Comparing:
+    """The first side is the baseline. If a side fails, its measurements hold the ending."""
+
+    def __init__(self, context: RunContext, sides: Sequence[Measurements], alpha: float) -> None:
+        self._context = context
+        self._settings = context.preset.compare or Compare()
+        self._least = context.preset.measure.least_processes
+        self._sides = sides
+        self._alpha = alpha
+        self._rounds = Rounds(context, self)
+
+    def compare(self) -> list[Comparison]:
+        """One for each candidate. Raises `CaseEnded`."""
+        with self._rounds:
+            try:
+                found = self._judge()
+            except CaseEnded:
+                self._rounds.close()
+                self._profile()
+                raise
+            self._profile()
+        return found
+
+    def admits(self, side: Measurements) -> bool:
+        return True
+
+    def has_room(self, last: Trial) -> bool:
+        return True  # worth the try, as turns are far more exact
+
+    def takes_turns(self, trial: Trial) -> bool:
+        return True
+
+    def allowance(self, trial: Trial) -> Allowance:
+        least_s = _PROCESS_S if trial.side.records else _FIRST_PROCESS_S
+        # A costly set-up is worth a longer round.
+        setup_s = fmean(one.record.setup_s for one in self._rounds.alive)
+        budget_s = min(max(least_s, setup_s), self._settings.max_time / 16)
+        return Allowance(budget_s, budget_s)
+
+    def progress(self, side: Measurements, round_share: float) -> None:
+        pace = self._context.pace
+        # Slow rounds overrun the budget, since there must be a few of them.
+        by_rounds = (self._rounds.played + round_share) / self._least
+        share = min(pace.action_s / self._settings.max_time, by_rounds)
+        self._context.emit(pace.progress(side.case.id, share))
+
+    def ended(self, side: Measurements, ending: CaseEnded) -> None:
+        raise ending
+
+    def _profile(self) -> None:
+        ready = [s for s in self._sides if not s.ending and len(s.records) >= self._least]
+        list(profile_each(self._context, ready, self._rounds))
+
+    def _judge(self) -> list[Comparison]:
+        pace, candidates = self._context.pace, self._sides[1:]
+        while True:
+            started_s = pace.action_s
+            self._rounds.play(self._sides)
+            if not (rounds := min(len(self._pairs(candidate)) for candidate in candidates)):
+                continue
+            has_enough = rounds >= self._least
+            last = has_enough and 2 * pace.action_s - started_s > self._settings.max_time
+            found = [self._comparison(candidate, last=last) for candidate in candidates]
+            if last or (has_enough and all(one.verdict != "unclear" for one in found)):
+                return found
+            for comparison in found:
+                self._context.emit(ComparisonUpdated(comparison, final=False))
+
+    def _pairs(self, candidate: Measurements) -> list[tuple[ProcessRecord, ProcessRecord]]:
+        base, new = self._rounds.records(self._sides[0]), self._rounds.records(candidate)
+        return [(base[number], record) for number, record in new.items() if number in base]
+
+    def _comparison(self, candidate: Measurements, *, last: bool) -> Comparison:
+        baseline, pairs = self._sides[0], self._pairs(candidate)
+        # A step of more ranks takes more samples, and must not be called slower for it.
+        work = candidate.config.workers / baseline.config.workers
+        sides = Sides(
+            (baseline.case.id, candidate.case.id),
+            [base.samples_s for base, _ in pairs],
+            [[sample / work for sample in new.samples_s] for _, new in pairs],
+            baseline.is_uneven or candidate.is_uneven,
+        )
+        ratios = [_median_ratio(*pair, sides.is_uneven) / work for pair in pairs]
+        found = judge_rounds(sides, ratios, self._settings.threshold, self._alpha, last=last)
+        if work != 1:
+            found = with_note(found, _PER_SAMPLE)
+        if baseline.needs_room or candidate.needs_room:
+            return with_note(found, _APART)
+        if baseline.rhythm.gains_from_pauses or candidate.rhythm.gains_from_pauses:
+            return with_note(found, _UNBROKEN)
+        return found
+
+
+def _median_ratio(base: ProcessRecord, new: ProcessRecord, is_uneven: bool) -> float:
+    turns = [(turn, new.turns_s[n]) for n, turn in base.turns_s.items() if n in new.turns_s]
+    if turns and not is_uneven:
+        return round_ratio(turns)
+    return median(new.samples_s) / median(base.samples_s)

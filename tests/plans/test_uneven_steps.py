@@ -1,0 +1,183 @@
+"""Steps that differ by design, against a machine that merely stalls."""
+
+import random
+
+import pytest
+from doubles.scripted import Script
+
+import benchtui
+from benchtui.cli.exit_codes import Exit
+from benchtui.cli.headless import exit_code
+from benchtui.results.statistics.unevenness import find_period
+from benchtui.view.changes import closing, rows
+from benchtui.view.columns import columns_for
+from benchtui.view.labels import Labels
+from benchtui.view.sentences import comparison_sentence
+
+DEFAULTS = {"processes": "auto", "iterations": "auto", "warmup": "auto"}
+GATE = {"axis": "batch_size", "fail_on_slower": True}
+
+
+def every(nth, slow_ms, usual_ms):
+    return Script(lambda step: (slow_ms if (step + 1) % nth == 0 else usual_ms) / 1000)
+
+
+def stalling(machine, seed, chance=0.01):
+    rng = random.Random(seed)
+    machine.slowness = lambda _: (
+        rng.lognormvariate(0, 0.05) * (rng.uniform(2, 12) if rng.random() < chance else 1)
+    )
+
+
+@pytest.fixture
+def sweep(run, model, machine):
+    """Runs one case for each script."""
+
+    def sweep(*scripts, **keys):
+        machine.script = lambda config: scripts[config.batch_size - 1]
+        return run(model=model, batch_size=[*range(1, len(scripts) + 1)], **DEFAULTS | keys)
+
+    return sweep
+
+
+def sentence(session):
+    labels = Labels([case.config for case in session.cases])
+    return comparison_sentence(session, session.comparisons[0], labels)
+
+
+def codes(case):
+    return [warning.code for warning in case.warnings]
+
+
+@pytest.mark.parametrize("neighbours", [0, 2])
+@pytest.mark.parametrize(
+    ("nth", "slow_ms", "usual_ms"),
+    [(15, 248, 8), (2, 40, 8), (2, 12, 8), (10, 200, 2), (7, 5, 1), (100, 500, 10), (4, 900, 300)],
+)
+def test_throughput_is_the_work_of_whole_periods_over_their_time(
+    sweep, nth, slow_ms, usual_ms, neighbours
+):
+    case = sweep(every(nth, slow_ms, usual_ms), *[Script()] * neighbours).cases[0]
+    mean_s = (slow_ms + (nth - 1) * usual_ms) / nth / 1000
+    assert case.throughput.samples_per_s == pytest.approx(1 / mean_s)
+    assert case.latency.period_steps == nth
+    assert [level.time_s * 1000 for level in case.latency.levels] == pytest.approx(
+        [usual_ms, slow_ms]
+    )
+    assert "uneven_steps" in codes(case) and "outliers" not in codes(case)
+
+
+def test_steps_that_vary_with_no_pattern_spend_the_budget_on_their_mean(sweep):
+    rng = random.Random(0)
+    (case,) = sweep(Script(lambda _: rng.choice([0.002] * 3 + [0.022]))).cases
+    assert case.latency.mean_ci_low_s < 0.007 < case.latency.mean_ci_high_s
+    assert (case.latency.period_steps, len(case.latency.levels)) == (None, 2)
+
+
+def test_the_table_of_uneven_steps_leads_with_the_mean(sweep):
+    cases = sweep(every(2, 40, 8), Script(0.012)).cases
+    columns = columns_for(cases, Labels([case.config for case in cases]))
+    shown = {column.heading: column.cell(cases[1]) for column in columns}
+    assert list(shown)[2:5] == ["mean", "95% CI", "median"]
+    assert (columns[2].cell(cases[0]), shown["time vs #1"]) == ("24.0 ms", "0.500x ±0.0%")
+
+
+@pytest.mark.parametrize(
+    ("baseline", "candidate", "ratio", "said"),
+    [
+        (
+            Script(),
+            every(15, 248, 8),
+            2.4,
+            "2.40x slower than batch 1 in all (2.40-2.40); median 1.25x faster",
+        ),
+        (every(10, 50, 2), every(10, 200, 2), 218 / 68, "in all (3.21-3.21); median the same"),
+        (
+            Script(0.1, waits=True),
+            Script(0.12, waits=True, prefetches=True),
+            1.2,
+            "without a break",
+        ),
+        # It spins while it waits, so only its times give it away.
+        (Script(0.1), Script(0.12, prefetches=True), 1.2, "without a break"),
+        (Script(0.002), Script(0.003, waits=True, prefetches=True), 1.5, "without a break"),
+    ],
+)
+def test_a_candidate_that_takes_longer_in_all_fails_the_gate(
+    sweep, make_preset, model, baseline, candidate, ratio, said
+):
+    session = sweep(baseline, candidate, compare=GATE)
+    (found,) = session.comparisons
+    assert (found.verdict, found.ratio) == ("slower", pytest.approx(ratio, rel=0.01))
+    base, new = (case.latency.mean_s for case in session.cases)
+    assert new / base == pytest.approx(ratio, rel=0.01)
+    assert said in sentence(session)
+    preset = make_preset(model=model, batch_size=[1, 2], compare=GATE)
+    assert exit_code(session, preset, strict=False) == Exit.SLOWER
+
+
+def test_a_worse_tail_is_slower_even_when_the_total_is_the_same(sweep):
+    session = sweep(every(20, 6, 2), every(20, 12, 2 - 6 / 19), compare=GATE)
+    (found,) = session.comparisons
+    assert (found.verdict, found.basis, found.figures["mean"].verdict) == ("slower", "p99", "same")
+    assert "at p99" in sentence(session) and "12.0 ms against 6.00 ms" in sentence(session)
+
+
+def test_saved_sessions_are_judged_in_all_too(sweep):
+    found = benchtui.compare(sweep(Script()), sweep(every(15, 248, 8)))
+    assert rows(found)[0][1:4] == ["10.0 ms", "24.0 ms", "+140.0%"]
+    assert found.comparisons[0].verdict == "slower"
+    assert any("! In new: The steps are uneven" in line for line in closing(found))
+
+
+def test_one_quick_step_does_not_make_a_block_of_thousands(sweep, machine):
+    once_quick = Script(lambda step: 20e-6 if step == 9 else 0.15)
+    sweep(once_quick, Script(0.15), compare={"axis": "batch_size"})
+    assert machine.clock_s < 45
+
+
+def test_steps_that_turn_slow_for_good_end_their_block(sweep, machine):
+    sweep(Script(lambda step: 50e-6 if step < 5000 else 0.15))
+    assert machine.clock_s < 30
+
+
+def test_a_machines_stalls_make_no_case_uneven_and_raise_no_alarm(sweep, machine):
+    verdicts, uneven = [], 0
+    for seed in range(20):
+        stalling(machine, seed)
+        session = sweep(Script(0.02), Script(0.02), compare=GATE)
+        verdicts.append(session.comparisons[0].verdict)
+        uneven += any(case.latency.levels for case in session.cases)
+    assert not {"faster", "slower"} & set(verdicts) and uneven <= 1
+
+
+def test_noise_has_no_period_and_does_not_hide_one():
+    rng = random.Random(1)
+
+    def noise(count):
+        return [rng.lognormvariate(0, 0.1) for _ in range(count)]
+
+    assert sum(bool(find_period(noise(rng.randrange(9, 300)))) for _ in range(500)) <= 5
+    drifting = [t * (1 + n / 100) * (4 if n % 12 == 5 else 1) for n, t in enumerate(noise(120))]
+    assert find_period(drifting) == 12
+
+
+def test_a_candidate_with_another_answer_gets_no_speed_claim(sweep, make_preset, model):
+    keys = {"compare": GATE, "profile": {"verify": True}}
+    session = sweep(Script(), Script(0.001, output_error=1.0), **keys)
+    assert (session.comparisons[0].verdict, session.comparisons[0].output_differs) == (
+        "unclear",
+        True,
+    )
+    assert "faster" not in sentence(session) and "another output" in sentence(session)
+    preset = make_preset(model=model, batch_size=[1, 2], **keys)
+    assert exit_code(session, preset, strict=False) == Exit.SLOWER
+
+
+def test_a_sentence_explains_a_table_that_holds_other_moments(run, model, machine):
+    """The machine is slower during the second comparison, which is in the baseline's row too."""
+    machine.script = lambda config: Script(0.0105 if config.batch_size == 2 else 0.01)
+    machine.slowness = lambda _: 2 if "3" in machine.built() else 1
+    session = run(model=model, batch_size=[1, 2, 3], compare={"axis": "batch_size"}, processes=3)
+    assert session.cases[0].time_s > session.cases[1].time_s
+    assert "slower" in sentence(session) and "10.5 ms against 10.0 ms" in sentence(session)
