@@ -114,3 +114,8 @@ def test_a_secret_reaches_the_builder_and_no_record(
     assert after.config["options"] == before.config["options"]
     assert "'api_key': '[redacted]'" in after.log
     assert not any(word in path.read_text() for word in ("horse", "battery", "staple"))
+
+
+def test_a_default_that_is_no_image_size_gives_way_to_the_usual_one(measure, write_builder):
+    case = measure(model=write_builder("def build(image_size=0): return int, (image_size,)"))
+    assert (case.status, case.config["image_size"]) == ("ok", 224)

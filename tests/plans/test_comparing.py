@@ -134,3 +134,16 @@ def test_each_side_is_checked_in_the_mode_that_stands_for_its_own(run, model, ma
     checks = [order for _, order in machine.orders if getattr(order, "check", None)]
     assert [order.config.mode for order in checks] == ["inference", "inference"]
     assert session.cases[1].output_error == 0
+
+
+def test_a_side_that_has_started_is_not_merged_into_its_twin(run, model, machine):
+    control = Control()
+
+    def stop(event):
+        if len(machine.built()) == 5:
+            control.stop()
+
+    keys = {"compare": {"axis": "device", "threshold": 0}, "processes": 2}
+    session = run(stop, control=control, model=model, device=["auto", "cpu"], **keys)
+    assert [case.status for case in session.cases] == ["ok", "ok"]
+    assert (session.state, session.comparisons) == ("interrupted", [])

@@ -133,7 +133,7 @@ def test_a_steady_case_stops_early_and_a_noisy_one_at_its_budget(run, model, mac
     keys = {"iterations": "auto", "warmup": "auto", "processes": 3, "order": "sequential"}
     steady, unsteady = (c.latency for c in run(model=model, batch_size=[1, 2], **keys).cases)
     assert (steady.stop_reason, unsteady.stop_reason) == ("tolerance", "max_time")
-    assert sum(map(sum, steady.samples_s)) == pytest.approx(0.9, abs=0.45)
+    assert sum(map(sum, steady.samples_s)) == pytest.approx(1.6, abs=0.1)
     assert sum(map(sum, unsteady.samples_s)) == pytest.approx(5, rel=0.05)
 
 

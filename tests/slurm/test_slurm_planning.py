@@ -2,19 +2,24 @@
 
 import datetime
 import sys
+from types import SimpleNamespace
 
 import pytest
 from slurm_runs import write_preset
 
 from benchtui.cli.main import invoke
 from benchtui.errors import InputError, PresetError
+from benchtui.measuring.events import CaseFinished
+from benchtui.measuring.plans.standing import Standing
 from benchtui.measuring.runner import run_preset
+from benchtui.measuring.slurm.job_results import JobResults
 from benchtui.measuring.slurm.partition import split
 from benchtui.preset.cases import planned_cases
 from benchtui.preset.files import read_preset
 from benchtui.preset.overrides import override
 from benchtui.preset.pairs import find_pairs
 from benchtui.preset.schema import Slurm
+from benchtui.results.session.case import CaseResult
 from benchtui.system.limits import usable_cores
 
 
@@ -144,3 +149,20 @@ def test_no_job_gets_all_the_large_cases(preset):
 def test_cases_that_are_judged_by_each_other_stay_in_one_job(preset, axis, swept, tables):
     found = shares(preset({axis: swept, "batch_size": [1, 2]}, **tables), 99)
     assert [values(share, axis) for share in found] == [set(swept)] * 2
+
+
+def test_an_exclude_may_name_what_only_a_node_can_work_out(preset):
+    assert len(planned_cases(preset(exclude=[{"threads": 2}]))) == 1
+    with pytest.raises(PresetError, match="matches no case"):
+        preset({"threads": 1}, exclude=[{"threads": 2}])
+
+
+def test_a_comparison_that_was_skipped_is_not_submitted_again(preset):
+    paired = preset({"precision": ["fp32", "bf16"]}, compare={"axis": "precision"})
+    context = SimpleNamespace(preset=paired, emit=lambda _: None)
+    results = JobResults(context, Standing.at_start(paired), retry=False)
+    assert results.lacking(set())[1] == [("1", "2")]
+    for case_id in "12":
+        skipped = CaseResult(id=case_id, config={}, status="cancelled", reason="Skipped.")
+        results.take(CaseFinished(skipped), None, is_old=False)
+    assert results.lacking(set()) == ([], [])

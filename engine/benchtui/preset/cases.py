@@ -68,7 +68,7 @@ def unmatched_excludes(preset: Preset) -> list[int]:
     return [
         index
         for index, row in enumerate(preset.exclude)
-        if not any(matches(config, row, preset) for config in configs)
+        if not any(matches(config, _known_here(row, config), preset) for config in configs)
     ]
 
 
@@ -78,12 +78,12 @@ def settle(combination: AxisTable, preset: Preset) -> Config:
     config = Config.settled(combination, setting)
     if (parameters := builder_parameters(setting.model)) is None:
         return config
-    unseen = (
-        name
+    unseen = {
+        name: None
         for name, value in config.table.items()
         if name in _OF_MODEL and name not in parameters and not is_request(AXES[name], value)
-    )
-    return config.changed(**dict.fromkeys(unseen))
+    }
+    return config.changed(**unseen) if unseen else config
 
 
 def matches(config: Config, row: AxisTable, preset: Preset) -> bool:
@@ -109,6 +109,11 @@ def interpreter(python: str, folder: Path) -> str:
     if os.path.isdir(path):  # noqa: PTH112 (never raises)
         return f"{path}/bin/python"
     return path if "/" in python else shutil.which(python) or path
+
+
+def _known_here(row: AxisTable, config: Config) -> AxisTable:
+    """Less the axes that a cluster's node has yet to work out."""
+    return {n: v for n, v in row.items() if not (AXES[n].auto and config.is_auto(AXES[n]))}
 
 
 def _setting(model: str, preset: Preset) -> Setting:

@@ -74,7 +74,7 @@ class Axis(Generic[T]):
         return value
 
     def has(self, role: Role) -> bool:
-        return bool(self.roles & role)
+        return role in self.roles
 
     def is_unresolved(self, value: object) -> bool:
         return value == AUTO and not self.has(Role.KEEPS_AUTO)
@@ -129,8 +129,11 @@ class AxisValues:
 
     def changed(self: Values, **changes: Any) -> Values:
         """None drops an axis."""
+        changed = type(self)({name: value for name, value in changes.items() if value is not None})
         merged = {**self._values, **changes}
-        return type(self)({name: value for name, value in merged.items() if value is not None})
+        values = {name: merged[name] for name in self.axes if merged.get(name) is not None}
+        vars(changed)["_values"] = values  # only the changes needed a check
+        return changed
 
     def __setattr__(self, name: str, _: object) -> NoReturn:
         raise AttributeError(f"A config is frozen, so {name} cannot be set")

@@ -12,7 +12,7 @@ from benchtui.spec.config import Axis
 from benchtui.spec.identity import essentials
 from benchtui.spec.models import Source
 from benchtui.spec.protocol import Build, Downloading, Findings
-from benchtui.spec.refusal import Unsupported
+from benchtui.spec.refusal import Refusal, Unsupported
 from benchtui.spec.support import obstacles
 from benchtui.spec.tasks import TASKS, Task
 from benchtui.spec.warnings import Warn
@@ -69,6 +69,11 @@ class Job:
 
     def resolve(self, axis: Axis[T], value: T) -> None:
         """Record what the value really became, such as that of an `auto`."""
+        if not axis.kind.admits(value):
+            raise Refusal(
+                f"The model's own {axis.name} is {value!r}, which is no value of that axis.",
+                f"Set {axis.name} in the preset.",
+            )
         self.findings.resolved[axis.name] = value
         self._count_as_applied(axis)
 

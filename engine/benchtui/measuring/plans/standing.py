@@ -109,7 +109,7 @@ class Standing:
         found = self._duplicates.of(self.cases[case_id].config.table, became.table)
         return [other for other in found if other != case_id]
 
-    def merge_repeats_of(self, result: CaseResult, running: Container[str]) -> Iterator[Merge]:
+    def merge_repeats_of(self, result: CaseResult, started: Container[str]) -> Iterator[Merge]:
         """Only a worker can tell that `auto` is `cpu`, and so that two cases are one."""
         asked, became = self.cases[result.id].config.table, result.config
         twin = self._first_alike.setdefault(identity(became), result.id)
@@ -121,6 +121,6 @@ class Standing:
         else:
             twin = result.id
         found = self._duplicates.of(asked, became)
-        if unstarted := [i for i in found if self.is_pending(i) and i not in running]:
+        if unstarted := [i for i in found if self.is_pending(i) and i not in started]:
             self.merge(unstarted, twin)
             yield Merge(unstarted, twin)

@@ -60,6 +60,8 @@ class JobResults:
     def lacking(self, taken: set[str]) -> tuple[list[Case], list[Pair]]:
         """The cases and comparisons still to make, apart from those of the `taken` cases."""
         standing = self._standing
+        # A side that has ended with no number was skipped.
+        taken = taken | {i for i in standing.results if not standing.has_number(i)}
         pairs = [pair for pair in standing.open_pairs() if taken.isdisjoint(pair)]
         needed = set(filter(standing.is_pending, standing.cases.keys() - taken)).union(*pairs)
         return [case for case in standing.cases.values() if case.id in needed], pairs

@@ -6,7 +6,7 @@ from typing import Any
 
 from benchtui.preset.catalogue import catalogue
 from benchtui.results.session.case import CaseResult
-from benchtui.spec.axes import AXES, axes_with
+from benchtui.spec.axes import AXES, Config, axes_with
 from benchtui.spec.config import AxisTable, Role
 from benchtui.spec.identity import value_of
 
@@ -67,7 +67,8 @@ def unchecked(pairs: Sequence[Pair]) -> list[str]:
 
 
 def _value(case: CaseResult, axis: str) -> Any:
-    return value_of(case.config, axis)
+    # An imported case names no interpreter, and that does not mean ours.
+    return case.config.get(axis) if axis == Config.python.name else value_of(case.config, axis)
 
 
 def _model(config: AxisTable) -> str:

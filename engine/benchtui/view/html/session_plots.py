@@ -17,7 +17,7 @@ from benchtui.view.text import flops, seconds, size
 
 MOST_ROWS = 60  # of a plot. The table has every case
 
-_SWEPT = axes_with(Role.SIZE | Role.RESOURCE)
+_SWEPT = (*axes_with(Role.SIZE), *axes_with(Role.RESOURCE))
 _MOST_LINES = 8  # that colours can tell apart
 
 

@@ -90,7 +90,7 @@ def _resolve_axes(job: Job, named: Mapping[str, inspect.Parameter]) -> None:
     job.drop(*unseen)
     if job.config.is_auto(Config.image_size):
         own = named["image_size"].default
-        job.resolve(Config.image_size, own if isinstance(own, int) else _IMAGE_SIZE)
+        job.resolve(Config.image_size, own if type(own) is int and own > 0 else _IMAGE_SIZE)
 
 
 def _options(job: Job, named: Mapping[str, object], takes_any: bool) -> dict[str, Any]:

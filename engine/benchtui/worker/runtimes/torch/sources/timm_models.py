@@ -68,6 +68,8 @@ class TimmSource(ModelSource):
 
     def _choose_image_size(self) -> None:
         own = self._arguments.get("img_size", self._published.input_size[-1])
+        if isinstance(own, list) and len(set(own)) == 1:
+            own = own[0]  # timm takes a square as a pair too
         if self.job.config.is_auto(Config.image_size):
             self.job.resolve(Config.image_size, own)
         size = self.job.config.get(Config.image_size)
