@@ -1,9 +1,10 @@
-"""How often is identical code called different, and how often is 5% more work found?"""
+"""How often is identical code called different, and how often is more work found?"""
 
 import argparse
 import time
 from collections import Counter
 from statistics import median
+from typing import Any
 
 from harness import Scorecard, latency_of, run
 
@@ -12,32 +13,44 @@ from benchtui.results.comparison.matching import compare_sessions
 from benchtui.results.session.model import Comparison
 
 RUNS = 40
-MODEL = "builders/torch_stack.py:build"
-BASE = {"layers": 20, "rows": 48, "width": 512}
+STEADY = "builders/torch_stack.py:build", {"layers": 33, "rows": 48, "width": 384}
+PERIODIC = "builders/uneven.py:with_slow_steps", {"every": 15, "times": 20, "in_order": True}
+WITH_TAIL = "builders/uneven.py:with_slow_steps", {"every": 20, "times": 3, "in_order": False}
+PREFETCHING = "builders/uneven.py:prefetching", {"load_ms": 20}
+COPY = {"copy": 1}
+# The baseline, and what the candidate changes.
+PAIRED = {
+    "steady": (STEADY, COPY),
+    "periodic": (PERIODIC, COPY),
+    "prefetching": (PREFETCHING, COPY),
+    "more-work": (STEADY, {"layers": 34}),
+    "doubled-tail": (WITH_TAIL, {"times": 6}),
+}
 
 
-def paired(machine: LocalMachine, candidate: dict[str, int]) -> Counter[str]:
+def paired(machine: LocalMachine, model: str, options: list[Any], runs: int) -> Counter[str]:
     found, walls_s, steps_s = [], [], []
-    for _ in range(RUNS):
+    for _ in range(runs):
         start = time.monotonic()
-        matrix = {"model": MODEL, "options": [BASE, {**BASE, **candidate}]}
-        session = run(machine, matrix, compare={"axis": "options"})
+        session = run(machine, {"model": model, "options": options}, compare={"axis": "options"})
         walls_s.append(time.monotonic() - start)
         steps_s.append(latency_of(session).median_s)
         found.append(_shown(session.comparisons[0]))
-    print(f"Median step {median(steps_s) * 1000:.1f} ms, median run {median(walls_s):.1f} s")
+    walls = f"median run {median(walls_s):.1f} s, longest {max(walls_s):.1f} s"
+    print(f"Median step {median(steps_s) * 1000:.1f} ms, {walls}")
     return Counter(comparison.verdict for comparison in found)
 
 
-def saved(machine: LocalMachine) -> Counter[str]:
-    """Each session is compared with the one that ran `RUNS` sessions before it."""
-    sessions = [run(machine, {"model": MODEL, "options": BASE}) for _ in range(2 * RUNS)]
-    pairs = zip(sessions[:RUNS], sessions[RUNS:], strict=True)
+def saved(machine: LocalMachine, runs: int) -> Counter[str]:
+    """Each session is compared with the one that ran `runs` sessions before it."""
+    model, options = STEADY
+    sessions = [run(machine, {"model": model, "options": options}) for _ in range(2 * runs)]
+    pairs = zip(sessions[:runs], sessions[runs:], strict=True)
     return Counter(_shown(compare_sessions(*pair).comparisons[0]).verdict for pair in pairs)
 
 
 def _shown(found: Comparison) -> Comparison:
-    interval = f"{found.ci_low:.3f}-{found.ci_high:.3f}"
+    interval = f"{found.basis} {found.ci_low:.3f}-{found.ci_high:.3f}"
     rounds = " ".join(f"{ratio:.3f}" for ratio in found.round_ratios)
     print(f"  {found.verdict:8} {found.ratio:.3f} ({interval})  {rounds}", flush=True)
     return found
@@ -45,22 +58,24 @@ def _shown(found: Comparison) -> Comparison:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["identical", "slower", "saved"])
-    only, card = parser.parse_args().only, Scorecard()
-
-    def record(measure: str, verdicts: Counter[str], target: str, met: bool) -> None:
-        card.record(measure, ", ".join(f"{n} {v}" for v, n in verdicts.items()), target, met=met)
-
+    parser.add_argument("--only", nargs="+", choices=[*PAIRED, "saved"], default=[*PAIRED, "saved"])
+    parser.add_argument("--runs", type=int, default=RUNS)
+    arguments, card = parser.parse_args(), Scorecard()
     with LocalMachine() as machine:
-        if only in (None, "identical"):
-            seen = paired(machine, {"copy": 1})
-            record("Identical, paired", seen, "3 wrong", seen["faster"] + seen["slower"] <= 3)
-        if only in (None, "slower"):
-            seen = paired(machine, {"layers": 21})
-            record("5% more work, paired", seen, "36 slower", seen["slower"] >= 36)
-        if only in (None, "saved"):
-            seen = saved(machine)
-            record("Identical, saved", seen, "4 wrong", seen["faster"] + seen["slower"] <= 4)
+        for name in arguments.only:
+            if name == "saved":
+                seen, is_identical = saved(machine, arguments.runs), True
+            else:
+                (model, options), change = PAIRED[name]
+                seen = paired(machine, model, [options, options | change], arguments.runs)
+                is_identical = change is COPY
+            if is_identical:
+                most = 4 if name == "saved" else 3
+                target = f"at most {most} of {RUNS} different"
+                met = (seen["faster"] + seen["slower"]) * RUNS <= most * arguments.runs
+            else:
+                target, met = f"36 of {RUNS} slower", seen["slower"] * RUNS >= 36 * arguments.runs
+            card.record(name, ", ".join(f"{n} {v}" for v, n in seen.items()), target, met=met)
     card.exit()
 
 
