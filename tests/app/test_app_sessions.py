@@ -64,7 +64,7 @@ async def test_an_unreadable_file_is_a_row_and_deleting_asks_first(save):
         await press(pilot, "4")
         await see(pilot, "unreadable", "[cut].json is cut short", without=["enter open"])
         await press(pilot, "enter", "d")
-        await see(pilot, "Delete [cut].json?")
+        await see(pilot, "Delete [cut].json?", "cannot be read as a session")
         await press(pilot, "enter")
         assert cut.exists()
         await press(pilot, "d", "y")

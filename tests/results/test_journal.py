@@ -186,19 +186,30 @@ def test_a_result_that_finds_no_room_is_rescued_elsewhere(path, limit_file_size,
     assert store.load(Path(copy.rstrip(","))) == session
 
 
-def test_delete_takes_the_journal_and_the_traces_beside_the_session_only(tmp_path, no_first_credit):
+def test_delete_takes_the_journal_and_only_the_sessions_own_traces(tmp_path, no_first_credit):
     path = tmp_path / "runs/s.json"
     path.parent.mkdir()
-    for name in ("runs/s.1.trace.json", "runs/other.json", "outside"):
+    for name in ("runs/s.json.case-0.trace", "runs/notes.txt", "runs/other.json", "outside"):
         (tmp_path / name).touch()
-    traces = ["s.1.trace.json", "../outside", str(tmp_path / "outside"), "..", "gone.json"]
+    traces = ["s.json.case-0.trace", "notes.txt", "other.json", "../outside", "s.json.case-4.trace"]
     session = running(100)
     session.cases[:5] = [replace(failed_case(str(n)), trace=t) for n, t in enumerate(traces)]
+    session.cases[5] = replace(failed_case("a/b"), trace="s.json.case-a/b.trace")
     with Writer(path) as writer:
         writer.begin(session)
         finish(writer, session, 9)
     store.delete(path)
-    assert (names(path.parent), names(tmp_path)) == (["other.json"], ["outside", "runs"])
+    assert names(path.parent) == ["notes.txt", "other.json"]
+    assert names(tmp_path) == ["outside", "runs"]
+
+
+def test_deleting_a_copy_leaves_the_originals_traces(path):
+    trace = store.trace_path(path, "1")
+    trace.touch()
+    for name in ("s.json", "copy.json"):
+        store.save(session_of(replace(DONE, trace=trace.name)), path.with_name(name))
+    store.delete(path.with_name("copy.json"))
+    assert names(path.parent) == ["s.json", trace.name]
 
 
 def test_delete_takes_a_damaged_session(path):

@@ -156,8 +156,11 @@ class SessionsScreen(Page):
 
     def action_delete(self) -> None:
         path = self._path
-        warning = "Its traces and Slurm jobs go too. There is no undo."
-        question = ConfirmDialog(f"Delete {path.name}?", warning)
+        warning = "Its traces and Slurm jobs go too."
+        # Every .json and .toml file of the folder is listed, presets among them.
+        if (listed := self._table.highlighted) and listed.problem:
+            warning = "It cannot be read as a session, and may be another kind of file."
+        question = ConfirmDialog(f"Delete {path.name}?", f"{warning} There is no undo.")
         self.app.push_screen(question, lambda yes: self._delete(path) if yes else None)
 
     def action_open_path(self) -> None:

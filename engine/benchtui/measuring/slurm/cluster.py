@@ -32,7 +32,7 @@ def discard_jobs(session: Path) -> None:
     """Cancels a session's jobs, and removes their files."""
     from benchtui.measuring.slurm.files import JobFiles
 
-    for files in JobFiles.of_session(session):
+    for files in JobFiles.beside(session):
         files.discard()
 
 

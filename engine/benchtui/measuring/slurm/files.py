@@ -1,6 +1,7 @@
 """Where a session's jobs keep their files: beside it, in a folder for each job."""
 
 import contextlib
+import json
 import re
 import secrets
 import shutil
@@ -26,11 +27,23 @@ class JobFiles:
         return cls(jobs_folder(session) / f"{_PREFIX}{secrets.token_hex(6)}")
 
     @classmethod
-    def of_session(cls, session: Path) -> list["JobFiles"]:
-        """The oldest first."""
+    def beside(cls, session: Path) -> list["JobFiles"]:
+        """The oldest first, with any that were copied along with the session."""
         orders = jobs_folder(session).glob("*/order.json")
         ours = [order for order in orders if _NAME.fullmatch(order.parent.name)]
         return [cls(order.parent) for order in sorted(ours, key=lambda o: o.stat().st_mtime)]
+
+    @classmethod
+    def of_session(cls, session: Path) -> list["JobFiles"]:
+        return [files for files in cls.beside(session) if not files.is_copy]
+
+    @property
+    def is_copy(self) -> bool:
+        """Whether the job belongs to another session, which still has these files."""
+        with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
+            session = Path(json.loads(self.order.read_bytes())["output"])
+            return not self.folder.samefile(jobs_folder(session) / self.name)
+        return False
 
     @property
     def name(self) -> str:
@@ -76,7 +89,12 @@ class JobFiles:
         return None
 
     def discard(self) -> None:
-        """Cancels the job too, if it is still there."""
+        """Cancels the job too, if it is still there and is this session's."""
+        if self.is_copy:
+            shutil.rmtree(self.folder, ignore_errors=True)
+            with contextlib.suppress(OSError):
+                self.folder.parent.rmdir()
+            return
         with contextlib.suppress(commands.SlurmError):
             commands.cancel(self.name)
         self.remove()

@@ -105,19 +105,13 @@ def is_in_use(path: Path) -> bool:
 
 
 def delete(path: Path) -> None:
-    """Removes a session, its journal and its cases' traces. Of a link, it removes the link."""
+    """Removes a session, its journal and its own traces. Of a link, it removes the link."""
     try:
         if path.is_symlink():
             path.unlink()
             return
         with Journal(path) as journal:
-            traces: list[str] = []
-            with contextlib.suppress(InputError):
-                traces = [case.trace for case in load(path).cases if case.trace]
-            for name in traces:
-                if "/" not in name and "\0" not in name and not (path.parent / name).is_dir():
-                    (path.parent / name).unlink(missing_ok=True)
-            for file in (path, _draft_path(path), journal.path):
+            for file in (*_own_traces(path), path, _draft_path(path), journal.path):
                 file.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"Cannot delete {path}: {error.strerror}.") from None
@@ -163,6 +157,16 @@ def choose_path(path: Path | None, name: str, *, force: bool = False) -> Path:
             raise InputError(f"{path} already exists. Choose another --output, or add --force.")
         journal_path(path).open("a").close()
     return path
+
+
+def _own_traces(path: Path) -> Iterator[Path]:
+    """A case may name any file. One in a copy of a session names the original's trace."""
+    with contextlib.suppress(InputError):
+        for case in load(path).cases:
+            with contextlib.suppress(ValueError):  # an id with a slash
+                trace = trace_path(path, case.id)
+                if case.trace == trace.name and os.path.isfile(trace):  # noqa: PTH113 (never raises)
+                    yield trace
 
 
 def _default_path(name: str) -> Path:
