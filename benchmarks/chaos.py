@@ -33,7 +33,7 @@ from benchtui.measuring import events
 from benchtui.measuring.processes import templates
 from benchtui.results.session import store, writer
 from benchtui.results.session.case import CaseResult
-from benchtui.results.session.journal import journal_path
+from benchtui.session_locks import journal_path
 from benchtui.spec.models import Source
 from benchtui.system import child_processes
 from benchtui.worker.runtimes import loader

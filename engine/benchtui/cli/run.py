@@ -1,5 +1,6 @@
 """`benchtui run`"""
 
+import contextlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from benchtui.cli.plan import caveats, check_gate, print_plan
 from benchtui.errors import InputError
 from benchtui.measuring.plans.standing import Standing
 from benchtui.opening import open_preset
+from benchtui.preset.files import find_preset
 from benchtui.preset.overrides import flag_values, override
 from benchtui.preset.schema import Preset
 from benchtui.results.session import store
@@ -92,7 +94,16 @@ def command(
     from benchtui.cli.headless import run_headless
 
     path = None if output is None else user_path(output)
+    if path and preset is not None:
+        _keep_preset(find_preset(preset), path)
     return run_headless(standing.preset, path, force=force, as_events=events, strict=strict)
+
+
+def _keep_preset(source: Path, output: Path) -> None:
+    """Presets and sessions share a suffix. Only a session may be repeated into its own file."""
+    with contextlib.suppress(OSError):  # the output is new
+        if output.samefile(source) and not store.is_session(source):
+            raise InputError(f"{output} is the preset that is being run. Choose another --output.")
 
 
 def _resume(path: Path, retry: bool, dry_run: bool, events: bool, strict: bool) -> Exit:

@@ -17,6 +17,7 @@ from benchtui.preset.models import absolute, locate_model
 from benchtui.preset.problems import known_key
 from benchtui.preset.schema import Preset, keys_of
 from benchtui.preset.validation import TABLES
+from benchtui.session_locks import check_not_in_use
 from benchtui.spec.axes import AXES
 from benchtui.user_files import read_text
 
@@ -27,6 +28,7 @@ def save_preset(preset: Preset, path: Path, template: Path | None = None) -> Non
     """Only what differs from `template` is rewritten. Raises `InputError`, with nothing written."""
     if path.suffix.lower() != ".toml":
         raise InputError(f"A preset is saved as .toml, and {path} is not.")
+    check_not_in_use(path)
     text, before = "", None
     if template is not None:
         with contextlib.suppress(InputError):  # it has gone, or has been broken since

@@ -15,13 +15,12 @@ from typing import Any, Self
 
 import msgspec
 
-from benchtui.errors import InputError
 from benchtui.results.session.case import CaseResult
 from benchtui.results.session.migrations import current_version
 from benchtui.results.session.model import Comparison
+from benchtui.session_locks import in_use, journal_path
 from benchtui.system.locks import try_lock
 
-SUFFIX = ".journal"
 _LOCK_ATTEMPTS = 200
 
 
@@ -80,16 +79,6 @@ class Journal:
         self._file.truncate(0)
         with contextlib.suppress(OSError):
             os.fchmod(self._file.fileno(), mode | 0o600)
-
-
-def journal_path(session_path: Path) -> Path:
-    return Path(os.path.realpath(session_path) + SUFFIX)
-
-
-def in_use(session_path: Path) -> InputError:
-    return InputError(
-        f"Another benchtui run is writing {session_path}. Wait for it to end, or stop it."
-    )
 
 
 class _Case(msgspec.Struct):

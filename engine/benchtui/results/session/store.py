@@ -15,10 +15,11 @@ import msgspec
 
 from benchtui.errors import InputError, SaveError
 from benchtui.preset.secrets import redact
-from benchtui.results.session.journal import Journal, fold, in_use, journal_path
+from benchtui.results.session.journal import Journal, fold
 from benchtui.results.session.migrations import current_version, upgrade
 from benchtui.results.session.model import FORMAT, Session
 from benchtui.results.session.unknown_fields import carrying_unknown, restore, split_unknown
+from benchtui.session_locks import check_not_in_use, journal_path
 from benchtui.system.locks import is_held
 from benchtui.user_files import read_text
 
@@ -146,8 +147,7 @@ def choose_path(path: Path | None, name: str, *, force: bool = False) -> Path:
         return _default_path(name)
     if path.suffix.lower() not in SUFFIXES:
         raise InputError(f"A session is saved as .json or .toml, and {path} is neither.")
-    if is_in_use(path):
-        raise in_use(path)
+    check_not_in_use(path)
     with _writing(path):
         with contextlib.suppress(FileExistsError):
             path.parent.mkdir(parents=True)

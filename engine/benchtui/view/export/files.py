@@ -2,12 +2,14 @@
 
 import contextlib
 import os
+import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
 from benchtui.errors import InputError
 from benchtui.results.session import store
 from benchtui.results.session.model import Session
+from benchtui.session_locks import check_not_in_use, journal_path
 from benchtui.spec.phrases import either
 from benchtui.view.export import transformers_csv
 from benchtui.view.export.formats import FORMATS
@@ -47,7 +49,10 @@ def export_session(
 
 
 def write_files(texts: Mapping[Path, str], *, force: bool, sessions: list[Path]) -> list[Path]:
-    """Writes every file in full before any takes its place. `sessions` are never replaced."""
+    """Writes every file in full before any takes its place.
+
+    Neither `sessions` nor any session that a run is writing is replaced.
+    """
     drafts: dict[Path, Path] = {}
     try:
         for path in texts:
@@ -57,6 +62,8 @@ def write_files(texts: Mapping[Path, str], *, force: bool, sessions: list[Path])
             target.parent.mkdir(parents=True, exist_ok=True)
             drafts[target] = target.with_name(f".benchtui-{os.getpid()}-{number}.tmp")
             drafts[target].write_bytes(text.encode(errors="replace"))
+            with contextlib.suppress(OSError):  # a private file stays private
+                shutil.copymode(target, drafts[target])
         for target, draft in drafts.items():
             draft.replace(target)
     except (OSError, ValueError) as error:
@@ -72,9 +79,12 @@ def write_files(texts: Mapping[Path, str], *, force: bool, sessions: list[Path])
 def _check(path: Path, force: bool, sessions: list[Path]) -> None:
     if path.parent.is_file():
         raise InputError(f"{path.parent} is a file, and a folder is needed. Choose another path.")
+    check_not_in_use(path)
     if not path.exists():
         return
-    if any(session.exists() and path.samefile(session) for session in sessions):
+    # After a kill, the latest results are only in the journal.
+    kept = (file for session in sessions for file in (session, journal_path(session)))
+    if any(file.exists() and path.samefile(file) for file in kept):
         raise InputError(f"{path} is the session itself. Choose another path.")
     if not path.is_file():
         raise InputError(f"{path} is not a regular file. Choose another path.")
