@@ -7,6 +7,7 @@ import click
 from benchtui import api
 from benchtui.cli.consoles import format_of, results_console, write_result
 from benchtui.cli.exit_codes import Exit
+from benchtui.cli.streams import say
 from benchtui.errors import InputError
 from benchtui.preset.mistakes import BadValue
 from benchtui.preset.schema import Compare
@@ -17,7 +18,6 @@ from benchtui.user_files import user_path
 from benchtui.view.export.changes import FORMATS
 from benchtui.view.export.files import EXPORTS, write_files
 from benchtui.view.terminal.changes import changes_report
-from benchtui.view.text import plain
 
 _SUFFIXES = {form: EXPORTS[form] for form in (*FORMATS, "html")}
 
@@ -75,7 +75,7 @@ def command(
         target = user_path(output)
         texts = {target: text(form or format_of(target, _SUFFIXES))}
         write_files(texts, force=force, sessions=paths)
-        click.echo(plain(f"Wrote {target}"), err=True)
+        say(f"Wrote {target}")
     if output is None and form:
         write_result(text(form))
     else:

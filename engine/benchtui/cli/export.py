@@ -4,11 +4,11 @@ import click
 
 from benchtui import api
 from benchtui.cli.consoles import format_of
+from benchtui.cli.streams import say
 from benchtui.user_files import user_path
 from benchtui.view.export import transformers_csv
 from benchtui.view.export.files import EXPORTS, export_session
 from benchtui.view.notes import id_ranges
-from benchtui.view.text import plain
 
 
 @click.command("export")
@@ -29,8 +29,8 @@ def command(path: str, form: str | None, output: str, force: bool) -> None:
     form = form or format_of(target, EXPORTS)
     session = api.load(path)
     for written in export_session(session, form, target, force=force, origin=user_path(path)):
-        click.echo(plain(f"Wrote {written}"), err=True)
+        say(f"Wrote {written}")
     others = [c.id for c in session.cases if c.config.get("mode") not in transformers_csv.MODES]
     if form == "transformers-csv" and others:
         said = f"#{id_ranges(others)}: left out, as these files hold only inference and train."
-        click.echo(plain(said), err=True)
+        say(said)

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from benchtui.cli.streams import say
 from benchtui.errors import InputError
 from benchtui.preset.mistakes import BadValue
 from benchtui.preset.values import parse
@@ -18,7 +19,6 @@ from benchtui.spec.config import Role
 from benchtui.spec.kinds import AUTO
 from benchtui.user_files import user_path
 from benchtui.view.sentences import tally
-from benchtui.view.text import plain
 
 _STATED_AXES = ("model", *axes_with(Role.DEFINING), *INPUT_SIZES)
 
@@ -68,8 +68,8 @@ def command(
     target = store.choose_path(target, session.name, force=force)
     store.save(session, target)
     for line in (*notes, f"Imported from {session.source}: {tally(session.cases)}."):
-        click.echo(plain(line), err=True)
-    click.echo(plain(f"Saved to {target}"), err=True)
+        say(line)
+    say(f"Saved to {target}")
 
 
 def _value(axis: str, text: str) -> Any:

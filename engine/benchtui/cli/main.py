@@ -1,18 +1,19 @@
 """The entry point: picks a command, and turns errors into exit codes."""
 
+import errno
 import gc
 import importlib
 import io
-import os
 import sys
+from pathlib import Path
 from typing import Any
 
 import click
 
 from benchtui import __version__
 from benchtui.cli.exit_codes import Exit
+from benchtui.cli.streams import prepare_streams, say, silence
 from benchtui.errors import BenchtuiError, InputError
-from benchtui.view.text import plain
 
 # Each is imported only when it is called, which keeps the start quick.
 _COMMANDS = {
@@ -29,6 +30,8 @@ _COMMANDS = {
 }
 _MODULES = {"import": "importing"}
 _FIRST_COLLECTION = 50_000  # objects
+# Click itself ends quietly on a closed pipe.
+_WRITE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EBADF)
 
 
 class _Commands(click.Group):
@@ -94,21 +97,34 @@ def main() -> None:
 
 
 def invoke(arguments: list[str]) -> int:
-    for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors="replace")  # an ASCII terminal has no ± or µ
+    prepare_streams()
     try:
         return int(benchtui.main(arguments, "benchtui", standalone_mode=False) or Exit.OK)
     except click.ClickException as error:
         error.show(said := io.StringIO())
-        print(plain(said.getvalue(), lines=True), end="", file=sys.stderr)
+        say(said.getvalue().removesuffix("\n"), lines=True)
         return Exit.BAD_INPUT
     except BenchtuiError as error:
-        print(plain(error, lines=True), file=sys.stderr)
+        say(error, lines=True)
         return Exit.BAD_INPUT if isinstance(error, InputError) else Exit.FAILED
     except (click.Abort, KeyboardInterrupt):
         return Exit.INTERRUPTED
-    except BrokenPipeError:
-        # Python would complain again as it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        if (message := _explained(error)) is None:
+            raise
+        silence(sys.stdout)
+        say(message)
         return Exit.FAILED
+
+
+def _explained(error: OSError) -> str | None:
+    """None if the cause is not plain, and a traceback is the best that can be given."""
+    if error.filename is not None:
+        return f"Cannot use {error.filename}: {error.strerror}. Fix that, and try again."
+    if error.errno in _WRITE_ERRORS:
+        return f"Cannot write the output: {error.strerror}. Make room, or send it elsewhere."
+    try:
+        Path.cwd()
+    except FileNotFoundError:
+        return "The current folder has been deleted. Change to another."
+    return None

@@ -9,6 +9,7 @@ import click
 
 from benchtui.cli.exit_codes import Exit
 from benchtui.cli.plan import caveats, check_gate, print_plan
+from benchtui.cli.streams import say
 from benchtui.errors import InputError
 from benchtui.measuring.plans.standing import Standing
 from benchtui.opening import open_preset
@@ -86,7 +87,7 @@ def command(
     standing = Standing.at_start(_choose_preset(preset, flags, settings))
     check_gate(standing)
     for caveat in caveats(standing):
-        click.echo(caveat, err=True)
+        say(caveat)
     if dry_run:
         print_plan(standing)
         return Exit.OK
@@ -114,7 +115,7 @@ def _resume(path: Path, retry: bool, dry_run: bool, events: bool, strict: bool) 
     check_gate(standing)
     if not standing.remaining():
         advice = " --retry runs those that went wrong." if cases_to_run(session, retry=True) else ""
-        click.echo(f"Every case has a result.{advice}", err=True)
+        say(f"Every case has a result.{advice}")
     if dry_run:
         if standing.remaining():
             print_plan(standing, is_resumed=True)
@@ -144,5 +145,5 @@ def _choose_preset(
     preset = None if name is None else open_preset(name, check_paths=False)
     changed = override(preset, axes, settings)
     if preset and preset.compare and not changed.compare:
-        click.echo(f"With one value of {preset.compare.axis}, nothing is compared.", err=True)
+        say(f"With one value of {preset.compare.axis}, nothing is compared.")
     return changed
