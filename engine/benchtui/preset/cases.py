@@ -6,10 +6,12 @@ import os
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from benchtui.errors import InputError
+from benchtui.preset.excludes import Excludes
 from benchtui.preset.models import absolute, builder_parameters, locate_model
 from benchtui.preset.schema import Preset
 from benchtui.spec.axes import AXES, Config, axes_with
@@ -40,11 +42,7 @@ class Case:
 
 
 def expand(preset: Preset) -> list[Case]:
-    kept = (
-        config
-        for config in _matrix_configs(preset)
-        if not any(matches(config, row, preset) for row in preset.exclude)
-    )
+    kept = (config for config, excluded_by in _with_excludes(preset) if not excluded_by)
     firsts = {name: values[0] for name, values in preset.matrix.items()}
     added = (settle({**firsts, **row}, preset) for row in preset.include)
     unique = {identity(config.table): config for config in itertools.chain(kept, added)}
@@ -64,12 +62,12 @@ def case_count(preset: Preset) -> int:
 
 
 def unmatched_excludes(preset: Preset) -> list[int]:
-    configs = list(_matrix_configs(preset)) if preset.exclude else []
-    return [
-        index
-        for index, row in enumerate(preset.exclude)
-        if not any(matches(config, row, preset) for config in configs)
-    ]
+    if not preset.exclude:
+        return []
+    matched = 0
+    for _, excluded_by in _with_excludes(preset):
+        matched |= excluded_by
+    return [index for index in range(len(preset.exclude)) if not matched >> index & 1]
 
 
 def settle(combination: AxisTable, preset: Preset) -> Config:
@@ -88,19 +86,7 @@ def settle(combination: AxisTable, preset: Preset) -> Config:
 
 def matches(config: Config, row: AxisTable, preset: Preset) -> bool:
     """Whether the case has one of the row's values on each of the row's axes."""
-    table = config.table
-
-    def worked_out(name: str, value: Any) -> Any:
-        auto = AXES[name].auto
-        return auto(config, _setting(config.model, preset)) if value == AUTO and auto else value
-
-    def own(name: str) -> Any:
-        return value_of(table, name) if AXES[name].is_left_out else table.get(name)
-
-    return all(
-        any(own(name) == worked_out(name, value) for value in values)
-        for name, values in row.items()
-    )
+    return bool(Excludes([row]).matching(partial(_spellings, config, preset)))
 
 
 def interpreter(python: str, folder: Path) -> str:
@@ -114,6 +100,21 @@ def interpreter(python: str, folder: Path) -> str:
 def _setting(model: str, preset: Preset) -> Setting:
     cores = (preset.cores or usable_cores()) if preset.runs_here else None
     return Setting(locate_model(model, preset.folder), cores)
+
+
+def _spellings(config: Config, preset: Preset, name: str) -> list[Any]:
+    """The case's value, and `auto` too if that would have given it."""
+    axis, table = AXES[name], config.table
+    own = value_of(table, name) if axis.is_left_out else table.get(name)
+    is_auto = axis.auto and own == axis.auto(config, _setting(config.model, preset))
+    return [own, AUTO] if is_auto else [own]
+
+
+def _with_excludes(preset: Preset) -> Iterator[tuple[Config, int]]:
+    """Each case of the matrix, with the excludes that match it."""
+    excludes = Excludes(preset.exclude)
+    for config in _matrix_configs(preset):
+        yield config, excludes.matching(partial(_spellings, config, preset))
 
 
 def _matrix_configs(preset: Preset) -> Iterator[Config]:

@@ -38,7 +38,7 @@ def override(
         _drop_idle_comparison(table, preset)
     changed = validate(table, folder, Problems())
     # An exclude that the new values have left idle is not the user's mistake.
-    idle = unmatched_excludes(changed)
+    idle = set(unmatched_excludes(changed))
     active = tuple(row for index, row in enumerate(changed.exclude) if index not in idle)
     return replace(changed, exclude=active)
 
