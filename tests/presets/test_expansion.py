@@ -188,6 +188,31 @@ def test_the_options_flag_takes_tables(text, tables):
     assert preset.matrix["options"] == tables
 
 
+@pytest.mark.parametrize("text", ["n=2,n=3", "m=a,n=2, n=3", "{n=2,n=3}", "m=1,n=2,3"])
+def test_an_option_with_two_values_is_shown_how_to_sweep(text):
+    with pytest.raises(InputError, match="--options n=1 --options n=2"):
+        override(None, {"model": ["gpt2"], "options": flag_values("options", text)})
+
+
+@pytest.mark.parametrize(
+    ("axes", "settings", "said"),
+    [
+        ({}, ["options.n=2", "options.n=3"], "--options n=1 --options n=2"),
+        ({}, ["batch_size=2", "matrix.batch-size=3"], "--batch-size once for each value"),
+        ({"batch_size": [2]}, ["batch_size=3"], "--batch-size once for each value"),
+    ],
+)
+def test_a_repeated_set_does_not_drop_a_case_in_silence(axes, settings, said):
+    with pytest.raises(InputError, match=said):
+        override(None, {"model": ["gpt2"], **axes}, settings)
+
+
+def test_settings_that_do_not_clash_all_apply_and_a_later_limit_wins():
+    settings = ["options.m=1", "options=n=2", "measure.max_time=1", "measure.max_time=2"]
+    preset = override(None, {"model": ["gpt2"]}, settings)
+    assert (preset.matrix["options"], preset.measure.max_time) == ([{"m": 1, "n": 2}], 2)
+
+
 @pytest.mark.parametrize("model", ["bert-base", "net.py:build"])
 def test_a_flags_path_is_relative_to_the_current_folder(read, tmp_path, monkeypatch, model):
     (tmp_path / "elsewhere").mkdir()

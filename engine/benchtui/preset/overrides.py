@@ -13,7 +13,7 @@ from benchtui.preset.models import locate_model, rebased
 from benchtui.preset.problems import Problems, known_key
 from benchtui.preset.schema import Preset
 from benchtui.preset.validation import TOP_LEVEL, validate
-from benchtui.preset.values import parse, toml_value, typed_value
+from benchtui.preset.values import how_to_sweep, parse, toml_value, typed_value
 from benchtui.spec.axes import AXES
 from benchtui.spec.kinds import AUTO
 
@@ -29,10 +29,10 @@ def override(
     """
     folder = preset.folder if preset and _names_paths(preset) else Path.cwd()
     table = preset.to_table() if preset else {"matrix": {}}
+    _check_repeats(axes, settings)
     for name, values in axes.items():
         _replace_axis(table, name, list(values), folder)
-    # The compared axis first, so that it cannot discard a baseline that is set beside it.
-    for setting in sorted(settings, key=lambda setting: "compare.axis" not in setting.lower()):
+    for setting in sorted(settings, key=_turn):
         _apply(table, setting, folder)
     if preset:
         _drop_idle_comparison(table, preset)
@@ -52,6 +52,36 @@ def flag_values(axis: str, text: str) -> list[Any]:
         tables = toml_value(f"[{text}]")
         return tables if isinstance(tables, list) and tables else [text]
     return [parsed] if isinstance(parsed, str) and parsed != text else text.split(",")
+
+
+def _axis_path(setting: str) -> tuple[str, ...]:
+    """The axis that a setting names, and any keys inside it. Empty for any other setting."""
+    path = setting.partition("=")[0].strip().split(".")
+    if known_key(path[0], ["matrix"]) and len(path) > 1:
+        path = path[1:]
+    return (axis, *path[1:]) if (axis := known_key(path[0], AXES)) else ()
+
+
+def _turn(setting: str) -> tuple[bool, bool]:
+    """What discards other values goes first: the compared axis, and whole tables of options."""
+    return "compare.axis" not in setting.lower(), len(_axis_path(setting)) > 1
+
+
+def _check_repeats(axes: Mapping[str, Sequence[Any]], settings: Sequence[str]) -> None:
+    """A repeated flag makes a sweep, so a repeated --set must not quietly keep its last value."""
+    given: dict[tuple[str, ...], str] = {}
+    for setting in settings:
+        path, text = _axis_path(setting), setting.partition("=")[2]
+        is_repeat = given.setdefault(path, text) != text
+        if len(path) == 1 and (is_repeat or path[0] in axes):
+            flag = f"--{path[0].replace('_', '-')}"
+            raise InputError(
+                f"{path[0]} is given twice, and only the last --set would run. "
+                f"To sweep it, give {flag} once for each value, with no --set."
+            )
+        if len(path) > 1 and path[0] == "options" and is_repeat:
+            option = ".".join(path[1:])
+            raise InputError(f"--set options.{option} is given twice. {how_to_sweep(option)}")
 
 
 def _names_paths(preset: Preset) -> bool:

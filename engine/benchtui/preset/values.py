@@ -109,8 +109,11 @@ def _table(kind: Table, value: object) -> dict[str, Any]:
     if isinstance(value, str):
         table = toml_value(value if value.lstrip().startswith("{") else f"{{{value}}}")
     if isinstance(table, str) and re.fullmatch(r"\w+=[^=,]+(,\w+=[^=,]+)*", str(value)):
-        pairs = (pair.split("=") for pair in str(value).split(","))
-        table = {name: typed_value(text) for name, text in pairs}
+        pairs = [pair.split("=") for pair in str(value).split(",")]
+        if len(dict(pairs)) == len(pairs):
+            table = {name: typed_value(text) for name, text in pairs}
+    if isinstance(table, str) and (name := _swept_option(str(value))):
+        raise BadValue(f"{name} is given more than one value. {how_to_sweep(name)}")
     if not isinstance(table, dict):
         raise not_valid(kind, value)
     _check_option(table, _DEEPEST_OPTION)
@@ -147,6 +150,29 @@ def check_unicode(value: object) -> None:
     """Python reads the stray bytes of an argument as lone surrogates, which no file can hold."""
     if isinstance(value, str) and re.search("[\ud800-\udfff]", value):
         raise BadValue(f"{quoted(value)} is not UTF-8 text.")
+
+
+def how_to_sweep(option: str) -> str:
+    return (
+        f"Each table of options is one case, so write a sweep as --options {option}=1 "
+        f"--options {option}=2, or as options = [{{{option} = 1}}, {{{option} = 2}}]."
+    )
+
+
+def _swept_option(text: str) -> str | None:
+    """The n of `n=2,n=3` or `n=2,3`."""
+    if re.search(r"""[\[{"']""", text := text.strip().removeprefix("{")):
+        return None
+    seen: dict[str, None] = {}
+    for part in text.split(","):
+        name, equals, _ = map(str.strip, part.partition("="))
+        if name in seen:
+            return name
+        if equals:
+            seen[name] = None
+        elif name:
+            return next(reversed(seen), None)
+    return None
 
 
 def _check_option(value: object, levels: int) -> None:
