@@ -60,6 +60,12 @@ def test_the_reference_is_current():
     assert maker["PAGE"].read_text() == maker["page"](), "Run `make reference`."
 
 
+def test_the_block_of_random_weights_has_the_size_that_the_manual_gives():
+    (source,) = ROOT.glob("engine/benchtui/worker/**/random_weights.py")
+    size = int(re.search(r"(?m)^_BLOCK = ([\d_]+)", source.read_text())[1])
+    assert f"block of {size:,} values" in " ".join((ROOT / "docs/models.md").read_text().split())
+
+
 @by_page
 def test_links_lead_somewhere(page):
     for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
