@@ -210,6 +210,14 @@ def test_a_changed_environment_is_said_and_marks_the_new_numbers(begin, resume, 
     assert marked == [False, True]
 
 
+def test_a_secret_that_was_saved_in_clear_is_hidden_in_every_case(begin, resume, path):
+    begin("2", batch_size=[1, 2], options={"db_pass": "hunter2"})
+    path.write_text(path.read_text().replace("[secret 1]", "hunter2"))
+    session, _, _ = resume()
+    assert [case.config["options"] for case in session.cases] == [{"db_pass": "[secret 1]"}] * 2
+    assert "hunter2" not in path.read_text()
+
+
 def test_auto_threads_stay_what_they_were_on_the_first_machine(begin, resume, monkeypatch):
     with monkeypatch.context() as elsewhere:
         for module in ("preset.cases", "machine.environment"):

@@ -104,25 +104,26 @@ class Recorder:
             case events.RunWarning():
                 return replace(event, message=self._secrets.redact(event.message))
             case events.CasesAdded(cases):
-                return events.CasesAdded(list(map(self._without_secrets, cases)))
+                return events.CasesAdded([without_secrets(case, self._secrets) for case in cases])
             case events.CaseFinished(result):
                 if result.status == "ok" and result.id not in self._measured_earlier:
                     result = replace(result, warnings=[*result.warnings, *self.notices])
-                return events.CaseFinished(self._without_secrets(result))
+                return events.CaseFinished(without_secrets(result, self._secrets))
         return event
 
-    def _without_secrets(self, case: CaseResult) -> CaseResult:
-        redact = self._secrets.redact
-        return replace(
-            case,
-            config=self._secrets.hide(case.config),
-            added_as=self._secrets.hide(case.added_as),
-            reason=case.reason and redact(case.reason),
-            hint=case.hint and redact(case.hint),
-            log=case.log and redact(case.log),
-            lines=[dataclasses.replace(line, source=redact(line.source)) for line in case.lines],
-            warnings=[Notice(w.code, redact(w.message)) for w in case.warnings],
-        )
+
+def without_secrets(case: CaseResult, secrets: Secrets) -> CaseResult:
+    redact = secrets.redact
+    return replace(
+        case,
+        config=secrets.hide(case.config),
+        added_as=secrets.hide(case.added_as),
+        reason=case.reason and redact(case.reason),
+        hint=case.hint and redact(case.hint),
+        log=case.log and redact(case.log),
+        lines=[dataclasses.replace(line, source=redact(line.source)) for line in case.lines],
+        warnings=[dataclasses.replace(w, message=redact(w.message)) for w in case.warnings],
+    )
 
 
 def now() -> str:

@@ -10,7 +10,7 @@ from benchtui.measuring.events import Listener, RunWarning
 from benchtui.measuring.plans.actions import Plan
 from benchtui.measuring.plans.standing import Standing
 from benchtui.measuring.processes.local_machine import LocalMachine
-from benchtui.measuring.recorder import Recorder, now
+from benchtui.measuring.recorder import Recorder, now, without_secrets
 from benchtui.measuring.resuming import Resumption, changes_since, replay
 from benchtui.measuring.scheduler import Scheduler
 from benchtui.measuring.slurm import cluster
@@ -140,8 +140,12 @@ def _new_session(standing: Standing, secrets: Secrets) -> Session:
 
 def _reopen(session: Session, resumption: Resumption, secrets: Secrets) -> None:
     standing = resumption.standing
+    # An earlier release may have saved in clear what this one hides in the new cases.
+    session.preset = secrets.hide(session.preset)
     session.cases = [
-        _pending(standing.cases[case.id], secrets) if standing.is_pending(case.id) else case
+        _pending(standing.cases[case.id], secrets)
+        if standing.is_pending(case.id)
+        else without_secrets(case, secrets)
         for case in session.cases
         if case.id not in standing.twins
     ]

@@ -1,54 +1,32 @@
 """Keeps tokens and passwords out of all that is saved or shown. Only a worker gets them."""
 
+import itertools
 import json
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any
 from urllib.parse import quote
 
 from benchtui.errors import InputError
+from benchtui.preset.secret_names import (
+    SHORTEST_TOKEN,
+    STAND_IN,
+    is_secret_option,
+    is_secret_variable,
+    may_name_a_secret,
+)
+from benchtui.preset.secret_text import replace_secrets, secrets_within
 
 _VARIABLE = "BENCHTUI_SECRET_"
-_STAND_IN = re.compile(r"\[secret ([0-9]{1,6})\]")
-_SHAPE = re.compile(
-    r"\b(?:hf_|gh[pousr]_|sk-)[A-Za-z0-9]{20,}"
-    r"|\b(?:github_pat_|glpat-|xox[abps]-|sk-proj-|sk-ant-)[\w-]{20,}"
-    r"|\bA[KS]IA[A-Z0-9]{16}\b"
-    r"|\beyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]+"  # a JSON web token
-    r"|(?<=Bearer )[\w.~+/=-]{12,}"
-    r"|(?<=://)(?:[^/\s:@]*:[^/\s]+|[^/\s:@]{16,})(?=@)"  # before a URL's host
-)
-_IN_QUERY = re.compile(
-    r"([?&](?:[\w.-]{0,40}(?:token|secret|password|signature|credential|api[_-]?key)"
-    r"|key|sig|auth)=|(?:;|\b )(?:password|pwd)=)"  # or in a database's connection string
-    r"([^&#\s\"'\[\]]+)",
-    re.IGNORECASE,
-)
-_KEY_END = (
-    r"(token|auth|cookie|secret|passw(?:or)?d|passphrase|(?<![a-z])pwd|credentials?|authorization"
-    r"|(?:api|access|secret|private|account|license|auth|openai|wandb)[_-]?key)(?:[_-]?[0-9]+)?"
-)
-_KEY = re.compile(f"{_KEY_END}$", re.IGNORECASE)
-_LOOSE_KEY = re.compile(
-    "TOKEN(?!I[SZ])|SECRET|PASSWORD|CREDENTIAL|API_?KEY|ACCESS_KEY", re.IGNORECASE
-)
-_VOCABULARY_KEY = re.compile(
-    r"(?<![a-z])(?:[be]os|pad(?:ding)?|unk|sep|cls|class|mask|start|stop|end|special|first|last"
-    r"|pool(?:ing)?|image|audio|video)[_-]?token$",
-    re.IGNORECASE,
-)
-_TABLE_OF_SECRETS = re.compile("credentials?$", re.IGNORECASE)
-_SETTING = re.compile(
-    rf"(?<![\w-])(?P<key>[\w-]*?{_KEY_END})(?P<between>\"?\s*[=:]\s*)"
-    r"""(?P<value>\\?"(?:[^"\\]|\\.)*+"?|'[^']*+'?|\[[^\]]*+\]?|[^\s,"}]+)""",
-    re.IGNORECASE,
-)
+_TABLE_OF_SECRETS = re.compile("(?:credentials?|creds|secrets|passwords|api_?keys)$", re.IGNORECASE)
+_FLAG = re.compile(r"--[\w-]+")
+_SETTING = re.compile(r"""(?<![\w-])([\w-]++)"?\s*+[=:]\s*+""")
+_SETTING_VALUE = re.compile(r"""\\?"(?:[^"\\]|\\.)*+"?|'[^']*+'?|\[[^\]]*+\]?|[^\s,"}]+""")
 # Anything shorter would also match ordinary words and numbers.
 _SHORTEST_IN_TEXT = 6
-_SHORTEST_TOKEN = 8
-_SHORTEST_IN_ENVIRONMENT = 16
+_SHORTEST_INSIDE_A_VALUE = 16
 
 
 class Secrets:
@@ -56,10 +34,12 @@ class Secrets:
 
     def __init__(self, preset: Mapping[str, Any]) -> None:
         given = _given_again()
-        self._numbers: dict[str, int] = {}
-        for secret in _secrets_in(preset):
-            taken = [*self._numbers.values(), *given.values()]
-            self._numbers.setdefault(secret, given.get(secret, max(taken, default=0) + 1))
+        free = itertools.count(max(given.values(), default=0) + 1)
+        self._exported = _exported()
+        self._numbers = {
+            secret: given[secret] if secret in given else next(free)
+            for secret in dict.fromkeys(_secrets_in(preset, self._exported))
+        }
         self._longest_first = sorted(self._numbers, key=len, reverse=True)
 
     def hide(self, table: Any) -> Any:
@@ -73,20 +53,23 @@ class Secrets:
             for part in (secret, *escaped, secret.partition(":")[2]):
                 if len(part) >= _SHORTEST_IN_TEXT:
                     text = text.replace(part, "[redacted]")
-            start = text.rfind(secret[:_SHORTEST_TOKEN], -len(secret))
-            if start >= 0 and len(secret) > _SHORTEST_TOKEN and secret.startswith(text[start:]):
+            start = text.rfind(secret[:SHORTEST_TOKEN], -len(secret))
+            if start >= 0 and len(secret) > SHORTEST_TOKEN and secret.startswith(text[start:]):
                 text = f"{text[:start]}[redacted]"
         return redact(text)
 
     def _hidden(self, key: str, value: Any) -> Any:
-        if _is_secret_option(key, value) and str(value) in self._numbers:
+        if str(value) in self._numbers and (
+            is_secret_option(key, value) or value in self._exported
+        ):
             return self._stand_in(str(value))
         if not isinstance(value, str):
             return value
-        value = _replace_shapes(value, self._stand_in)
-        for secret in self._longest_first:
-            if len(secret) >= _SHORTEST_IN_ENVIRONMENT:
-                value = value.replace(secret, self._stand_in(secret))
+        value = replace_secrets(value, self._stand_in)
+        if len(value) >= _SHORTEST_INSIDE_A_VALUE:
+            for secret in self._longest_first:
+                if len(secret) >= _SHORTEST_INSIDE_A_VALUE:
+                    value = value.replace(secret, self._stand_in(secret))
         return value
 
     def _stand_in(self, secret: str) -> str:
@@ -100,10 +83,10 @@ def reveal(table: Any) -> Any:
     def revealed(key: str, value: Any) -> Any:
         if not isinstance(value, str):
             return value
-        for number in _STAND_IN.findall(value):
+        for number in STAND_IN.findall(value):
             if not os.environ.get(_VARIABLE + number):
                 missing.setdefault(number, key)
-        return _STAND_IN.sub(lambda match: os.environ.get(_VARIABLE + match[1], ""), value)
+        return STAND_IN.sub(lambda match: os.environ.get(_VARIABLE + match[1], ""), value)
 
     table = _mapped(table, revealed)
     if missing:
@@ -116,63 +99,33 @@ def redact(text: str) -> str:
     """The text as it may be saved: valid Unicode, with no token or password in it."""
     for secret in _in_environment():
         text = text.replace(secret, "[redacted]")
-    return _replace_shapes(text, lambda _: "[redacted]").encode(errors="replace").decode()
+    return replace_secrets(text, lambda _: "[redacted]").encode(errors="replace").decode()
 
 
 def redact_settings(text: str) -> str:
     """For a message that quotes a preset, where only its key shows a value to be a secret."""
+    parts, done = [], 0
+    for setting in _SETTING.finditer(text):
+        if setting.start() < done or not may_name_a_secret(setting[1]):
+            continue
+        if value := _SETTING_VALUE.match(text, setting.end()):
+            items = [value[0].strip("\\\"'"), *re.findall(r"[^\[\]\s,\"'\\]+", value[0])]
+            if any(is_secret_option(setting[1], item) for item in items):
+                parts += [text[done : value.start()], "[redacted]"]
+                done = value.end()
+    return "".join([*parts, text[done:]])
 
-    def hidden(found: re.Match[str]) -> str:
-        is_secret = _is_secret_option(found["key"], found["value"].strip("\"'"))
-        return f"{found['key']}{found['between']}[redacted]" if is_secret else found[0]
 
-    return _SETTING.sub(hidden, text)
-
-
-def _secrets_in(table: Mapping[str, Any]) -> Iterator[str]:
-    exported = [
-        value
-        for name, value in os.environ.items()
-        if _KEY.search(name)
-        and len(value) >= _SHORTEST_IN_ENVIRONMENT
-        and _is_secret_variable(name, value)
-    ]
+def _secrets_in(table: Mapping[str, Any], exported: Sequence[str]) -> Iterator[str]:
     values: list[tuple[str, Any]] = []
     _mapped(table, lambda key, value: values.append((key, value)))
+    long = [secret for secret in exported if len(secret) >= _SHORTEST_INSIDE_A_VALUE]
     for key, value in values:
-        if _is_secret_option(key, value):
+        if is_secret_option(key, value) or value in exported:
             yield str(value)
         elif isinstance(value, str):
-            yield from _SHAPE.findall(value)
-            yield from (secret for _, secret in _IN_QUERY.findall(value))
-            yield from (secret for secret in exported if secret in value)
-
-
-def _is_secret_option(key: str, value: object) -> bool:
-    if not (match := _KEY.search(key)) or type(value) not in (str, int) or value == "":
-        return False
-    if match[1].lower() not in ("token", "auth", "cookie"):
-        return not _STAND_IN.fullmatch(str(value))
-    # Most keys of these names hold a word of a vocabulary, its id, or a switch.
-    if _VOCABULARY_KEY.search(key):
-        return False
-    return isinstance(value, str) and len(value) >= _SHORTEST_TOKEN and value[0] not in "<["
-
-
-def _is_secret_variable(name: str, value: str) -> bool:
-    """TOKENIZER, MAX_TOKENS and HF_TOKEN_PATH hold none, and a resume may need such a path."""
-    is_named_so = _LOOSE_KEY.search(name) or (_KEY.search(name) and not value.isalpha())
-    if not is_named_so or name == "PWD" or _VOCABULARY_KEY.search(name):
-        return False
-    is_count = "TOKEN" in name.upper() and value.isdecimal()
-    # A key in base64 may start with a slash too, but has no dot.
-    is_path = value.startswith("/") and ("." in value or os.path.exists(value))  # noqa: PTH110
-    return not (is_count or is_path or name.upper().endswith(("_PATH", "_FILE", "_DIR")))
-
-
-def _replace_shapes(text: str, stand_in: Callable[[str], str]) -> str:
-    text = _IN_QUERY.sub(lambda match: match[1] + stand_in(match[2]), text)
-    return _SHAPE.sub(lambda match: stand_in(match[0]), text)
+            yield from secrets_within(value)
+            yield from (secret for secret in long if secret in value)
 
 
 def _mapped(value: Any, change: Callable[[str, Any], Any], key: str = "") -> Any:
@@ -180,8 +133,29 @@ def _mapped(value: Any, change: Callable[[str, Any], Any], key: str = "") -> Any
         shared = _TABLE_OF_SECRETS.search(key) and key
         return {name: _mapped(item, change, shared or name) for name, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_mapped(item, change, key) for item in value]
+        pairs = zip([None, *value], value, strict=False)
+        return [_mapped(item, change, _flag_for(item, before) or key) for before, item in pairs]
     return change(key, value)
+
+
+def _flag_for(item: object, before: object) -> str | None:
+    """In a list of arguments, such as ["--password", "..."], the flag that the item belongs to."""
+    if isinstance(before, str) and _FLAG.fullmatch(before) and may_name_a_secret(before):
+        return None if str(item).startswith("--") else before
+    return None
+
+
+def _exported() -> list[str]:
+    """The environment's secrets, for a preset into which a shell has put one."""
+    return [
+        value
+        for name, value in os.environ.items()
+        if len(value) >= SHORTEST_TOKEN
+        and is_secret_option(name, value)
+        and is_secret_variable(name, value)
+        # A password of one word may be a model's name too, or an axis's value.
+        and (len(value) >= _SHORTEST_INSIDE_A_VALUE or not value.isalpha())
+    ]
 
 
 def _given_again() -> dict[str, int]:
@@ -191,5 +165,5 @@ def _given_again() -> dict[str, int]:
 
 @cache
 def _in_environment() -> list[str]:
-    found = (value for name, value in os.environ.items() if _is_secret_variable(name, value))
-    return sorted((v for v in found if len(v) >= _SHORTEST_TOKEN), key=len, reverse=True)
+    found = (value for name, value in os.environ.items() if is_secret_variable(name, value))
+    return sorted((v for v in found if len(v) >= SHORTEST_TOKEN), key=len, reverse=True)
