@@ -55,8 +55,8 @@ def command(
 ) -> None:
     """Make a session of another tool's result files, or of a folder of them.
 
-    It reads the CSVs of transformers and timm, and the JSON of pytest-benchmark, TorchBench
-    and optimum-benchmark.
+    It reads the CSVs of transformers and timm, the JSON of pytest-benchmark and TorchBench,
+    and optimum-benchmark's JSON and its CSV of 2023.
     """
     axes = {axis: _value(axis, text) for axis, text in flags.items() if text is not None}
     paths = files_in([user_path(file) for file in files])

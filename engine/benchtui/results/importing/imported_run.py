@@ -1,6 +1,5 @@
 """What every importer is given, and what it gives back."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -89,14 +88,6 @@ def our_spelling(axis: str, value: object) -> Any:
 
 def hub_model(name: str) -> str:
     return name if name in catalogue() or ":" in name else f"hf:{name}"
-
-
-def as_options(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """A tool's settings as options: flat and without nulls, so that a TOML session holds them."""
-    return {
-        name: value if isinstance(value, str | int | float) else json.dumps(value)
-        for name, value in settings.items()
-    }
 
 
 def latency_of(samples: Sequence[object], count: int | None) -> Latency | None:

@@ -4,14 +4,12 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from benchtui.results.importing.imported_run import LARGEST, as_options, hub_model, our_spelling
+from benchtui.results.importing.imported_run import LARGEST, hub_model, our_spelling
 from benchtui.results.session.environment import Environment, Gpu
 
 _DEFAULT_NEW_TOKENS = 100
 # Its configs hold a sequence_length whatever the task, and these tasks do not read it.
 _WITHOUT_TEXT = ("image-classification", "segmentation", "object-detection", "text-to-image")
-# These change the model or the step, and benchtui has no axis for them.
-_VARIANTS = ("quantization_scheme", "peft_type", "to_bettertransformer", "deepspeed_inference")
 
 
 class _Backend(Struct):
@@ -30,10 +28,8 @@ class _Backend(Struct):
     torch_compile_config: dict[str, Any] | None = None
     attn_implementation: str | None = None
     cache_implementation: str | None = None
-    quantization_scheme: str | None = None
-    peft_type: str | None = None
-    to_bettertransformer: bool | None = None
-    deepspeed_inference: bool | None = None
+    allow_tf32: bool | None = None
+    dtype: str | None = None
 
 
 class _Shapes(Struct):
@@ -45,13 +41,15 @@ class _Shapes(Struct):
 
 class _Generating(Struct):
     max_new_tokens: int | None = None
-    num_beams: int = 1
+    cache_implementation: str | None = None
     use_cache: bool = True
 
 
 class _Training(Struct):
     per_device_train_batch_size: int | None = None
-    gradient_accumulation_steps: int = 1
+    fp16: bool | None = None
+    bf16: bool | None = None
+    torch_compile: bool | None = None
 
 
 class _Scenario(Struct):
@@ -79,13 +77,14 @@ class BenchmarkConfig(Struct):
 
 
 def axes_of(config: BenchmarkConfig, mode: str) -> dict[str, Any]:
+    """Its `options` are only what is left over where an axis cannot hold a setting whole."""
     backend, scenario = config.backend, config.scenario
     shapes = (scenario.dataset_shapes if mode == "train" else scenario.input_shapes) or _Shapes()
     model = backend.model and hub_model(backend.model)
     if backend.model and backend.library == "timm":
         model = f"timm:{backend.model.removeprefix('timm/').lower()}"
     has_text = not (backend.task or "").endswith(_WITHOUT_TEXT)
-    options = {name: value for name in _VARIANTS if (value := getattr(backend, name))}
+    options: dict[str, Any] = {}
     if shapes.height != shapes.width:
         options |= {"height": shapes.height, "width": shapes.width}
     axes = {
@@ -101,19 +100,21 @@ def axes_of(config: BenchmarkConfig, mode: str) -> dict[str, Any]:
         "attention": backend.attn_implementation,
         "workers": config.launcher and config.launcher.nproc_per_node,
     }
+    training = (mode == "train" and scenario.training_arguments) or _Training()
+    stored = our_spelling("precision", backend.torch_dtype or backend.dtype)
+    axes["precision"] = _precision(backend, training, stored)
+    if stored not in (None, "fp32", axes["precision"]):
+        options["torch_dtype"] = stored
     if axes["framework"] == "torch":
-        axes |= {"execution": _execution(backend), "precision": _precision(backend)}
+        axes["execution"] = "compile" if training.torch_compile else _execution(backend)
     if mode == "generate":
         asked = scenario.generate_kwargs or _Generating()
         axes["new_tokens"] = asked.max_new_tokens or scenario.new_tokens or _DEFAULT_NEW_TOKENS
-        axes["cache"] = backend.cache_implementation if asked.use_cache else "none"
-        if asked.num_beams > 1:
-            options["num_beams"] = asked.num_beams
-    if mode == "train" and (training := scenario.training_arguments):
+        cache = asked.cache_implementation or backend.cache_implementation
+        axes["cache"] = cache if asked.use_cache else "none"
+    if mode == "train" and scenario.training_arguments:
         axes["batch_size"] = training.per_device_train_batch_size
-        if training.gradient_accumulation_steps > 1:
-            options["gradient_accumulation_steps"] = training.gradient_accumulation_steps
-    return {**axes, "options": as_options(options)}
+    return {**axes, "options": options}
 
 
 def environment_of(config: BenchmarkConfig) -> Environment:
@@ -151,9 +152,10 @@ def _execution(backend: _Backend) -> str | None:
     return "compile" if mode in (None, "default") else f"compile-{mode}"
 
 
-def _precision(backend: _Backend) -> str | None:
+def _precision(backend: _Backend, training: _Training, stored: str | None) -> str | None:
     """The precision, or None where it is left to the library, whose default has changed."""
+    if training.fp16 or training.bf16:
+        return "amp-fp16" if training.fp16 else "amp-bf16"
     if backend.autocast_enabled:
         return f"amp-{our_spelling('precision', backend.autocast_dtype) or 'default'}"
-    precision: str | None = our_spelling("precision", backend.torch_dtype)
-    return precision
+    return "tf32" if backend.allow_tf32 and stored in (None, "fp32") else stored

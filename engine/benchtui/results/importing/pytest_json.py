@@ -14,11 +14,11 @@ from benchtui.results.importing.imported_run import (
     ImportedRun,
     JsonFile,
     Stated,
-    as_options,
     imported_case,
     latency_of,
     our_spelling,
 )
+from benchtui.results.importing.settings import as_options
 from benchtui.results.session.case import CaseResult, Imported, Latency
 from benchtui.results.session.environment import Environment
 
@@ -82,10 +82,12 @@ def recognises(file: object) -> bool:
 
 
 def read(files: Sequence[JsonFile], stated: Stated) -> list[ImportedRun]:
+    runs = [(file, file.as_shape(_File, TOOL)) for file in files]
+    # Tests of one name may be in two modules, whose results may be in two files.
+    tests = {(one.name, one.fullname) for _, saved in runs for one in saved.benchmarks}
+    uses = Counter(name for name, _ in tests)
     found = []
-    for file in files:
-        saved = file.as_shape(_File, TOOL)
-        uses = Counter(benchmark.name for benchmark in saved.benchmarks)
+    for file, saved in runs:
         cases = [_case(file, b, uses[b.name] == 1, stated) for b in saved.benchmarks]
         found.append(ImportedRun(cases, _environment(saved), saved.datetime))
     return found

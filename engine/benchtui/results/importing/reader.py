@@ -10,7 +10,13 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from benchtui.errors import InputError
-from benchtui.results.importing import optimum_json, pytest_json, timm_csv, transformers_csv
+from benchtui.results.importing import (
+    optimum_csv,
+    optimum_json,
+    pytest_json,
+    timm_csv,
+    transformers_csv,
+)
 from benchtui.results.importing.imported_run import ImportedRun, JsonFile, Stated, flag
 from benchtui.results.importing.sheets import Sheet, read_sheet
 from benchtui.results.session import store
@@ -30,7 +36,13 @@ class Importer(Protocol):
     def read(self, files: Sequence[Any], stated: Stated) -> list[ImportedRun]: ...
 
 
-IMPORTERS: tuple[Importer, ...] = (transformers_csv, timm_csv, pytest_json, optimum_json)
+IMPORTERS: tuple[Importer, ...] = (
+    transformers_csv,
+    timm_csv,
+    pytest_json,
+    optimum_json,
+    optimum_csv,
+)
 
 
 def files_in(paths: Sequence[Path]) -> list[Path]:
@@ -51,12 +63,17 @@ def import_files(paths: Sequence[Path], stated: Stated) -> tuple[Session, list[s
     importers = [_importer(path, file) for path, file in zip(paths, files, strict=True)]
     first = importers[0]
     for path, importer in zip(paths, importers, strict=True):
-        if importer is not first:
+        if importer.TOOL != first.TOOL:
             raise InputError(
                 f"{paths[0]} is from {first.TOOL}, and {path} from {importer.TOOL}. "
                 "Import each tool's files apart, and then compare them."
             )
-    found = first.read(files, stated)
+    found: list[ImportedRun] = []
+    try:
+        for importer in dict.fromkeys(importers):
+            found += importer.read(list(filter(importer.recognises, files)), stated)
+    except RecursionError:
+        raise InputError(f"A file is nested too deeply to be from {first.TOOL}.") from None
     cases = list(_numbered([case for part in found for case in part.cases]))
     if not cases:
         raise InputError(f"{paths[0]} is from {first.TOOL}, but holds no result.")
@@ -94,7 +111,7 @@ def _importer(path: Path, file: Sheet | JsonFile | None) -> Importer:
         raise InputError(f"{path} is a benchtui session already. `benchtui show` prints it.")
     columns = file.columns if isinstance(file, Sheet) else []
     seen = f" Its columns are {', '.join(columns)}." if columns else ""
-    tools = either(importer.TOOL for importer in IMPORTERS)
+    tools = either(dict.fromkeys(importer.TOOL for importer in IMPORTERS))
     raise InputError(f"{path} is not a result file of {tools}.{seen[:200]}")
 
 

@@ -13,9 +13,10 @@ from benchtui.preset.mistakes import quoted
 from benchtui.results.importing.imported_run import LARGEST
 
 DECIMAL_MARKS = {"point": ".", "comma": ","}
+# optimum-benchmark's files name no model, and are known by a heading such as forward.latency(s).
+TIME_HEADING = re.compile(r"(\w+\.)+(latency(\(s\)|\.mean)|runtime\(s\))")
 
 _DELIMITERS = ",;\t|"
-_LANDMARKS = {"model", "framework"}  # each file that is read has a cell that says one of these
 _SUMS = {"total", "grand_total", "sum", "average", "mean", "median", "min", "max"}
 _TOP_ROWS = 50
 _NO_NUMBER = {"", "-", "n/a", "#n/a", "na", "none", "null", "nan"}
@@ -82,9 +83,9 @@ class Sheet:
 
     @property
     def columns(self) -> list[str]:
-        """The header's names. It is the widest row that says "model", as a title may say so too."""
+        """The header's names. It is the widest row that could be one, as a title may look so."""
         rows = ([key(cell) for cell in cells] for _, cells in self.lines[:_TOP_ROWS])
-        return max((r for r in rows if "model" in r and _width(r) > 1), key=_width, default=[])
+        return max((r for r in rows if _is_header(r) and _width(r) > 1), key=_width, default=[])
 
     @property
     def words(self) -> list[str]:
@@ -152,9 +153,15 @@ def key(heading: str) -> str:
 def _widest_landmark(text: str, delimiter: str) -> int:
     top = itertools.islice(_lines(text, delimiter), _TOP_ROWS)
     try:
-        return max((_width(row) for _, row in top if _LANDMARKS & set(map(key, row))), default=0)
+        rows = [[key(cell) for cell in cells] for _, cells in top]
     except csv.Error:
         return 0
+    # A description of the machine has no header, and a row for the framework.
+    return max((_width(row) for row in rows if _is_header(row) or "framework" in row), default=0)
+
+
+def _is_header(keys: Sequence[str]) -> bool:
+    return "model" in keys or any(map(TIME_HEADING.fullmatch, keys))
 
 
 def _width(cells: Sequence[str]) -> int:

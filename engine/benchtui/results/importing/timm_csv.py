@@ -21,6 +21,7 @@ _PRECISIONS = {
     "fp16": "fp16|float16",
     "fp32": "fp32|float32",
 }
+_EXECUTIONS = {"compile": "dynamo|compiled?", "torchscript": "torchscript|jit"}
 _FURTHEST = 100  # times, between a row's step time and the one that its rate gives
 # As timm names the files that it publishes: benchmark-infer-amp-nchw-pt210-cu121-rtx3090-dynamo
 _PUBLISHED = re.compile(r"-pt\d+-(?:cpu|cu\d+)-(\w+)")
@@ -47,10 +48,11 @@ def _named_axes(file: Sheet, *, is_published: bool) -> dict[str, Any]:
         return bool(re.search(f"(?<![a-z0-9])({pattern})(?![a-z0-9])", file.path.stem.lower()))
 
     devices = [d for d, pattern in (("cpu", "cpu"), ("cuda", r"cuda|cu\d+")) if says(pattern)]
+    executions = [name for name, pattern in _EXECUTIONS.items() if says(pattern)]
     return {
         "framework": "torch",
         "device": devices[0] if len(devices) == 1 else None,
-        "execution": "compile" if says("dynamo|compiled?") else "eager" if is_published else None,
+        "execution": executions[0] if executions else "eager" if is_published else None,
         "precision": next((name for name, pattern in _PRECISIONS.items() if says(pattern)), None),
         "options": {"channels_last": True} if says("nhwc") else None,
     }

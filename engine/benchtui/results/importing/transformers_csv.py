@@ -168,6 +168,7 @@ def _axes(env_info: Mapping[str, str]) -> dict[str, Any]:
         return chosen[0] if chosen else otherwise if are_off else None
 
     framework = our_spelling("framework", env_info.get("framework"))
+    gpus = env_info.get("num_gpus", "")
     axes = {
         "device": meaning(use_tpu="tpu", use_gpu="cuda", otherwise="cpu"),
         "precision": meaning(fp16="fp16", otherwise="fp32"),
@@ -179,6 +180,7 @@ def _axes(env_info: Mapping[str, str]) -> dict[str, Any]:
         **{a: our_spelling(a, env_info.get(f"benchtui_{a}")) or value for a, value in axes.items()},
         "framework": framework,
         "head": meaning(only_pretrain_model="none", otherwise="auto"),
+        "workers": int(gpus) if re.fullmatch("[2-9]|[1-9][0-9]{1,5}", gpus) else None,
     }
 
 
