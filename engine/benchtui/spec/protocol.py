@@ -42,6 +42,7 @@ class RankFacts:
     device_name: str | None
     device_uuid: str | None
     memory: Memory
+    code_hashes: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -116,6 +117,7 @@ class Findings:
     applied: list[str] = field(default_factory=list)  # the axes that it has acted on
     warnings: dict[str, Notice] = field(default_factory=dict)  # by code
     versions: dict[str, str] = field(default_factory=dict)
+    code_hashes: dict[str, str] = field(default_factory=dict)  # of the user's files, as loaded
     device_name: str | None = None
     device_uuid: str | None = None
     parameters: int | None = None

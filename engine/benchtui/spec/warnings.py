@@ -76,6 +76,11 @@ class Warn(enum.Enum):
         "The environment has changed since the session began: {changes}. "
         "For numbers that all compare, run the whole preset again.",
     )
+    CODE_CHANGED = (
+        "Another case ran another version of the builder, or of a file that it imports",
+        "Case #{other} ran another version of {files}, so the two are different programs. "
+        "For numbers that all compare, run the whole preset again.",
+    )
     NON_FINITE = (
         "The output or the loss holds NaN or infinity",
         "The {what} holds NaN or infinity, so a healthy model may run at another speed. {advice}",

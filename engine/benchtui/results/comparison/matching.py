@@ -13,6 +13,7 @@ from benchtui.results.comparison.partial_matching import Pair
 from benchtui.results.session.case import CaseResult, Statistic
 from benchtui.results.session.model import Comparison, Session
 from benchtui.results.statistics.verdicts import error_rate, judge_sessions, machine_drift
+from benchtui.spec import code_hashes
 from benchtui.spec.axes import AXES, axes_with
 from benchtui.spec.config import Role
 from benchtui.spec.identity import identity, value_of
@@ -82,6 +83,8 @@ def compare_sessions(
         # What an imported file leaves out is unknown, not different.
         if not is_partial or None not in (difference.baseline, difference.candidate)
     ]
+    for a, b in pairs:
+        differences += (Difference(*c) for c in code_hashes.changes(a.code_hashes, b.code_hashes))
     only_base, only_new = _rest(base.cases, pairs, 0), _rest(new.cases, pairs, 1)
     return SessionComparison(
         differences=list(dict.fromkeys(differences)),

@@ -18,7 +18,7 @@ _KIND_OF_RUN = ("model", "framework", "device", "mode", "workers")
 
 def flattened(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """By dotted names, without what is unset, and without credentials."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in table.items():
         if isinstance(value, Mapping):
             flat |= flattened(value, f"{prefix}{name}.")

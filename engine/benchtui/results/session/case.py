@@ -79,6 +79,7 @@ class CaseResult(Struct, frozen=True, kw_only=True):
     device_name: str | None = None
     node: Node | None = None
     versions: dict[str, str] = {}
+    code_hashes: dict[str, str] = {}  # of a builder, and the user's files that it imported
     parameters: int | None = None
     latency: Latency | None = None
     setup: Setup | None = None

@@ -9,7 +9,7 @@ from benchtui.results.session.fields import fields_of, is_record
 
 # Their fields' names say what they are, without the part's own name.
 _PLAIN_PARTS = ("latency", "setup", "throughput", "generation", "loading", "memory")
-_LEFT_OUT = ("config", "added_as", "hint", "log", "versions")
+_LEFT_OUT = ("config", "added_as", "hint", "log", "versions", "code_hashes")
 
 
 def record(case: Struct) -> dict[str, Any]:

@@ -47,6 +47,7 @@ def _findings(found: Sequence[Findings], nodes: Sequence[str | None]) -> Finding
                 device_name=each.device_name,
                 device_uuid=each.device_uuid,
                 memory=each.memory,
+                code_hashes=each.code_hashes,
             )
             for each, node in zip(found, nodes, strict=True)
         ],

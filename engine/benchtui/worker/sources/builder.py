@@ -22,6 +22,7 @@ from benchtui.spec.support import is_request, unseen_request
 from benchtui.spec.warnings import Warn
 from benchtui.worker.job import Job
 from benchtui.worker.process import preloaded
+from benchtui.worker.sources import own_code
 
 _IMAGE_SIZE = 224
 
@@ -56,6 +57,7 @@ def find_builder(job: Job) -> Builder:
     """Import the builder and choose its arguments. Axes that it cannot see are dropped."""
     source = job.source
     preloaded.set_aside()
+    own_code.note_loads(job.order.model, job.findings.code_hashes)
     # A plugin is installed, so unlike the user's own module it has no folder to start from.
     is_plugin = "module" in source and "folder" not in source
     function = _plugin_builder(source, job.config.model) if is_plugin else _own_builder(source)
@@ -165,8 +167,7 @@ def _import(source: Source) -> ModuleType:
     spec = importlib.util.spec_from_file_location(name, path)
     assert spec is not None and spec.loader is not None
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    # Cached bytecode is keyed by size and whole seconds, so it can hide a quick edit.
-    exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
+    spec.loader.exec_module(module)
     return module
 
 

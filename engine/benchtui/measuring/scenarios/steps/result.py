@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from benchtui.measuring.control import CaseEnded
 from benchtui.measuring.scenarios.steps.measurements import Measurements, ProfileRecord
+from benchtui.measuring.scenarios.steps.one_program import mixed_code, pooled_hashes
 from benchtui.measuring.scenarios.steps.rank_figures import summarise_ranks
 from benchtui.preset.secrets import redact
 from benchtui.results.session.case import CaseResult, Generation, Latency, StopReason, Throughput
@@ -33,6 +34,8 @@ def failure_of(side: Measurements, ending: CaseEnded) -> CaseResult:
 
 def result_of(side: Measurements, stop_reason: StopReason) -> CaseResult:
     records, first, profile = side.records, side.findings, side.profile or ProfileRecord()
+    if ending := mixed_code(record.findings for record in records):
+        return failure_of(side, ending)
     latency = replace(
         summarise(side.samples_s, stop_reason),
         steps_per_sample=records[0].steps_per_sample,
@@ -45,6 +48,7 @@ def result_of(side: Measurements, stop_reason: StopReason) -> CaseResult:
     return replace(
         _common(side),
         status="ok",
+        code_hashes=pooled_hashes(record.findings for record in records),
         parameters=first.parameters if first.parameters is not None else counted or None,
         latency=latency,
         setup=_setup(side, latency),
