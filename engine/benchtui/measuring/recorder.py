@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from benchtui.errors import SaveError
 from benchtui.measuring import events
+from benchtui.measuring.code_changes import CodeVersions
 from benchtui.measuring.control import Control
 from benchtui.measuring.events import Event, Listener
 from benchtui.preset.secrets import Secrets
@@ -35,11 +36,13 @@ class Recorder:
         self.session = session
         self.output = writer.path if writer else None
         self.notices: list[Notice] = []  # for each case that gets its number in this run
+        self.code_versions = CodeVersions(session.cases)
         self._writer = writer
         self._listener = listener
         self._control = control
         self._secrets = secrets
         self._measured_earlier = {case.id for case in session.cases if case.status == "ok"}
+        self._without_number: set[str] = set()
         self._held: list[Event] | None = None
         self._error: str | None = None
 
@@ -52,6 +55,8 @@ class Recorder:
         self._listener(events.RunStarted(copy, path))
 
     def emit(self, event: Event) -> None:
+        if self._is_void(event):
+            return
         event = self._as_recorded(event)
         if self._held is None:
             self._record([event])
@@ -95,6 +100,23 @@ class Recorder:
             self._control.stop()  # or the scheduler would lay it on the case
             raise
 
+    def _is_void(self, event: Event) -> bool:
+        """A side may fail after its rounds, when they turn out to have timed two programs."""
+        if not (isinstance(event, events.ComparisonUpdated) and event.final):
+            return False
+        return bool(self._without_number & {event.comparison.baseline, event.comparison.candidate})
+
+    def _checked(self, result: CaseResult) -> CaseResult:
+        if result.status != "ok":
+            self._without_number.add(result.id)
+            self.code_versions.forget(result.id)
+            return result
+        self._without_number.discard(result.id)
+        if result.id in self._measured_earlier:
+            return result
+        result = replace(result, warnings=[*result.warnings, *self.notices])
+        return self.code_versions.checked(result)
+
     def _as_recorded(self, event: Event) -> Event:
         match event:
             case events.PhaseChanged():
@@ -105,10 +127,11 @@ class Recorder:
                 return replace(event, message=self._secrets.redact(event.message))
             case events.CasesAdded(cases):
                 return events.CasesAdded([without_secrets(case, self._secrets) for case in cases])
+            case events.CasesMerged(case_ids):
+                for case_id in case_ids:
+                    self.code_versions.forget(case_id)
             case events.CaseFinished(result):
-                if result.status == "ok" and result.id not in self._measured_earlier:
-                    result = replace(result, warnings=[*result.warnings, *self.notices])
-                return events.CaseFinished(without_secrets(result, self._secrets))
+                return events.CaseFinished(without_secrets(self._checked(result), self._secrets))
         return event
 
 

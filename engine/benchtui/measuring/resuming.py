@@ -1,9 +1,7 @@
 """Brings a run's standing to where its saved session left off."""
 
 import contextlib
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import datetime
 from pathlib import Path
 
 import msgspec
@@ -22,8 +20,6 @@ from benchtui.results.session.environment import Environment
 from benchtui.results.session.model import Session
 from benchtui.spec.axes import AXES, Config
 from benchtui.spec.identity import could_become, identity
-
-_CLOCK_SLACK_S = 2.0
 
 
 @dataclass(frozen=True)
@@ -63,28 +59,14 @@ def cases_to_run(session: Session, *, retry: bool) -> list[str]:
     return [case.id for case in session.cases if case.status in statuses]
 
 
-def changes_since(session: Session, now: Environment, cases: list[Case]) -> list[str]:
-    """What could make the new numbers differ from the old, a phrase for each."""
+def changes_since(session: Session, now: Environment) -> list[str]:
+    """What in the environment could make the new numbers differ from the old, a phrase for each."""
     before = msgspec.structs.replace(session, cases=[])
     after = msgspec.structs.replace(before, environment=now)
     return [
-        *(
-            f"{found.name} was {found.baseline or 'absent'} and is {found.candidate or 'absent'}"
-            for found in compare_sessions(before, after).differences
-        ),
-        *(f"{path.name} was edited" for path in _edited_builders(cases, session.started_at)),
+        f"{found.name} was {found.baseline or 'absent'} and is {found.candidate or 'absent'}"
+        for found in compare_sessions(before, after).differences
     ]
-
-
-def _edited_builders(cases: list[Case], started_at: str | None) -> Iterator[Path]:
-    for file in dict.fromkeys(c.model.source["file"] for c in cases if "file" in c.model.source):
-        try:
-            age_s = datetime.fromisoformat(started_at or "").timestamp()
-            is_newer = Path(file).stat().st_mtime > age_s + _CLOCK_SLACK_S
-        except (OSError, ValueError):
-            continue
-        if is_newer:
-            yield Path(file)
 
 
 def _has_place(standing: Standing, saved: CaseResult) -> bool:

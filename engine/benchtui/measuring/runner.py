@@ -4,6 +4,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from benchtui.machine.environment import describe_environment
+from benchtui.measuring.code_changes import edited_since
 from benchtui.measuring.context import Machine, RunContext
 from benchtui.measuring.control import Control
 from benchtui.measuring.events import Listener, RunWarning
@@ -23,6 +24,7 @@ from benchtui.results.session.environment import Environment
 from benchtui.results.session.model import Session, State
 from benchtui.results.session.nodes import without_hardware
 from benchtui.results.session.writer import Writer
+from benchtui.spec.code_hashes import named
 from benchtui.spec.warnings import Warn
 
 
@@ -158,8 +160,11 @@ def _warn_of_changes(recorder: Recorder, resumption: Resumption) -> None:
     if keys := ", ".join(resumption.ignored_keys):
         recorder.emit(RunWarning(f"This benchtui does not know {keys}, and runs without."))
     standing = resumption.standing
-    environment = _environment(standing.preset)
-    if changes := "; ".join(changes_since(recorder.session, environment, standing.remaining())):
-        notice = Warn.ENVIRONMENT_CHANGED.notice(changes=changes)
+    changes = changes_since(recorder.session, _environment(standing.preset))
+    if edited := edited_since(standing, recorder.session.started_at):
+        changes.append(f"{named(edited)} {'was' if len(edited) == 1 else 'were'} edited")
+        recorder.code_versions.announced.update(edited)
+    if changes:
+        notice = Warn.ENVIRONMENT_CHANGED.notice(changes="; ".join(changes))
         recorder.emit(RunWarning(notice.message))
         recorder.notices.append(notice)

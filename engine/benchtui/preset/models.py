@@ -63,7 +63,7 @@ def builder_parameters(model: Model) -> frozenset[str] | None:
         return None
     path = Path(model.source["file"])
     try:
-        return _parameters(path, path.stat().st_mtime_ns, model.source["name"])
+        return _parameters(path, path.stat().st_ctime_ns, model.source["name"])
     except (OSError, SyntaxError, ValueError):
         return None
 
@@ -74,7 +74,7 @@ def absolute(path: str, folder: Path) -> str:
 
 
 @lru_cache(maxsize=256)
-def _parameters(path: Path, _modified: int, function: str) -> frozenset[str] | None:
+def _parameters(path: Path, _changed_ns: int, function: str) -> frozenset[str] | None:
     tree = ast.parse(path.read_bytes())
     found = [n for n in tree.body if isinstance(n, ast.FunctionDef) and n.name == function]
     rebound = any(
