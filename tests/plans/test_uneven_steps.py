@@ -181,3 +181,8 @@ def test_a_sentence_explains_a_table_that_holds_other_moments(run, model, machin
     session = run(model=model, batch_size=[1, 2, 3], compare={"axis": "batch_size"}, processes=3)
     assert session.cases[0].time_s > session.cases[1].time_s
     assert "slower" in sentence(session) and "10.5 ms against 10.0 ms" in sentence(session)
+
+
+def test_a_cost_that_each_process_pays_once_is_named_and_no_pattern(sweep):
+    (case,) = sweep(Script(lambda step: 1.0 if step == 40 else 0.01)).cases
+    assert (case.latency.median_s, case.latency.levels, codes(case)) == (0.01, [], ["stalls"])

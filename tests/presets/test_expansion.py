@@ -5,7 +5,7 @@ import pytest
 from benchtui.errors import InputError
 from benchtui.preset.cases import expand
 from benchtui.preset.files import builtin_folder, read_preset
-from benchtui.preset.overrides import flag_values, override
+from benchtui.preset.overrides import flag_values, override, repeats
 from benchtui.preset.pairs import find_pairs
 from benchtui.preset.problems import Problems
 from benchtui.preset.support import known_obstacle
@@ -186,6 +186,32 @@ def test_flags_replace_an_axis_and_set_changes_any_key(read):
 def test_the_options_flag_takes_tables(text, tables):
     preset = override(None, {"model": ["gpt2"], "options": flag_values("options", text)})
     assert preset.matrix["options"] == tables
+
+
+@pytest.mark.parametrize("text", ["n=2,n=3", "m=a,n=2, n=3", "{n=2,n=3}", "m=1,n=2,3"])
+def test_an_option_with_two_values_is_shown_how_to_sweep(text):
+    with pytest.raises(InputError, match="--options n=1 --options n=2"):
+        override(None, {"model": ["gpt2"], "options": flag_values("options", text)})
+
+
+@pytest.mark.parametrize(
+    ("axes", "settings", "said"),
+    [
+        ({}, ["options.n=2", "options.n=3"], "--options n=1 --options n=2"),
+        ({}, ["batch_size=2", "matrix.batch-size=3"], "--batch-size once for each value"),
+        ({"batch_size": [2]}, ["batch_size=3"], "--batch-size once for each value"),
+    ],
+)
+def test_a_repeated_set_does_not_drop_a_case_in_silence(axes, settings, said):
+    (note,) = repeats(axes, settings)
+    assert said in note and len(expand(override(None, {"model": ["gpt2"], **axes}, settings))) == 1
+
+
+def test_settings_that_do_not_clash_all_apply_and_a_later_limit_wins():
+    settings = ["options=n=2", "options.m=1", "measure.max_time=1", "measure.max_time=2"]
+    assert not [*repeats({}, settings)]
+    preset = override(None, {"model": ["gpt2"]}, settings)
+    assert (preset.matrix["options"], preset.measure.max_time) == ([{"m": 1, "n": 2}], 2)
 
 
 @pytest.mark.parametrize("model", ["bert-base", "net.py:build"])

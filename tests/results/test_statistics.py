@@ -55,6 +55,7 @@ def test_the_interval_covers_the_truth_when_processes_differ():
         (STEADY[:1], {}, ["one_process"]),
         ([[m] * 9 for m in (1.0, 1.2, 1.4)], {}, []),
         ([([1.0] * 5 + [9.0]) * 4] * 3, {}, ["outliers"]),
+        ([[1.0] * 20 + [9.0]] * 3, {}, ["stalls"]),
         ([[1 + n / 100 for n in range(50)]] * 3, {}, ["drift"]),
     ],
 )

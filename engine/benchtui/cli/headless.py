@@ -1,7 +1,6 @@
 """A run without the app: progress on stderr, then the results on stdout."""
 
 import contextlib
-import os
 import shlex
 import signal
 import sys
@@ -16,6 +15,7 @@ from benchtui import api
 from benchtui.cli.consoles import messages_console, results_console
 from benchtui.cli.exit_codes import Exit
 from benchtui.cli.progress import ProgressDisplay
+from benchtui.cli.streams import say, silence
 from benchtui.errors import SaveError
 from benchtui.measuring.control import Control
 from benchtui.measuring.events import Event, write_event
@@ -25,7 +25,6 @@ from benchtui.preset.schema import Preset
 from benchtui.results.session.case import FAULTS
 from benchtui.results.session.model import Session
 from benchtui.view.terminal.tables import session_report
-from benchtui.view.text import plain
 
 
 def run_headless(
@@ -41,7 +40,6 @@ def resume_headless(
 
 
 def _follow(run: Callable[..., Session], preset: Preset, as_events: bool, strict: bool) -> Exit:
-    _fill_closed_streams()
     control = Control()
     with _stopping_on_signals(control), ProgressDisplay(_patient(messages_console())) as display:
 
@@ -61,15 +59,15 @@ def _follow(run: Callable[..., Session], preset: Preset, as_events: bool, strict
 
     if not as_events:
         console = _patient(results_console())
-        with _outliving(sys.stdout, lambda: _say("The table could not be printed.")):
+        with _outliving(sys.stdout, lambda: say("The table could not be printed.")):
             console.print(session_report(session, console.width))
     assert display.run is not None
     if display.run.error:
-        _say(display.run.error)
+        say(display.run.error)
         return Exit.FAILED
-    _say(f"Saved to {display.run.path}")
+    say(f"Saved to {display.run.path}")
     if session.state == "interrupted":
-        _say(f"To finish it: benchtui run --resume {shlex.quote(str(display.run.path))}")
+        say(f"To finish it: benchtui run --resume {shlex.quote(str(display.run.path))}")
     return exit_code(session, preset, strict=strict)
 
 
@@ -98,20 +96,8 @@ def _gate(session: Session, preset: Preset) -> Exit:
         problem = "One process gives no interval"
     else:
         return Exit.OK
-    _say(f"{problem}, so the gate cannot pass.")
+    say(f"{problem}, so the gate cannot pass.")
     return Exit.FAILED
-
-
-def _fill_closed_streams() -> None:
-    """After `>&-`, the session's journal or a worker's pipe would take the stream's place."""
-    for name in ("stdin", "stdout", "stderr"):
-        if getattr(sys, name) is None:
-            setattr(sys, name, Path(os.devnull).open("r+"))  # noqa: SIM115
-
-
-def _say(message: str) -> None:
-    with _outliving(sys.stderr):
-        print(plain(message), file=sys.stderr, flush=True)
 
 
 @contextlib.contextmanager
@@ -120,9 +106,7 @@ def _outliving(stream: TextIO, then: Callable[[], None] = lambda: None) -> Itera
     try:
         yield
     except OSError:
-        # Python would fail again as it flushes at exit.
-        with contextlib.suppress(OSError), Path(os.devnull).open("w") as nowhere:
-            os.dup2(nowhere.fileno(), stream.fileno())
+        silence(stream)
         then()
 
 

@@ -1,5 +1,6 @@
 """`benchtui run`"""
 
+import contextlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -8,10 +9,12 @@ import click
 
 from benchtui.cli.exit_codes import Exit
 from benchtui.cli.plan import caveats, check_gate, print_plan
+from benchtui.cli.streams import say
 from benchtui.errors import InputError
 from benchtui.measuring.plans.standing import Standing
 from benchtui.opening import open_preset
-from benchtui.preset.overrides import flag_values, override
+from benchtui.preset.files import find_preset
+from benchtui.preset.overrides import flag_values, override, repeats
 from benchtui.preset.schema import Preset
 from benchtui.results.session import store
 from benchtui.spec.axes import AXES
@@ -84,7 +87,7 @@ def command(
     standing = Standing.at_start(_choose_preset(preset, flags, settings))
     check_gate(standing)
     for caveat in caveats(standing):
-        click.echo(caveat, err=True)
+        say(caveat)
     if dry_run:
         print_plan(standing)
         return Exit.OK
@@ -92,7 +95,16 @@ def command(
     from benchtui.cli.headless import run_headless
 
     path = None if output is None else user_path(output)
+    if path and preset is not None:
+        _keep_preset(find_preset(preset), path)
     return run_headless(standing.preset, path, force=force, as_events=events, strict=strict)
+
+
+def _keep_preset(source: Path, output: Path) -> None:
+    """Presets and sessions share a suffix. Only a session may be repeated into its own file."""
+    with contextlib.suppress(OSError):  # the output is new
+        if output.samefile(source) and not store.is_session(source):
+            raise InputError(f"{output} is the preset that is being run. Choose another --output.")
 
 
 def _resume(path: Path, retry: bool, dry_run: bool, events: bool, strict: bool) -> Exit:
@@ -103,7 +115,7 @@ def _resume(path: Path, retry: bool, dry_run: bool, events: bool, strict: bool) 
     check_gate(standing)
     if not standing.remaining():
         advice = " --retry runs those that went wrong." if cases_to_run(session, retry=True) else ""
-        click.echo(f"Every case has a result.{advice}", err=True)
+        say(f"Every case has a result.{advice}")
     if dry_run:
         if standing.remaining():
             print_plan(standing, is_resumed=True)
@@ -132,6 +144,8 @@ def _choose_preset(
     # A path that is missing may be just what a flag replaces, so they are checked after that.
     preset = None if name is None else open_preset(name, check_paths=False)
     changed = override(preset, axes, settings)
+    for note in repeats(axes, settings):
+        say(note)
     if preset and preset.compare and not changed.compare:
-        click.echo(f"With one value of {preset.compare.axis}, nothing is compared.", err=True)
+        say(f"With one value of {preset.compare.axis}, nothing is compared.")
     return changed

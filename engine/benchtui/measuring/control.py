@@ -28,7 +28,7 @@ class Control:
         """By default, whichever case is running."""
         self.skipped_id, self.skipping = case_id, True
 
-    def check(self, case_id: str) -> None:
+    def check(self, case_id: str | None = None) -> None:
         if self.stopping or (self.skipping and self.skipped_id in (None, case_id)):
             reason = "The run was stopped." if self.stopping else "The case was skipped."
             raise CaseEnded("cancelled", reason, "Resume the session to measure it.")

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from benchtui.errors import SaveError
 from benchtui.measuring import events
+from benchtui.measuring.code_changes import CodeVersions
 from benchtui.measuring.control import Control
 from benchtui.measuring.events import Event, Listener
 from benchtui.preset.secrets import Secrets
@@ -35,6 +36,7 @@ class Recorder:
         self.session = session
         self.output = writer.path if writer else None
         self.notices: list[Notice] = []  # for each case that gets its number in this run
+        self.code_versions = CodeVersions(session.cases)
         self._writer = writer
         self._listener = listener
         self._control = control
@@ -95,6 +97,15 @@ class Recorder:
             self._control.stop()  # or the scheduler would lay it on the case
             raise
 
+    def _checked(self, result: CaseResult) -> CaseResult:
+        if result.status != "ok":
+            self.code_versions.forget(result.id)
+            return result
+        if result.id in self._measured_earlier:
+            return result
+        result = replace(result, warnings=[*result.warnings, *self.notices])
+        return self.code_versions.checked(result)
+
     def _as_recorded(self, event: Event) -> Event:
         match event:
             case events.PhaseChanged():
@@ -104,25 +115,27 @@ class Recorder:
             case events.RunWarning():
                 return replace(event, message=self._secrets.redact(event.message))
             case events.CasesAdded(cases):
-                return events.CasesAdded(list(map(self._without_secrets, cases)))
+                return events.CasesAdded([without_secrets(case, self._secrets) for case in cases])
+            case events.CasesMerged(case_ids):
+                for case_id in case_ids:
+                    self.code_versions.forget(case_id)
             case events.CaseFinished(result):
-                if result.status == "ok" and result.id not in self._measured_earlier:
-                    result = replace(result, warnings=[*result.warnings, *self.notices])
-                return events.CaseFinished(self._without_secrets(result))
+                return events.CaseFinished(without_secrets(self._checked(result), self._secrets))
         return event
 
-    def _without_secrets(self, case: CaseResult) -> CaseResult:
-        redact = self._secrets.redact
-        return replace(
-            case,
-            config=self._secrets.hide(case.config),
-            added_as=self._secrets.hide(case.added_as),
-            reason=case.reason and redact(case.reason),
-            hint=case.hint and redact(case.hint),
-            log=case.log and redact(case.log),
-            lines=[dataclasses.replace(line, source=redact(line.source)) for line in case.lines],
-            warnings=[Notice(w.code, redact(w.message)) for w in case.warnings],
-        )
+
+def without_secrets(case: CaseResult, secrets: Secrets) -> CaseResult:
+    redact = secrets.redact
+    return replace(
+        case,
+        config=secrets.hide(case.config),
+        added_as=secrets.hide(case.added_as),
+        reason=case.reason and redact(case.reason),
+        hint=case.hint and redact(case.hint),
+        log=case.log and redact(case.log),
+        lines=[dataclasses.replace(line, source=redact(line.source)) for line in case.lines],
+        warnings=[dataclasses.replace(w, message=redact(w.message)) for w in case.warnings],
+    )
 
 
 def now() -> str:

@@ -4,13 +4,14 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from benchtui.machine.environment import describe_environment
+from benchtui.measuring.code_changes import edited_since
 from benchtui.measuring.context import Machine, RunContext
 from benchtui.measuring.control import Control
 from benchtui.measuring.events import Listener, RunWarning
 from benchtui.measuring.plans.actions import Plan
 from benchtui.measuring.plans.standing import Standing
 from benchtui.measuring.processes.local_machine import LocalMachine
-from benchtui.measuring.recorder import Recorder, now
+from benchtui.measuring.recorder import Recorder, now, without_secrets
 from benchtui.measuring.resuming import Resumption, changes_since, replay
 from benchtui.measuring.scheduler import Scheduler
 from benchtui.measuring.slurm import cluster
@@ -23,6 +24,7 @@ from benchtui.results.session.environment import Environment
 from benchtui.results.session.model import Session, State
 from benchtui.results.session.nodes import without_hardware
 from benchtui.results.session.writer import Writer
+from benchtui.spec.code_hashes import named
 from benchtui.spec.warnings import Warn
 
 
@@ -140,8 +142,12 @@ def _new_session(standing: Standing, secrets: Secrets) -> Session:
 
 def _reopen(session: Session, resumption: Resumption, secrets: Secrets) -> None:
     standing = resumption.standing
+    # An earlier release may have saved in clear what this one hides in the new cases.
+    session.preset = secrets.hide(session.preset)
     session.cases = [
-        _pending(standing.cases[case.id], secrets) if standing.is_pending(case.id) else case
+        _pending(standing.cases[case.id], secrets)
+        if standing.is_pending(case.id)
+        else without_secrets(case, secrets)
         for case in session.cases
         if case.id not in standing.twins
     ]
@@ -154,8 +160,11 @@ def _warn_of_changes(recorder: Recorder, resumption: Resumption) -> None:
     if keys := ", ".join(resumption.ignored_keys):
         recorder.emit(RunWarning(f"This benchtui does not know {keys}, and runs without."))
     standing = resumption.standing
-    environment = _environment(standing.preset)
-    if changes := "; ".join(changes_since(recorder.session, environment, standing.remaining())):
-        notice = Warn.ENVIRONMENT_CHANGED.notice(changes=changes)
+    changes = changes_since(recorder.session, _environment(standing.preset))
+    if edited := edited_since(standing, recorder.session.started_at):
+        changes.append(f"{named(edited)} {'was' if len(edited) == 1 else 'were'} edited")
+        recorder.code_versions.announced.update(edited)
+    if changes:
+        notice = Warn.ENVIRONMENT_CHANGED.notice(changes="; ".join(changes))
         recorder.emit(RunWarning(notice.message))
         recorder.notices.append(notice)

@@ -4,16 +4,18 @@ import itertools
 import math
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from benchtui.errors import InputError
+from benchtui.preset.excludes import Excludes
 from benchtui.preset.models import absolute, builder_parameters, locate_model
 from benchtui.preset.schema import Preset
 from benchtui.spec.axes import AXES, Config, axes_with
-from benchtui.spec.config import AxisTable, Role, Setting
+from benchtui.spec.config import Axis, AxisTable, Role, Setting
 from benchtui.spec.identity import identity, value_of
 from benchtui.spec.kinds import AUTO
 from benchtui.spec.models import Model
@@ -21,6 +23,7 @@ from benchtui.spec.support import is_request
 from benchtui.system.limits import usable_cores
 
 _OF_MODEL = axes_with(Role.OF_MODEL)
+_WORKED_OUT = [axis for axis in AXES.values() if axis.auto]
 
 
 @dataclass(frozen=True)
@@ -40,11 +43,7 @@ class Case:
 
 
 def expand(preset: Preset) -> list[Case]:
-    kept = (
-        config
-        for config in _matrix_configs(preset)
-        if not any(matches(config, row, preset) for row in preset.exclude)
-    )
+    kept = (config for config, excluded_by in _with_excludes(preset) if not excluded_by)
     firsts = {name: values[0] for name, values in preset.matrix.items()}
     added = (settle({**firsts, **row}, preset) for row in preset.include)
     unique = {identity(config.table): config for config in itertools.chain(kept, added)}
@@ -64,12 +63,13 @@ def case_count(preset: Preset) -> int:
 
 
 def unmatched_excludes(preset: Preset) -> list[int]:
-    configs = list(_matrix_configs(preset)) if preset.exclude else []
-    return [
-        index
-        for index, row in enumerate(preset.exclude)
-        if not any(matches(config, _known_here(row, config), preset) for config in configs)
-    ]
+    if not preset.exclude:
+        return []
+    matched = 0
+    # An exclude may match once a cluster's node has worked out an `auto`.
+    for _, excluded_by in _with_excludes(preset, () if preset.runs_here else _WORKED_OUT):
+        matched |= excluded_by
+    return [index for index in range(len(preset.exclude)) if not matched >> index & 1]
 
 
 def settle(combination: AxisTable, preset: Preset) -> Config:
@@ -88,19 +88,7 @@ def settle(combination: AxisTable, preset: Preset) -> Config:
 
 def matches(config: Config, row: AxisTable, preset: Preset) -> bool:
     """Whether the case has one of the row's values on each of the row's axes."""
-    table = config.table
-
-    def worked_out(name: str, value: Any) -> Any:
-        auto = AXES[name].auto
-        return auto(config, _setting(config.model, preset)) if value == AUTO and auto else value
-
-    def own(name: str) -> Any:
-        return value_of(table, name) if AXES[name].is_left_out else table.get(name)
-
-    return all(
-        any(own(name) == worked_out(name, value) for value in values)
-        for name, values in row.items()
-    )
+    return bool(Excludes([row]).matching(partial(_spellings, config, preset)))
 
 
 def interpreter(python: str, folder: Path) -> str:
@@ -111,14 +99,27 @@ def interpreter(python: str, folder: Path) -> str:
     return path if "/" in python else shutil.which(python) or path
 
 
-def _known_here(row: AxisTable, config: Config) -> AxisTable:
-    """Less the axes that a cluster's node has yet to work out."""
-    return {n: v for n, v in row.items() if not (AXES[n].auto and config.is_auto(AXES[n]))}
-
-
 def _setting(model: str, preset: Preset) -> Setting:
     cores = (preset.cores or usable_cores()) if preset.runs_here else None
     return Setting(locate_model(model, preset.folder), cores)
+
+
+def _spellings(config: Config, preset: Preset, name: str) -> list[Any]:
+    """The case's value, and `auto` too if that would have given it."""
+    axis, table = AXES[name], config.table
+    own = value_of(table, name) if axis.is_left_out else table.get(name)
+    is_auto = axis.auto and own == axis.auto(config, _setting(config.model, preset))
+    return [own, AUTO] if is_auto else [own]
+
+
+def _with_excludes(
+    preset: Preset, open_axes: Sequence[Axis[Any]] = ()
+) -> Iterator[tuple[Config, int]]:
+    """Each case of the matrix, with the excludes that match it. An open `auto` fits any value."""
+    excludes = Excludes(preset.exclude)
+    for config in _matrix_configs(preset):
+        unknown = [axis.name for axis in open_axes if config.is_auto(axis)]
+        yield config, excludes.matching(partial(_spellings, config, preset), unknown)
 
 
 def _matrix_configs(preset: Preset) -> Iterator[Config]:

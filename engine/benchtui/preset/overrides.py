@@ -1,7 +1,7 @@
 """Changes a preset from outside its file: axis flags, `--set`, and the app's form."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from benchtui.preset.models import locate_model, rebased
 from benchtui.preset.problems import Problems, known_key
 from benchtui.preset.schema import Preset
 from benchtui.preset.validation import TOP_LEVEL, validate
-from benchtui.preset.values import parse, toml_value, typed_value
+from benchtui.preset.values import how_to_sweep, parse, toml_value, typed_value
 from benchtui.spec.axes import AXES
 from benchtui.spec.kinds import AUTO
 
@@ -38,9 +38,24 @@ def override(
         _drop_idle_comparison(table, preset)
     changed = validate(table, folder, Problems())
     # An exclude that the new values have left idle is not the user's mistake.
-    idle = unmatched_excludes(changed)
+    idle = set(unmatched_excludes(changed))
     active = tuple(row for index, row in enumerate(changed.exclude) if index not in idle)
     return replace(changed, exclude=active)
+
+
+def repeats(axes: Mapping[str, Sequence[Any]], settings: Sequence[str]) -> Iterator[str]:
+    """A repeated flag makes a sweep, so a user may expect that of a repeated --set too."""
+    given: dict[tuple[str, ...], str] = {}
+    for setting in settings:
+        path, text = _axis_path(setting), setting.partition("=")[2]
+        is_repeat = given.setdefault(path, text) != text
+        if len(path) == 1 and (is_repeat or path[0] in axes):
+            advice = f"To sweep it, give --{path[0].replace('_', '-')} once for each value."
+        elif len(path) > 1 and path[0] == "options" and is_repeat:
+            advice = how_to_sweep(".".join(path[1:]))
+        else:
+            continue
+        yield f"{'.'.join(path)} is given twice, and only the last --set runs. {advice}"
 
 
 def flag_values(axis: str, text: str) -> list[Any]:
@@ -52,6 +67,14 @@ def flag_values(axis: str, text: str) -> list[Any]:
         tables = toml_value(f"[{text}]")
         return tables if isinstance(tables, list) and tables else [text]
     return [parsed] if isinstance(parsed, str) and parsed != text else text.split(",")
+
+
+def _axis_path(setting: str) -> tuple[str, ...]:
+    """The axis that a setting names, and any keys inside it. Empty for any other setting."""
+    path = setting.partition("=")[0].strip().split(".")
+    if known_key(path[0], ["matrix"]) and len(path) > 1:
+        path = path[1:]
+    return (axis, *path[1:]) if (axis := known_key(path[0], AXES)) else ()
 
 
 def _names_paths(preset: Preset) -> bool:

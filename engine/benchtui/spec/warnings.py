@@ -28,6 +28,11 @@ class Warn(enum.Enum):
         "{outliers} of {count} steps were far from the rest. The median resists "
         "them, and the mean does not. Look for other load, or periodic work in the model.",
     )
+    STALLS = (
+        "A few slow steps put the mean over 25% above the median, and did not recur",
+        "A few slow steps put the mean {share:.0%} above the median, and throughput counts them. "
+        "Look for other load, or raise measure.warmup if the model has a one-off cost.",
+    )
     FEW_SAMPLES = (
         "There are under 10 samples",
         "Too few steps were timed: {count}. Raise measure.{key}.",
@@ -74,6 +79,11 @@ class Warn(enum.Enum):
     ENVIRONMENT_CHANGED = (
         "The case was measured by a resume, after the machine or the model had changed",
         "The environment has changed since the session began: {changes}. "
+        "For numbers that all compare, run the whole preset again.",
+    )
+    CODE_CHANGED = (
+        "Another case ran another version of the builder, or of a file that it imports",
+        "Case #{other} ran another version of {files}, so the two are different programs. "
         "For numbers that all compare, run the whole preset again.",
     )
     NON_FINITE = (

@@ -20,6 +20,7 @@ from benchtui.results.statistics.verdicts import (
     machine_drift,
     with_note,
 )
+from benchtui.spec import code_hashes
 from benchtui.spec.axes import AXES, axes_with
 from benchtui.spec.config import Role
 from benchtui.spec.identity import identity, value_of
@@ -101,6 +102,8 @@ def compare_sessions(
         # What an imported file leaves out is unknown, not different.
         if not is_partial or None not in (difference.baseline, difference.candidate)
     ]
+    for a, b in pairs:
+        differences += (Difference(*c) for c in code_hashes.changes(a.code_hashes, b.code_hashes))
     only_base, only_new = _rest(base.cases, pairs, 0), _rest(new.cases, pairs, 1)
     return SessionComparison(
         differences=list(dict.fromkeys(differences)),
@@ -130,7 +133,10 @@ def _match(base: list[CaseResult], new: list[CaseResult], ignoring: tuple[str, .
 def _match_partial(
     base: list[CaseResult], new: list[CaseResult], ignoring: tuple[str, ...]
 ) -> list[Pair]:
-    return partial_matching.unambiguous(partial_matching.fitting(base, new, ignoring))
+    # What one side leaves out also fits a sibling that names it, so equal configs go first.
+    equal = _match(base, new, ignoring)
+    fitting = partial_matching.fitting(_rest(base, equal, 0), _rest(new, equal, 1), ignoring)
+    return equal + partial_matching.unambiguous(fitting)
 
 
 def _match_unresolved(

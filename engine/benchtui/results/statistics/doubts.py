@@ -10,6 +10,7 @@ from benchtui.spec.warnings import Notice, Warn
 
 _FEW_SAMPLES = 10
 _OUTLIER_SHARE = 0.1
+_STALLS = 0.25
 _DRIFT = 0.1
 _WIDE_INTERVAL = 0.1
 _BUSY_CORES = 0.25
@@ -85,6 +86,8 @@ def _of_samples(latency: Latency, advice: str) -> Iterator[Notice]:
         return  # slow steps are then neither outliers nor a drift
     if latency.outliers > max(1, _OUTLIER_SHARE * count):
         yield Warn.OUTLIERS.notice(outliers=latency.outliers, count=count)
+    elif (added := latency.mean_s / latency.median_s - 1) > _STALLS:
+        yield Warn.STALLS.notice(share=added)
     change = median(_clear_drift(process) for process in latency.samples_s)
     if change > _DRIFT:
         yield Warn.DRIFT.notice(

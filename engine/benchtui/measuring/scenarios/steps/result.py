@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from benchtui.measuring.control import CaseEnded
 from benchtui.measuring.scenarios.steps.measurements import Measurements, ProfileRecord
+from benchtui.measuring.scenarios.steps.one_program import pooled_hashes
 from benchtui.measuring.scenarios.steps.rank_figures import summarise_ranks
 from benchtui.preset.secrets import redact
 from benchtui.results.session.case import CaseResult, Generation, Latency, StopReason, Throughput
@@ -50,6 +51,7 @@ def result_of(side: Measurements, stop_reason: StopReason, advice: str = "") -> 
     return replace(
         _common(side),
         status="ok",
+        code_hashes=pooled_hashes(record.findings for record in records),
         parameters=first.parameters if first.parameters is not None else counted or None,
         latency=latency,
         setup=_setup(side, latency),

@@ -6,6 +6,7 @@ from benchtui.measuring.context import RunContext
 from benchtui.measuring.scenarios.steps import stopping
 from benchtui.measuring.scenarios.steps.stopping import Rhythm
 from benchtui.measuring.scenarios.steps.trial import Trial
+from benchtui.results.statistics.doubts import busy_cores
 from benchtui.results.statistics.unevenness import (
     FEWEST_STEPS,
     SLOW_FACTOR,
@@ -58,6 +59,8 @@ def scout(context: RunContext, trial: Trial) -> Rhythm:
     slow_s = SLOW_FACTOR * quick_step_s(steps)
     slow_steps = sum(step > slow_s for step in steps)
     is_scattered = slow_steps >= _FEWEST_SLOW_STEPS and slow_share(steps) >= UNEVEN_SHARE
+    if busy_cores(record.seen.conditions):
+        is_scattered = False  # other work explains that, and has its own warning
     return Rhythm(
         rhythm.is_uneven or bool(period) or is_scattered,
         period or rhythm.period,

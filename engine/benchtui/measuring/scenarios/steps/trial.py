@@ -11,6 +11,7 @@ from benchtui.measuring.control import CaseEnded
 from benchtui.measuring.events import Phase, Samples
 from benchtui.measuring.scenarios.steps import stopping
 from benchtui.measuring.scenarios.steps.measurements import Measurements, ProcessRecord
+from benchtui.measuring.scenarios.steps.one_program import mixed_code
 from benchtui.spec import protocol
 from benchtui.spec.warnings import Warn
 
@@ -159,10 +160,16 @@ class Trial:
         self._context.emit(Samples(activity.case_id, phase, activity.process, shown))
         return replace(timed, samples_s=samples_s)
 
+    def _check_code(self) -> None:
+        if ending := mixed_code(one.findings for one in (*self.side.records, self.record)):
+            raise ending
+
     def _ask(self, order: protocol.Order, expected: type[Answer]) -> Answer:
         try:
             self._context.control.check(self.side.case.id)
             report = self.worker.ask(order)
+            if not isinstance(order, protocol.Time):
+                self._check_code()
         except CaseEnded as ending:
             if not self.record.is_finished:
                 self.record.ending = ending
