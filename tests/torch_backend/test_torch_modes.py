@@ -1,6 +1,7 @@
 """What a step really does, as the model itself sees it."""
 
 import pytest
+from doubles.orders import order_for
 
 SPY = """
 import json, torch
@@ -70,6 +71,14 @@ def test_a_static_cache_must_hold_the_prompt_and_the_new_tokens(run):
     enough, short = run(**keys, options=options, new_tokens=3, max_cache_length=[9, 8]).cases
     assert (enough.status, short.status) == ("ok", "unsupported")
     assert "9 in all" in short.reason
+
+
+def test_a_static_cache_is_as_long_as_its_label_on_an_old_transformers(in_worker):
+    keys = {"mode": "generate", "cache": "static", "device": "cpu", "threads": 1}
+    keys |= {"sequence_length": 6, "new_tokens": 3, "max_cache_length": 12}
+    order = order_for("gpt2-tiny", options={"vocab_size": 99, "n_embd": 16}, **keys)
+    probe = "torch_backend.torch_probes:static_cache_on_an_old_release"
+    assert in_worker("torch", probe, order) == (12, 9)
 
 
 def test_whisper_generates_from_audio(measure):

@@ -4,6 +4,9 @@ import collections
 
 import torch
 
+from benchtui.spec.protocol import Findings
+from benchtui.worker.job import Job
+from benchtui.worker.runtimes.torch.backend import BACKEND
 from benchtui.worker.runtimes.torch.model import map_tensors
 from benchtui.worker.runtimes.torch.sources.mapped_weights import file_mappings, read_into_memory
 from benchtui.worker.runtimes.torch.sources.random_weights import (
@@ -44,3 +47,20 @@ def doubled_in_containers():
     one, pair = torch.ones(()), collections.namedtuple("Pair", "a b")
     inputs = [one, {"x": (one, None, "s")}, pair(one, 3), collections.OrderedDict(k=one), range(2)]
     return repr(map_tensors(lambda tensor: 2 * int(tensor), inputs))
+
+
+def static_cache_on_an_old_release(order):
+    """The cache's slots and the text's tokens, where no setting gives a cache its length."""
+    import transformers
+
+    from benchtui.worker.runtimes.torch import generation
+
+    generation._SIZES_A_CACHE = False
+    workload, caches = BACKEND.prepare(Job(order, Findings(), print))(), []
+
+    def note(_, args, kwargs):
+        caches.extend(v for v in kwargs.values() if isinstance(v, transformers.StaticCache))
+
+    workload.model.register_forward_pre_hook(note, with_kwargs=True)
+    tokens = workload.step()
+    return caches[-1].layers[0].keys.shape[2], tokens.shape[1]

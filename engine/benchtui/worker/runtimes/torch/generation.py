@@ -21,6 +21,8 @@ from benchtui.worker.runtimes.torch.modes import ModelWorkload
 from benchtui.worker.runtimes.torch.transforms.execution import Compiled
 from benchtui.worker.workload import Comparable
 
+_SIZES_A_CACHE = hasattr(transformers.GenerationConfig(), "max_cache_len")
+
 
 class Generation(ModelWorkload):
     def __init__(self, job: Job, source: ModelSource) -> None:
@@ -30,7 +32,7 @@ class Generation(ModelWorkload):
         self._first_token_at = self._last_token_at = 0.0
         self._cache_length = self._choose_cache_length()
         # A checkpoint's own settings may ask for beams, sampling or penalties.
-        self.model.generation_config = self._greedy_settings()
+        self.model.generation_config = settings = self._greedy_settings()
         if isinstance(self.execution, Compiled):
             self._compile_decoding(self.execution)
         # Whisper's own generate() is a transcription pipeline, which may decode several times.
@@ -38,6 +40,7 @@ class Generation(ModelWorkload):
         self._generate = self.precision.wrap(generate)
         self._criteria = transformers.StoppingCriteriaList([self._on_token])
         self._never = torch.zeros(job.config.batch_size, dtype=torch.bool).to(self.device.torch)
+        self._at_the_end = self._never | (settings.max_new_tokens > self._new_tokens)
         job.findings.tokens_per_step = job.config.batch_size * self._new_tokens
 
     def step(self) -> object:
@@ -97,15 +100,13 @@ class Generation(ModelWorkload):
             self._last_token_at = perf_counter()
             if self._tokens_made == 1:
                 self._first_token_at = self._last_token_at
-        return self._never
+        return self._at_the_end if self._tokens_made == self._new_tokens else self._never
 
     def _greedy_settings(self) -> Any:
         own, config = self.model.generation_config, self.model.config
         start = own.decoder_start_token_id
-        static = {"cache_implementation": "static", "max_cache_len": self._cache_length}
         return transformers.GenerationConfig(
-            **(static if self._cache_length else {}),
-            max_new_tokens=self._new_tokens,
+            **{"max_new_tokens": self._new_tokens} | self._cache_settings(),
             do_sample=False,
             use_cache=self.job.config.cache != "none",
             # With no end-of-text token, nothing stops early and no logits need masking.
@@ -116,6 +117,16 @@ class Generation(ModelWorkload):
             # A static cache would otherwise compile the decoding by itself on a GPU.
             disable_compile=True,
         )
+
+    def _cache_settings(self) -> dict[str, Any]:
+        if (length := self._cache_length) is None:
+            return {}
+        if _SIZES_A_CACHE:
+            return {"cache_implementation": "static", "max_cache_len": length}
+        # Older releases give a slot to each token but the last. So more tokens are asked for, and
+        # `_on_token` ends the loop.
+        tokens = length - self._prompt_length() + 1
+        return {"cache_implementation": "static", "max_new_tokens": tokens}
 
     def _choose_cache_length(self) -> int | None:
         match cache := self.job.apply(Config.cache):
@@ -131,15 +142,8 @@ class Generation(ModelWorkload):
             raise Unsupported(
                 f"{type(self.model).__name__} has no static cache.", 'Use cache = "dynamic".'
             )
-        needed = self._new_tokens
-        if self.model.config.is_encoder_decoder:
-            needed += 1  # the decoder's prompt is its start token
-        else:
-            needed += self.job.config.sequence_length
-        length = resolve_cache_length(self.job, needed)
-        if not hasattr(transformers.GenerationConfig(), "max_cache_len") and length != needed:
-            raise Unsupported(
-                f"transformers {transformers.__version__} sizes a static cache by itself.",
-                "Upgrade transformers, or leave max_cache_length out.",
-            )
-        return length
+        return resolve_cache_length(self.job, self._prompt_length() + self._new_tokens)
+
+    def _prompt_length(self) -> int:
+        """The decoder's. After an encoder, it is only the start token."""
+        return 1 if self.model.config.is_encoder_decoder else self.job.config.sequence_length
