@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import fcntl
 import os
 import signal
 import sys
@@ -22,6 +23,20 @@ def adopt_orphans() -> None:
 
 def die_with_parent() -> None:
     _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+def tie_group(group: int) -> tuple[int, ...]:
+    """Descriptors whose closing, by our death too, makes the kernel kill that process group."""
+    if sys.platform != "linux":
+        return ()
+    ends = os.pipe()
+    # Whichever end closes first, the other's owner is signalled.
+    for end in ends:
+        with contextlib.suppress(OSError):  # the group has ended, or a sandbox lacks this
+            fcntl.fcntl(end, fcntl.F_SETOWN, -group)
+            fcntl.fcntl(end, fcntl.F_SETSIG, signal.SIGKILL)
+            fcntl.fcntl(end, fcntl.F_SETFL, os.O_ASYNC)
+    return ends
 
 
 def die_first_for_memory() -> None:

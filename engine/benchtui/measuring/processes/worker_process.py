@@ -91,10 +91,6 @@ class WorkerProcess:
         """Returns once the worker is gone, so that the next one has the memory and the cores."""
         self._signal(signal.SIGKILL)
         self._has_ended(wait_s=10 * _EXIT_WAIT_S)
-        # The template ends those that left the worker's group, unless it has died.
-        for child in self.children:
-            with contextlib.suppress(psutil.Error):
-                child.kill()
         self._close_pipes()
 
     def explain_exit(self, who: str, code: int) -> CaseEnded:
@@ -116,6 +112,10 @@ class WorkerProcess:
         if self._exit_code is None:
             with contextlib.suppress(OSError):
                 os.killpg(self.pid, number)
+        # Some may have left the worker's group.
+        for child in self.children:
+            with contextlib.suppress(psutil.Error):
+                child.send_signal(number)
 
     def _has_ended(self, wait_s: float = 0.0) -> bool:
         if self._exit_code is None:

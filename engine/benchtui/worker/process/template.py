@@ -3,6 +3,7 @@
 It runs no operation and touches no device. When its socket closes, for whatever reason the
 parent has gone, it kills its workers, which reaches one that is hung in native code too. It
 adopts what a dead worker leaves, so a child that left the process group is ended as well.
+If it is killed itself, the kernel kills each worker's group.
 
 Requests are JSON lines: `{"preload": {...}}`, answered by `{"ready": true}`, and
 `{"fork": true}` with three descriptors, answered by `{"pid": n}`. The end of a worker is
@@ -14,6 +15,7 @@ from __future__ import annotations
 import contextlib
 import gc
 import importlib
+import itertools
 import json
 import os
 import select
@@ -34,7 +36,7 @@ class Template:
     def __init__(self, control: socket.socket, serve: forking.Serve) -> None:
         self._serve = serve
         self._control = control
-        self._workers: set[int] = set()
+        self._workers: dict[int, tuple[int, ...]] = {}  # each with what ties its group to us
         self._helpers: set[int] = set()  # started by the libraries' imports
         self._wake_read, self._wake_write = os.pipe()
 
@@ -98,7 +100,7 @@ class Template:
         # Both sides do this, so that the group exists before anyone may signal it.
         with contextlib.suppress(OSError):
             os.setpgid(pid, pid)
-        self._workers.add(pid)
+        self._workers[pid] = child_processes.tie_group(pid)
         for descriptor in (orders, reports, log):
             os.close(descriptor)
         return pid
@@ -112,6 +114,8 @@ class Template:
             self._control.close()
             os.close(self._wake_read)
             os.close(self._wake_write)
+            for tie in itertools.chain(*self._workers.values()):
+                os.close(tie)
             os.dup2(log, 1)
             os.dup2(log, 2)
             os.close(log)
@@ -127,9 +131,10 @@ class Template:
         for pid in list(self._workers):
             ended, status = os.waitpid(pid, os.WNOHANG)
             if ended:
-                self._workers.remove(pid)
+                for tie in self._workers.pop(pid):
+                    os.close(tie)
                 _kill_group(pid)
-                child_processes.end_children(spared=self._workers | self._helpers)
+                child_processes.end_children(spared={*self._workers, *self._helpers})
                 self._send(exited=pid, code=os.waitstatus_to_exitcode(status))
 
     def _quit_if_orphaned(self, *_: object) -> None:
