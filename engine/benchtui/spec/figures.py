@@ -101,6 +101,7 @@ FIGURES = (
     ),
     _memory("memory.host_peak_bytes", line="host memory", wording="process peak {}"),
     _memory("memory.host_build_peak_bytes", line="host memory", wording="{} while building"),
+    _memory("memory.children_bytes", line="host memory", wording="{} more in child processes"),
     # Other tools know only the whole process's memory, where benchtui has "host mem".
     _memory(
         "memory.host_peak_bytes",

@@ -34,6 +34,7 @@ class Memory:
     host_peak_bytes: int | None = None
     host_delta_bytes: int | None = None
     host_build_peak_bytes: int | None = None
+    children_bytes: int | None = None
     device_allocated_bytes: int | None = None
     device_reserved_bytes: int | None = None
     device_process_bytes: int | None = None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from benchtui.spec.axes import CHOOSING_AXES, DEFAULT_LENGTH, Config
@@ -16,6 +16,7 @@ from benchtui.spec.refusal import Refusal, Unsupported
 from benchtui.spec.support import obstacles
 from benchtui.spec.tasks import TASKS, Task
 from benchtui.spec.warnings import Warn
+from benchtui.worker.process.footprint import Footprint
 from benchtui.worker.ranks.group import Group
 
 T = TypeVar("T")
@@ -33,6 +34,7 @@ class Job:
     findings: Findings
     on_download: Callable[[Downloading], None]
     group: Group | None = None  # in a rank of a data-parallel case
+    footprint: Footprint = field(default_factory=Footprint)
 
     @property
     def config(self) -> Config:

@@ -6,7 +6,6 @@ import gc
 import sys
 import traceback
 from collections.abc import Iterator
-from time import perf_counter
 from typing import BinaryIO
 
 from benchtui.spec.protocol import (
@@ -27,6 +26,7 @@ from benchtui.spec.wire import encode
 from benchtui.worker.drivers import timing
 from benchtui.worker.job import Job
 from benchtui.worker.process import host_memory
+from benchtui.worker.process.footprint import Footprint
 from benchtui.worker.profiling.orders import ProfileOrders
 from benchtui.worker.runtimes import loader
 from benchtui.worker.runtimes.backend import Backend
@@ -38,7 +38,7 @@ class Worker:
         self._reports = reports
         self._findings = Findings()
         self._backend: Backend | None = None
-        self._baseline_bytes: int | None = None
+        self._footprint = Footprint()
 
     def obey(self, order: Build, orders: Iterator[Order]) -> None:
         try:
@@ -58,7 +58,7 @@ class Worker:
             self._report(Failed(refusal.status, refusal.reason, refusal.hint, self._findings))
 
     def _job(self, order: Build) -> Job:
-        return Job(order, self._findings, self._report)
+        return Job(order, self._findings, self._report, footprint=self._footprint)
 
     def _line_up(self, is_late: bool) -> bool:
         """Runs before each sample, off the clock. True ends the block."""
@@ -73,13 +73,10 @@ class Worker:
         self._findings.versions = loader.versions()
         self._report(Building(self._findings))
 
-        host_memory.release_garbage()
-        host_memory.reset_peak()
-        self._baseline_bytes = host_memory.resident_bytes()
-        start = perf_counter()
-        workload = build()
-        workload.device.synchronize()
-        self._findings.setup.build_s = perf_counter() - start
+        with self._footprint.building():
+            workload = build()
+            workload.device.synchronize()
+        self._findings.setup.build_s = self._footprint.build_s
         if order.check is None:  # which gives no time, and may run in a mode of its own
             job.check_all_applied()
 
@@ -107,7 +104,8 @@ class Worker:
                 self._report(timing.time_block(workload, order, self._line_up))
 
     def _first_step(self, workload: Workload) -> Report:
-        timed, output = timing.time_first_step(workload, self._line_up)
+        with self._footprint.imports:
+            timed, output = timing.time_first_step(workload, self._line_up)
         # Checking the output, and compiling, take memory that a step does not.
         compiled = self._findings.is_compiled
         if not compiled:
@@ -134,12 +132,13 @@ class Worker:
             self._report(profile.answer(order))
 
     def _record_peaks(self, workload: Workload) -> None:
-        peak, baseline = host_memory.peak_bytes(), self._baseline_bytes
+        peak = host_memory.peak_bytes()
         device = workload.device.memory_peaks() or AllocatorReading()
         self._findings.memory.raise_to(
             Memory(
                 host_peak_bytes=peak,
-                host_delta_bytes=peak - baseline if peak and baseline and peak > baseline else None,
+                host_delta_bytes=self._footprint.of_peak(peak),
+                children_bytes=host_memory.children_bytes(),
                 device_allocated_bytes=device.allocated_bytes,
                 device_reserved_bytes=device.reserved_bytes,
             )

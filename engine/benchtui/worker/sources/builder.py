@@ -60,7 +60,9 @@ def find_builder(job: Job) -> Builder:
     own_code.note_loads(job.order.model, job.findings.code_hashes)
     # A plugin is installed, so unlike the user's own module it has no folder to start from.
     is_plugin = "module" in source and "folder" not in source
-    function = _plugin_builder(source, job.config.model) if is_plugin else _own_builder(source)
+    job.footprint.imports.own_package = source.get("module", "").partition(".")[0]
+    with job.footprint.building():  # a file may make its model as it is imported
+        function = _plugin_builder(source, job.config.model) if is_plugin else _own_builder(source)
     signature = inspect.signature(function).parameters
     named = {
         name: parameter
