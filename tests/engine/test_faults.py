@@ -96,7 +96,7 @@ def test_a_flood_of_binary_output_is_cut_to_its_end(sweep):
 )
 def test_a_models_children_end_with_it(sweep, start):
     pids = [*map(int, sweep(start).cases[0].log.split())]
-    assert len(pids) == 4
+    assert len(pids) == 5  # the first step, three timed ones, and the check
     assert [pid for pid in pids if psutil.pid_exists(pid)] == []
 
 

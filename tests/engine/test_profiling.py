@@ -18,7 +18,7 @@ LINEAR = """
 
 
 def misbehaving(action):
-    """Its fifth call is the profile's, after the first step and three timed ones."""
+    """Its sixth call is the profile's, after the first step, three timed ones and the check."""
     return f"""
         import os, time, torch
 
@@ -27,7 +27,7 @@ def misbehaving(action):
 
             def forward(self, x):
                 self.calls += 1
-                if self.calls == 5:
+                if self.calls == 6:
                     {action}
                 return super().forward(x)
 

@@ -46,8 +46,9 @@ def printed(case):
 
 
 def seen(case, *facts):
-    """The facts that the spy printed, once they are seen to be the same in each call."""
-    (only,) = {tuple(call[fact] for fact in facts) for call in printed(case)}
+    """The facts that the spy printed, once they are seen to be the same in each step."""
+    steps = printed(case)[: 1 + len(case.latency.samples_s[0])]  # the check that follows is eager
+    (only,) = {tuple(call[fact] for fact in facts) for call in steps}
     return only
 
 

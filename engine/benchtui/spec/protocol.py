@@ -55,6 +55,7 @@ class Build:
     trust_remote_code: bool = False
     check: Check | None = None
     hosts: list[Host] = field(default_factory=list)  # only for a data-parallel case
+    confirms_label: bool = True  # with one watched step, which a case needs only once
     # The launcher fills these in for each rank.
     rank: int | None = None
     addresses: list[str] = field(default_factory=list)

@@ -119,14 +119,43 @@ class Warn(enum.Enum):
         "{builder}() does not take {options}, so it ran without. {suggestion}",
     )
     SETTINGS_RESTORED = (
-        "A builder changed TF32 or the threads",
-        "The builder changed {settings}, and that was undone. Use the precision and threads axes.",
+        "A builder changed a setting that an axis decides, such as TF32 or the threads",
+        "The builder changed {settings}, and that was undone. "
+        "Use the precision, threads and execution axes.",
+    )
+    INPUTS_CHANGED = (
+        "A builder's model changed its inputs, and they could not be put back",
+        "The model changed its inputs, so later steps did not see the builder's batch. "
+        "Have it work on a copy.",
+    )
+    SIZE_UNSEEN = (
+        "A builder's step shows no sign of its batch size, sequence length or image size",
+        "The step may not have run with {axis} = {size}, and then its label and its throughput "
+        "are wrong.{inputs} Check that the builder and the model use all of it.",
+    )
+    NO_WORK = (
+        "A builder's step seems not to compute its answer",
+        "The step {sign}. Check that the work to be timed is done inside it.",
+    )
+    THREADS_EXCEEDED = (
+        "A builder's steps used more cores than `threads`",
+        "The steps kept {cores:.1f} cores busy, with threads = {threads}. That axis reaches only "
+        "the framework: take `threads` in the builder, and pass it on to other libraries.",
+    )
+    NOT_EAGER = (
+        "An `eager` case's builder compiled the model itself",
+        "The case says eager, but the builder runs some or all of the model through {how}. "
+        "Return the plain model, and use the execution axis.",
+    )
+    LABEL_UNCHECKED = (
+        "The step that confirms a builder's label raised an error",
+        "The timing stands, but its precision and sizes are unconfirmed, as a watched step "
+        "raised {problem}",
     )
     ARCHITECTURE_DIFFERS = ("TensorFlow's model is not quite PyTorch's", "{differences}")
     PRECISION_PARTIAL = (
-        "Some of a Keras model's layers keep a type of their own",
-        "{share:.0%} of the parameters are in {types}, not {precision}. "
-        "Remove the dtype of the layers that hold them.",
+        "Part of a builder's model keeps a type of its own",
+        "The model has {share:.0%} of its {what} in {types}, not {precision}. {advice}",
     )
     UNLIKE_NODES = (
         "The case ran on a node unlike that of other cases",

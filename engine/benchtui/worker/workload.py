@@ -68,6 +68,7 @@ class Workload(ABC):
     """One mode of one built model. Only `step` is timed."""
 
     device: Device
+    restore_inputs: Callable[[], None] | None = None  # set once a step is seen to change them
 
     @abstractmethod
     def step(self) -> object:
@@ -77,8 +78,10 @@ class Workload(ABC):
         """`step`, with as few calls around the model as can be."""
         return self.step
 
-    def reset(self) -> None:  # noqa: B027
+    def reset(self) -> None:
         """Get ready for the next sample."""
+        if self.restore_inputs is not None:
+            self.restore_inputs()
 
     def check_first_output(self, output: object) -> None:  # noqa: B027
         """Refuse, or warn, if the first step was not the work that was asked for."""

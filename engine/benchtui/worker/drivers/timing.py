@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
+from statistics import fmean
 from time import perf_counter, process_time, thread_time
 
 from benchtui.spec.protocol import SeriesName, Time, Timed
@@ -33,6 +35,8 @@ def time_block(
 ) -> Timed:
     """`part` is timed in place of the whole step."""
     device, steps = workload.device, order.steps_per_sample
+    if steps > 1 and workload.restore_inputs is not None:
+        return _time_singly(workload, order, line_up)
     # Each call of ours inside the clock would show in a step of some microseconds.
     sample = device.to_completion(_repeated(part or workload.bare_step(), steps))
     samples_s: list[float] = []
@@ -58,6 +62,19 @@ def time_block(
     shares = (thread_time() - thread_began) / block_s, (process_time() - process_began) / block_s
     line_up(False)  # or an early report would wake the parent during another rank's step
     return Timed(samples_s, series, device.memory_now(), [], *shares)
+
+
+def _time_singly(workload: Workload, order: Time, line_up: LineUp) -> Timed:
+    """For steps that each need a reset. A sample is still the mean of several."""
+    steps = order.steps_per_sample
+    singly = replace(order, samples=order.samples * steps, steps_per_sample=1)
+    timed = time_block(workload, singly, line_up)
+
+    def means(times: list[float]) -> list[float]:
+        return [fmean(times[at : at + steps]) for at in range(0, len(times), steps)]
+
+    series = {name: means(times) for name, times in timed.series.items()}
+    return replace(timed, samples_s=means(timed.samples_s), series=series)
 
 
 def _repeated(step: Callable[[], object], times: int) -> Callable[[], object]:

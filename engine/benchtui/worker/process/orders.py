@@ -23,6 +23,7 @@ from benchtui.spec.protocol import (
 from benchtui.spec.records import AllocatorReading, Memory
 from benchtui.spec.refusal import OutOfMemory, Refusal, Unsupported, causes
 from benchtui.spec.wire import encode
+from benchtui.worker.checks.builder_checks import BuilderChecks
 from benchtui.worker.drivers import timing
 from benchtui.worker.job import Job
 from benchtui.worker.process import host_memory
@@ -39,6 +40,7 @@ class Worker:
         self._findings = Findings()
         self._backend: Backend | None = None
         self._footprint = Footprint()
+        self._checks: BuilderChecks | None = None
 
     def obey(self, order: Build, orders: Iterator[Order]) -> None:
         try:
@@ -81,6 +83,8 @@ class Worker:
             job.check_all_applied()
 
         self._findings.memory.host_build_peak_bytes = host_memory.peak_bytes()
+        if order.check is None and (probe := self._backend.probe(workload)):
+            self._checks = BuilderChecks(job, workload, probe)
         host_memory.release_garbage()
         # Otherwise a full collection would walk every imported object in the middle of a step.
         gc.freeze()
@@ -101,7 +105,13 @@ class Worker:
                 cold = False
                 self._report(self._first_step(workload))
             else:
-                self._report(timing.time_block(workload, order, self._line_up))
+                self._report(self._block(workload, order))
+
+    def _block(self, workload: Workload, order: Time) -> Report:
+        timed = timing.time_block(workload, order, self._line_up)
+        if self._checks:
+            self._checks.after_block(timed, order.steps_per_sample)
+        return timed
 
     def _first_step(self, workload: Workload) -> Report:
         with self._footprint.imports:
@@ -110,6 +120,8 @@ class Worker:
         compiled = self._findings.is_compiled
         if not compiled:
             self._record_peaks(workload)
+        if self._checks:
+            self._checks.after_first_step(output)
         workload.check_first_output(output)
         del output
         if compiled:
@@ -121,6 +133,8 @@ class Worker:
     def _finish(self, workload: Workload) -> None:
         self._record_peaks(workload)
         workload.finish()
+        if self._checks:
+            self._checks.after_timing()
         self._findings.versions = loader.versions()
         self._report(Finished(self._findings))
 

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from benchtui.spec.models import Source
 from benchtui.spec.modes import ModeName
 from benchtui.spec.refusal import Refusal, Unsupported
+from benchtui.worker.checks.probe import Probe
 from benchtui.worker.job import Job
 from benchtui.worker.profiling.peaks import Kernels
 from benchtui.worker.profiling.profiler import Profiler
@@ -33,6 +34,10 @@ class Backend(ABC):
     def devices(self) -> dict[str, str]:
         """The name of each device that it can use here, by `device` value."""
         return {"cpu": "CPU"}
+
+    def probe(self, workload: Workload) -> Probe | None:
+        """For the checks of a builder's model. None for a model that needs none."""
+        return None
 
     def profiler(self, job: Job, workload: Workload) -> Profiler:
         raise Unsupported(f"{job.config.framework} has no profiler.", "Set profile.flops = false.")

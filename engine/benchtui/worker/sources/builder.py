@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dis
 import importlib
 import importlib.util
 import inspect
@@ -9,6 +10,7 @@ import sys
 import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from types import ModuleType
 from typing import Any, cast
@@ -25,6 +27,7 @@ from benchtui.worker.process import preloaded
 from benchtui.worker.sources import own_code
 
 _IMAGE_SIZE = 224
+_READ_ANY_VARIABLE = {"locals", "vars", "eval", "exec", "f_locals", "getargvalues"}
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,26 @@ class UserModel:
 class Builder:
     function: Callable[..., Any]
     arguments: dict[str, Any]
+    name: str
+
+    @cached_property
+    def unread(self) -> set[str]:
+        """The arguments that its code is sure never to look at."""
+        code = self.function.__code__ if inspect.isfunction(self.function) else None
+        if code is None or _READ_ANY_VARIABLE.intersection(code.co_names):
+            return set()
+        read = set(code.co_cellvars)
+        for instruction in dis.get_instructions(code):
+            if "LOAD_FAST" in instruction.opname:
+                names = instruction.argval  # from Python 3.13, one instruction may load two
+                read.update([names] if isinstance(names, str) else names)
+        own = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+        return set(own).intersection(self.arguments) - read
+
+    @cached_property
+    def applies(self) -> set[str]:
+        """The axes and options that it takes, and may act on."""
+        return self.arguments.keys() - self.unread
 
     def call(self) -> UserModel:
         built = self.function(**self.arguments)
@@ -82,7 +105,7 @@ def find_builder(job: Job) -> Builder:
             )
     if "batch_size" in arguments and "sequence_length" in arguments:
         job.findings.tokens_per_step = arguments["batch_size"] * arguments["sequence_length"]
-    return Builder(function, arguments)
+    return Builder(function, arguments, getattr(function, "__name__", source["name"]))
 
 
 def _resolve_axes(job: Job, named: Mapping[str, inspect.Parameter]) -> None:

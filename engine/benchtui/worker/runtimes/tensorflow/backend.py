@@ -14,6 +14,7 @@ from benchtui.spec.models import Source
 from benchtui.spec.modes import ModeName
 from benchtui.spec.refusal import OutOfMemory, Refusal, Unsupported, unhandled
 from benchtui.spec.runtimes import RUNTIMES
+from benchtui.worker.checks.probe import Probe
 from benchtui.worker.job import Job
 from benchtui.worker.profiling.profiler import Profiler
 from benchtui.worker.ranks.group import Ranks
@@ -24,8 +25,10 @@ from benchtui.worker.runtimes.tensorflow.devices import KINDS
 from benchtui.worker.runtimes.tensorflow.generation import Generation
 from benchtui.worker.runtimes.tensorflow.model import ModelSource, Placement
 from benchtui.worker.runtimes.tensorflow.modes import Inference, ModelWorkload, Training, loading
+from benchtui.worker.runtimes.tensorflow.probe import TensorFlowProbe
 from benchtui.worker.runtimes.tensorflow.profiling.kernels import Kernels
 from benchtui.worker.runtimes.tensorflow.profiling.passes import TensorFlowProfiler
+from benchtui.worker.runtimes.tensorflow.sources.builder import BuilderSource
 from benchtui.worker.runtimes.tensorflow.transforms.execution import check_execution
 from benchtui.worker.runtimes.tensorflow.transforms.precision import choose_precision
 from benchtui.worker.workload import Workload
@@ -92,6 +95,11 @@ class TensorFlowBackend(Backend):
 
     def devices(self) -> dict[str, str]:
         return list_devices(KINDS)
+
+    def probe(self, workload: Workload) -> Probe | None:
+        if isinstance(workload, ModelWorkload) and isinstance(workload.source, BuilderSource):
+            return TensorFlowProbe(workload, workload.source)
+        return None
 
     def profiler(self, job: Job, workload: Workload) -> Profiler:
         assert isinstance(workload, ModelWorkload)

@@ -13,9 +13,11 @@ import tensorflow as tf
 from benchtui.spec.axes import Config
 from benchtui.spec.refusal import Unsupported, unhandled
 from benchtui.spec.warnings import Warn
+from benchtui.worker.checks.unfinished import refuse_unfinished
 from benchtui.worker.drivers import training
 from benchtui.worker.drivers.loading import Loading
 from benchtui.worker.job import Job
+from benchtui.worker.runtimes.tensorflow.arrays import TENSORS
 from benchtui.worker.runtimes.tensorflow.comparable import TensorFlowComparable
 from benchtui.worker.runtimes.tensorflow.devices import TensorFlowDevice
 from benchtui.worker.runtimes.tensorflow.model import Inputs, ModelSource, record_size, tensors_in
@@ -98,6 +100,7 @@ class Inference(ModelWorkload):
 
     def _traced_forward(self, inputs: Inputs) -> list[Any]:
         output = self.source.forward_pass(self.model, inputs, training=False)()
+        refuse_unfinished(output, TENSORS)
         # A graph runs only what it returns, and can return only tensors.
         if tensors := list(tensors_in(output)):
             return tensors

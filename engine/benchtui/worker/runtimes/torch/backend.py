@@ -14,6 +14,7 @@ from benchtui.spec.axes import Config
 from benchtui.spec.models import Source
 from benchtui.spec.modes import ModeName
 from benchtui.spec.refusal import OutOfMemory, Refusal, Unsupported, unhandled
+from benchtui.worker.checks.probe import Probe
 from benchtui.worker.job import Job
 from benchtui.worker.profiling.profiler import Profiler
 from benchtui.worker.ranks.group import Ranks
@@ -23,8 +24,10 @@ from benchtui.worker.runtimes.loader import require
 from benchtui.worker.runtimes.torch.devices import KINDS
 from benchtui.worker.runtimes.torch.model import ModelSource, Placement
 from benchtui.worker.runtimes.torch.modes import Inference, ModelWorkload, Training, loading
+from benchtui.worker.runtimes.torch.probe import TorchProbe
 from benchtui.worker.runtimes.torch.profiling.kernels import Kernels
 from benchtui.worker.runtimes.torch.profiling.passes import TorchProfiler
+from benchtui.worker.runtimes.torch.sources.builder import BuilderSource
 from benchtui.worker.runtimes.torch.transforms.precision import choose_precision
 from benchtui.worker.workload import Workload
 
@@ -90,6 +93,11 @@ class TorchBackend(Backend):
 
     def devices(self) -> dict[str, str]:
         return list_devices(KINDS)
+
+    def probe(self, workload: Workload) -> Probe | None:
+        if isinstance(workload, ModelWorkload) and isinstance(workload.source, BuilderSource):
+            return TorchProbe(workload, workload.source)
+        return None
 
     def profiler(self, job: Job, workload: Workload) -> Profiler:
         assert isinstance(workload, ModelWorkload)

@@ -15,7 +15,7 @@ from benchtui.spec.protocol import ProbePart
 from benchtui.worker.drivers import training
 from benchtui.worker.job import Job
 from benchtui.worker.runtimes.torch import torch_internals
-from benchtui.worker.runtimes.torch.model import ModelSource, module_of
+from benchtui.worker.runtimes.torch.model import ModelSource, map_tensors, module_of
 from benchtui.worker.runtimes.torch.modes import Training, leaves_of
 from benchtui.worker.runtimes.torch.ranks import TorchGroup
 
@@ -29,11 +29,13 @@ class ParallelTraining(Training):
         self._group = job.group
         # DDP needs the parameters first, and only a forward pass shows those of a lazy module
         # or a function. It is eager, as the compiler splits its graph only if DDP is the caller.
+        # It gets copies, since a model may change its inputs.
         inputs = self.inputs
-        loss = self.precision.wrap(lambda: inputs.loss(self.model(*inputs.args, **inputs.kwargs)))()
+        args, kwargs = map_tensors(torch.clone, (inputs.args, inputs.kwargs))
+        loss = self.precision.wrap(lambda: inputs.loss(self.model(*args, **kwargs)))()
         self._parameters = self._find_parameters(loss)
         skips_some = not set(self._parameters) <= set(leaves_of(loss)) or _drops_layers(self.model)
-        del loss
+        loss = args = kwargs = None
         self._loss = self._ddp = DistributedDataParallel(
             _Loss(self.model, self._parameters, self._loss),
             find_unused_parameters=any(self._group.gather(skips_some)),

@@ -24,9 +24,11 @@ class ModelWorkload(Workload):
     """A mode that calls one built model over and over."""
 
     device: TorchDevice
+    forward: Callable[[], Any]  # gives the output or, in training, the loss
 
     def __init__(self, job: Job, source: ModelSource, *, trains: bool) -> None:
         self.job = job
+        self.source = source
         self.device = source.placement.device
         self.precision = source.placement.precision
         self.execution = choose_execution(job, self.device)
@@ -40,7 +42,7 @@ class ModelWorkload(Workload):
         self.execution.first_step_done()
         tensors = list(tensors_in(output))
         self._check_placement(tensors)
-        self._check_finite(tensors)
+        self.check_finite(tensors)
 
     def begin_timing(self) -> None:
         self.execution.begin_timing()
@@ -59,8 +61,9 @@ class ModelWorkload(Workload):
                 "Return a torch.nn.Module, or take `device` in the builder and use it.",
             )
 
-    def _check_finite(self, tensors: list[torch.Tensor]) -> None:
-        floats = (t for t in tensors if t.is_floating_point() and t.layout == torch.strided)
+    def check_finite(self, tensors: list[torch.Tensor]) -> None:
+        dense = (t for t in tensors if t.layout == torch.strided and not t.is_nested)
+        floats = (t for t in dense if t.is_floating_point())
         if not all(torch.isfinite(tensor).all() for tensor in floats):
             training.warn_of_non_finite(self.job)
 
@@ -68,15 +71,15 @@ class ModelWorkload(Workload):
 class Inference(ModelWorkload):
     def __init__(self, job: Job, source: ModelSource) -> None:
         super().__init__(job, source, trains=False)
-        self._forward = self.precision.wrap(self.execution.forward_pass(self.model, self.inputs))
+        self.forward = self.precision.wrap(self.execution.forward_pass(self.model, self.inputs))
 
     def step(self) -> object:
-        output = self._forward()
+        output = self.forward()
         self.device.end_step(output)
         return output
 
     def bare_step(self) -> Callable[[], object]:
-        return self._forward if self.device.kind == "cpu" else self.step
+        return self.forward if self.device.kind == "cpu" else self.step
 
     def comparable(self) -> Comparable:
         return TorchComparable(self.model, self.inputs, self.step)
@@ -85,7 +88,8 @@ class Inference(ModelWorkload):
 class Training(ModelWorkload):
     def __init__(self, job: Job, source: ModelSource) -> None:
         super().__init__(job, source, trains=True)
-        self._loss = self.precision.wrap(self.execution.forward_pass(self.model, self.inputs))
+        self.forward = self.precision.wrap(self.execution.forward_pass(self.model, self.inputs))
+        self._loss = self.forward
         scaled = self.precision.autocast == torch.float16
         self._scaler = torch.amp.GradScaler(self.precision.device_type) if scaled else None
         self._scale_when_warm = 0.0
@@ -128,7 +132,7 @@ class Training(ModelWorkload):
 
     def finish(self) -> None:
         super().finish()
-        self._check_finite(list(tensors_in(self._last_loss)))
+        self.check_finite(list(tensors_in(self._last_loss)))
         if self._scaler is not None and self._scaler.get_scale() < self._scale_when_warm:
             self.job.warn(Warn.UPDATES_SKIPPED)
 

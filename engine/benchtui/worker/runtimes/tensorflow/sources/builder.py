@@ -15,6 +15,8 @@ import tensorflow as tf
 
 from benchtui.spec.refusal import Unsupported
 from benchtui.spec.warnings import Warn
+from benchtui.worker.checks.arithmetic import MOST, STRAY_SHARE
+from benchtui.worker.checks.settings import Setting, Settings
 from benchtui.worker.job import Job
 from benchtui.worker.runtimes.tensorflow.model import (
     Inputs,
@@ -28,8 +30,7 @@ from benchtui.worker.runtimes.tensorflow.model import (
 )
 from benchtui.worker.sources.builder import UserModel, find_builder
 
-# Keras advises float32 for a mixed model's last layer, so a small share of it is as asked.
-_STRAY_SHARE = 0.1
+_MIXING_REWRITES = ("auto_mixed_precision", "auto_mixed_precision_onednn_bfloat16")
 
 
 class BuilderSource(ModelSource):
@@ -37,14 +38,17 @@ class BuilderSource(ModelSource):
 
     def __init__(self, job: Job, placement: Placement) -> None:
         super().__init__(job, placement)
-        self._builder = find_builder(job)
+        self.builder = find_builder(job)
+        self.settings = Settings(job, _settings(job, placement.device.kind))
+        self.traced: tuple[Any, object] | None = None  # the steps' graph, and its inputs
         # A builder that asks for the precision may mix types on purpose.
-        self._sets_precision = "precision" in self._builder.arguments
+        self._sets_precision = "precision" in self.builder.arguments
         self._takes_training = False
         self._parts: list[Any] = []  # the layers, modules and variables that hold the weights
 
     def model(self) -> Any:
-        self._built = self._builder.call()
+        self._built = self.builder.call()
+        self.settings.restore()
         model = self._built.model
         if any(base.__module__.startswith("torch.") for base in type(model).__mro__):
             raise Unsupported(
@@ -72,7 +76,10 @@ class BuilderSource(ModelSource):
 
     def forward_pass(self, model: Any, inputs: Inputs, *, training: bool) -> Callable[[], Any]:
         kwargs = {**inputs.kwargs, "training": training} if self._takes_training else inputs.kwargs
-        call = model if tf.executing_eagerly() else functools.partial(_call, model)
+        call = model
+        if not tf.executing_eagerly():
+            call = functools.partial(_call, model)
+            self.traced = tf.compat.v1.get_default_graph(), (inputs.args, inputs.kwargs)
         return functools.partial(call, *inputs.args, **kwargs)
 
     def trainable(self, model: Any, tape: Any) -> list[Any]:
@@ -84,7 +91,7 @@ class BuilderSource(ModelSource):
         return [variable for variable in tape.watched_variables() if id(variable) not in frozen]
 
     def check_output(self, model: Any, output: object) -> None:
-        weights = self._weights()
+        weights = self.weights()
         device = self.placement.device
         if weights and not any(device.holds(weight) for weight, _ in weights):
             raise Unsupported(
@@ -102,17 +109,24 @@ class BuilderSource(ModelSource):
         """The policy misses raw operations, layers with a dtype, and models loaded from a file."""
         precision = self.placement.precision
         sizes: Counter[tuple[str, str]] = Counter()
-        for weight, compute in self._weights():
+        for weight, compute in self.weights():
             sizes[weight.dtype.name, compute] += weight.shape.num_elements()
         total = sizes.total()
         del sizes[precision.weights, precision.compute]
-        if self._sets_precision or sizes.total() <= total * _STRAY_SHARE:
+        if self._sets_precision or sizes.total() <= total * STRAY_SHARE:
             return
         found = {compute if compute != precision.compute else kept for kept, compute in sizes}
-        if sizes.total() > total / 2:
+        if sizes.total() > total * MOST:
             raise self._other_precision(found)
         share, types = sizes.total() / total, ", ".join(sorted(found))
-        self.job.warn(Warn.PRECISION_PARTIAL, share=share, types=types, precision=precision.name)
+        self.job.warn(
+            Warn.PRECISION_PARTIAL,
+            share=share,
+            what="parameters",
+            types=types,
+            precision=precision.name,
+            advice="Remove the dtype of the layers that hold them.",
+        )
 
     def _other_precision(self, found: set[str]) -> Unsupported:
         return Unsupported(
@@ -121,7 +135,7 @@ class BuilderSource(ModelSource):
             "builder and apply it.",
         )
 
-    def _weights(self) -> list[tuple[Any, str]]:
+    def weights(self) -> list[tuple[Any, str]]:
         """Each parameter, with the type that it is computed in."""
         found: dict[int, tuple[Any, str]] = {}
         for part in self._parts:
@@ -147,6 +161,30 @@ class BuilderSource(ModelSource):
 
 def choose_source(job: Job, placement: Placement) -> ModelSource:
     return BuilderSource(job, placement)
+
+
+def _settings(job: Job, kind: str) -> list[Setting]:
+    """The threads are not among them: TensorFlow itself refuses to change those once it runs."""
+    config, optimizer, is_tf32 = tf.config, tf.config.optimizer, job.config.precision == "tf32"
+    get_tf32 = config.experimental.tensor_float_32_execution_enabled
+    set_tf32 = config.experimental.enable_tensor_float_32_execution
+    tf32 = Setting("TF32", "precision", get_tf32, set_tf32, is_tf32, has_effect=kind != "cpu")
+    if job.config.execution == "eager":
+        get_eager, set_eager = config.functions_run_eagerly, config.run_functions_eagerly
+        return [tf32, Setting("run_functions_eagerly", "execution", get_eager, set_eager, True)]
+    xla = Setting("XLA", "execution", lambda: bool(optimizer.get_jit()), optimizer.set_jit, False)
+    return [tf32, xla, *map(_graph_rewrite, _MIXING_REWRITES)]
+
+
+def _graph_rewrite(name: str) -> Setting:
+    optimizer = tf.config.optimizer
+    return Setting(
+        name,
+        "precision",
+        read=lambda: bool(optimizer.get_experimental_options().get(name)),
+        write=lambda is_on: optimizer.set_experimental_options({name: is_on}),
+        wanted=False,
+    )
 
 
 def _call(function: Any, /, *args: Any, **kwargs: Any) -> Any:

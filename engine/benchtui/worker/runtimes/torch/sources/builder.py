@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import gc
+from functools import partial
 from typing import Any
 
 import torch
 
 from benchtui.spec.refusal import Unsupported
-from benchtui.spec.warnings import Warn
+from benchtui.worker.checks.settings import Setting, Settings
 from benchtui.worker.job import Job
 from benchtui.worker.runtimes.torch.model import (
     Inputs,
@@ -17,8 +18,8 @@ from benchtui.worker.runtimes.torch.model import (
     module_of,
     tensors_in,
 )
-from benchtui.worker.runtimes.torch.transforms.precision import set_tf32
-from benchtui.worker.sources.builder import UserModel, find_builder
+from benchtui.worker.runtimes.torch.transforms.precision import read_tf32, set_tf32
+from benchtui.worker.sources.builder import Builder, UserModel, find_builder
 
 
 class BuilderSource(ModelSource):
@@ -26,18 +27,21 @@ class BuilderSource(ModelSource):
 
     def __init__(self, job: Job, placement: Placement) -> None:
         super().__init__(job, placement)
-        self._builder = find_builder(job)
+        self.builder = find_builder(job)
+        self.settings = Settings(job, _settings(job, self.builder, placement.device.torch.type))
+        self.has_weights = False
         # A builder that asks for the precision may mix types on purpose.
-        self._cast = "precision" not in self._builder.arguments
+        self._cast = "precision" not in self.builder.arguments
 
     def model(self) -> Any:
-        self._built = self._builder.call()
-        self._restore_settings()
+        self._built = self.builder.call()
+        self.settings.restore()
         model = self._built.model
         if (module := module_of(model)) is not None:
             if self._cast:
                 _cast(module, self.placement.precision.weights)
             module.to(self.placement.device.torch)
+            self.has_weights = _has_parameters(module)
         elif any(base.__module__.startswith("keras") for base in type(model).__mro__):
             raise Unsupported(
                 "The builder returned a Keras model, and this case is for torch.",
@@ -48,6 +52,7 @@ class BuilderSource(ModelSource):
             for item in gc.get_objects():
                 if issubclass(type(item), torch.nn.Module):
                     item.training = self.job.config.mode == "train"
+                    self.has_weights = self.has_weights or _has_parameters(item)
         return model
 
     def inputs(self, model: Any) -> Inputs:
@@ -66,15 +71,27 @@ class BuilderSource(ModelSource):
             )
         return inputs
 
-    def _restore_settings(self) -> None:
-        """Model files often set these as they are imported, and the case's label would be wrong."""
-        config = self.job.config
-        changed = ["TF32"] if set_tf32(config.precision == "tf32") else []
-        if torch.get_num_threads() != config.threads:
-            torch.set_num_threads(config.threads)
-            changed.append("the number of threads")
-        if changed:
-            self.job.warn(Warn.SETTINGS_RESTORED, settings=" and ".join(changed))
+
+def _settings(job: Job, builder: Builder, kind: str) -> list[Setting]:
+    threads, is_tf32 = job.config.threads, job.config.precision == "tf32"
+    get_threads, set_threads = torch.get_num_threads, torch.set_num_threads
+    settings = [
+        Setting("TF32", "precision", read_tf32, set_tf32, is_tf32, has_effect=kind != "cpu"),
+        Setting("the number of threads", "threads", get_threads, set_threads, threads),
+    ]
+    if "precision" not in builder.applies:
+        read, write = torch.is_autocast_enabled, torch.set_autocast_enabled
+        settings.append(
+            Setting("autocast", "precision", partial(read, kind), partial(write, kind), False)
+        )
+    return settings
+
+
+def _has_parameters(module: torch.nn.Module) -> bool:
+    try:
+        return next(torch.nn.Module.parameters(module), None) is not None
+    except AttributeError:  # it was never initialised
+        return False
 
 
 def _cast(module: torch.nn.Module, dtype: torch.dtype) -> None:

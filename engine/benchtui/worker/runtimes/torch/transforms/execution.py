@@ -12,8 +12,10 @@ import torch
 from benchtui.spec.axes import Config
 from benchtui.spec.refusal import Refusal
 from benchtui.spec.warnings import Warn
+from benchtui.worker.checks.unfinished import refuse_unfinished
 from benchtui.worker.job import Job
 from benchtui.worker.runtimes.torch import torch_internals
+from benchtui.worker.runtimes.torch.arrays import TENSORS
 from benchtui.worker.runtimes.torch.devices import TorchDevice
 from benchtui.worker.runtimes.torch.model import Inputs, map_tensors, tensors_in
 
@@ -71,7 +73,7 @@ class Compiled(Eager):
         return replayed
 
     def first_step_done(self) -> None:
-        if not self._graphs():
+        if not compiled_graphs():
             raise Refusal(
                 "torch.compile captured no graph, so the model ran eagerly.",
                 "Unset TORCH_COMPILE_DISABLE and TORCHDYNAMO_DISABLE, and check that the model "
@@ -86,7 +88,7 @@ class Compiled(Eager):
         hits, misses = inductor["fxgraph_cache_hit"], inductor["fxgraph_cache_miss"]
         setup = self._job.findings.setup
         setup.compile_cache = "cold" if not hits else "partly warm" if misses else "warm"
-        setup.graphs, setup.graph_breaks = self._graphs(), sum(breaks.values())
+        setup.graphs, setup.graph_breaks = compiled_graphs(), sum(breaks.values())
         setup.recompiles = sum(count - 1 for count in self._compiles_by_frame.values() if count)
         if breaks:
             self._job.warn(Warn.GRAPH_BREAKS, cause=next(iter(breaks)).strip().splitlines()[0])
@@ -95,8 +97,9 @@ class Compiled(Eager):
         elif inductor["cudagraph_skips"]:
             self._job.warn(Warn.NO_CUDA_GRAPHS, mode=self._mode, where="in part. The log says why")
 
-    def _graphs(self) -> int:
-        return int(self._counters["stats"]["unique_graphs"])
+
+def compiled_graphs() -> int:
+    return int(torch_internals.COMPILER_COUNTERS.get()["stats"]["unique_graphs"])
 
 
 class _Captured(Eager, ABC):
@@ -146,6 +149,7 @@ class _Flat(torch.nn.Module):  # type: ignore[misc]
         given = iter(tensors)
         args, kwargs = map_tensors(lambda _: next(given), (self._inputs.args, self._inputs.kwargs))
         output = self.model(*args, **kwargs)
+        refuse_unfinished(output, TENSORS)  # or only its tensors would be captured
         return self._inputs.loss(output) if torch.is_grad_enabled() else tuple(tensors_in(output))
 
 

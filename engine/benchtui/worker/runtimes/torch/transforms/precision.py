@@ -71,18 +71,20 @@ def _dtypes(name: PrecisionName) -> tuple[torch.dtype, torch.dtype | None]:
             raise unhandled(name)
 
 
-def set_tf32(allowed: bool) -> bool:
-    """Returns whether that changed anything."""
+def set_tf32(allowed: bool) -> None:
     # By default convolutions use TF32 and matrix products do not. The newer fp32_precision
     # flags cannot be mixed with these, which Inductor still reads.
-    wanted = ("high" if allowed else "highest", allowed)
-    try:
-        found = (torch.get_float32_matmul_precision(), torch.backends.cudnn.allow_tf32)
-    except RuntimeError:  # someone has used the newer flags
-        found = None
-    torch.set_float32_matmul_precision(wanted[0])
+    torch.set_float32_matmul_precision("high" if allowed else "highest")
     torch.backends.cudnn.allow_tf32 = allowed
-    return found != wanted
+
+
+def read_tf32() -> bool | None:
+    """None unless it is as `set_tf32` leaves it."""
+    try:
+        found = torch.get_float32_matmul_precision(), torch.backends.cudnn.allow_tf32
+    except RuntimeError:  # someone has used the newer flags
+        return None
+    return {("high", True): True, ("highest", False): False}.get(found)
 
 
 def _check_hardware(name: str, device: TorchDevice) -> None:

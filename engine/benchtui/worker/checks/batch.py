@@ -1,0 +1,87 @@
+"""Gives each step the batch that the builder made, though the model changes it in place."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections import deque
+from typing import Any
+
+from benchtui.worker.checks.arrays import ArrayKind, parts_of
+
+_COPIED_BYTES = 256 * 2**20  # past this, an array is only sampled
+_SAMPLE_BYTES = 2**20
+
+
+class KeptBatch:
+    """Copies of the inputs, as they were before the first step."""
+
+    def __init__(self, inputs: object, kind: ArrayKind) -> None:
+        self._kept: list[_KeptArray | _KeptContainer] = []
+        self._restored: list[_KeptArray | _KeptContainer] = []
+        room = _COPIED_BYTES
+        for part in parts_of(inputs, kind):
+            if part.kind is not None and (size_bytes := part.kind.writable_bytes(part.value)):
+                # Part of an object's state, put back without the rest, would break that object.
+                is_whole = part.is_data and size_bytes <= room
+                room -= size_bytes if is_whole else 0
+                self._kept.append(_KeptArray(part.value, part.kind, is_whole))
+            elif isinstance(part.value, list | deque | dict):
+                self._kept.append(_KeptContainer(part.value, kind, part.is_data))
+
+    def find_changes(self) -> bool:
+        """After the first step. Whether there are some that `restore` will undo."""
+        self._restored = [one for one in self._kept if one.can_restore and one.has_changed()]
+        return bool(self._restored)
+
+    def restore(self) -> None:
+        for one in self._restored:
+            one.restore()
+
+    def is_intact(self) -> bool:
+        self.restore()
+        return not any(one.has_changed() for one in self._kept)
+
+
+class _KeptArray:
+    def __init__(self, array: Any, kind: ArrayKind, is_whole: bool) -> None:
+        self.can_restore = is_whole
+        self._array = array
+        self._kind = kind
+        self._copy = kind.copy(self._compared())
+
+    def has_changed(self) -> bool:
+        return not self._kind.equal(self._compared(), self._copy)
+
+    def restore(self) -> None:
+        self._kind.assign(self._array, self._copy)
+
+    def _compared(self) -> Any:
+        shape = self._kind.shape(self._array)
+        if self.can_restore or not shape:
+            return self._array
+        step = math.ceil(self._kind.writable_bytes(self._array) / _SAMPLE_BYTES) or 1
+        longest = shape.index(max(shape))
+        return self._array[(*[slice(None)] * longest, slice(None, None, step))]
+
+
+class _KeptContainer:
+    def __init__(self, container: Any, kind: ArrayKind, is_data: bool) -> None:
+        self.can_restore = is_data
+        self._container = container
+        self._kind = kind
+        self._copy = dict(container) if isinstance(container, dict) else list(container)
+
+    def has_changed(self) -> bool:
+        now, before = self._items(self._container), self._items(self._copy)
+        return len(now) != len(before) or not all(map(operator.is_, now, before))
+
+    def restore(self) -> None:
+        container = self._container
+        container.clear()
+        (container.update if isinstance(container, dict) else container.extend)(self._copy)
+
+    def _items(self, container: Any) -> list[object]:
+        items = container.values() if isinstance(container, dict) else container
+        # An object may count its calls, and still be the same input.
+        return [item for item in items if self.can_restore or self._kind.owns(item)]
