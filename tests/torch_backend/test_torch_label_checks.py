@@ -118,3 +118,18 @@ def test_an_input_too_large_to_copy_is_still_seen_to_change(net):
 def test_the_copy_of_the_batch_is_not_the_models_memory(net):
     case = net("x.add_(1)", built="x = torch.ones(1, 2**24)", iterations=1)
     assert 2**26 <= case.memory.host_delta_bytes < 1.5 * 2**26
+
+
+@pytest.mark.slow
+def test_only_a_cases_first_process_runs_the_extra_step(net, tmp_path):
+    calls = tmp_path / "calls"
+    net(f"with open({str(calls)!r}, 'a') as file: file.write('.')", processes=3, iterations=3)
+    assert len(calls.read_text()) == 3 * (1 + 3) + 1
+
+
+@pytest.mark.slow
+def test_a_builder_that_ignores_its_batch_size_has_no_largest_batch(measure, write_builder):
+    source = "import torch\ndef build(batch_size): return torch.nn.Linear(9, 9), torch.ones(1, 9)"
+    case = measure(model=write_builder(source), profile={"max_batch": True})
+    assert (case.max_batch.confirmed, case.max_batch.is_largest) == (1, False)
+    assert any("never reads batch_size" in warning.message for warning in case.warnings)

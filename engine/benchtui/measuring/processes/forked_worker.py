@@ -44,12 +44,13 @@ class ForkedWorker:
         self._hosts: list[protocol.Host] = []
         self._heard_at = time.monotonic()
         self._is_running = False
-        self._is_finished = False
+        self._is_finishing = self._is_finished = False
 
     def ask(self, order: protocol.Order) -> protocol.Report:
         if isinstance(order, protocol.Build):
             return self._start(order)
-        if isinstance(order, protocol.Finish):
+        self._is_finishing = isinstance(order, protocol.Finish)
+        if self._is_finishing:
             self._watch.sample()
         report = self._exchange(order)
         if isinstance(report, protocol.Timed):
@@ -164,7 +165,8 @@ class ForkedWorker:
 
     def _tick(self) -> None:
         self._check_patience()
-        self._watch.tick()
+        if not self._is_finishing:  # the step that confirms a label is in no figure
+            self._watch.tick()
 
     def _check_patience(self) -> None:
         self._context.control.check(self._activity.case_id)

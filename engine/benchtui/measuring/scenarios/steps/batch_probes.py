@@ -15,6 +15,8 @@ from benchtui.spec.identity import identity
 
 _TIMED_S = 0.3
 _LEAST_STEPS = 2  # after the first: an optimizer's state exists only from the second
+# Enough to show that a builder uses its batch size. Near the limit, a watched step may not fit.
+_CONFIRMED = range(2, 9)
 
 
 def find_max_batch(context: RunContext, side: Measurements, found: ProfileRecord) -> None:
@@ -50,7 +52,7 @@ def find_max_batch(context: RunContext, side: Measurements, found: ProfileRecord
 def _probe(context: RunContext, side: Measurements, search: BatchSearch, batch: int) -> BatchProbe:
     try:
         with Trial(context, side, "max_batch") as trial:
-            trial.build({"batch_size": batch})
+            trial.build({"batch_size": batch}, confirm=batch in _CONFIRMED)
             trial.first_step()
             _, times = trial.time_block(_LEAST_STEPS)
             if sum(times) < _TIMED_S:

@@ -66,15 +66,20 @@ class Trial:
         self.record.reference_s.append(self._context.machine.time_reference())
 
     def build(
-        self, changes: dict[str, Any] | None = None, check: protocol.Check | None = None
+        self,
+        changes: dict[str, Any] | None = None,
+        check: protocol.Check | None = None,
+        *,
+        confirm: bool = False,
     ) -> None:
-        """`changes` are the axes that differ from the case's."""
+        """`changes` are the axes that differ from the case's. Its first process always confirms."""
         case, preset = self.side.case, self._context.preset
         config = case.config.changed(**changes or {})
         order = protocol.Build(
             config, case.model, preset.measure.seed, preset.trust_remote_code, check
         )
-        self._ask(order, protocol.Built)
+        confirm |= not (self._first or self._activity.aside)
+        self._ask(replace(order, confirms_label=confirm), protocol.Built)
 
     def first_step(self) -> None:
         self._activity.enter("first_step")
