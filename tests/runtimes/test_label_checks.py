@@ -109,14 +109,13 @@ def test_a_batch_may_have_any_form_but_must_all_be_there(net, how, expected):
     "how",
     ("in place", "torch ~eager"),
     ("numpy", "~torch"),
-    ("pops", "torch ~eager"),
 )
 def test_each_step_sees_the_builders_batch(net, how):
     case = net("changes_input", options={"how": how})
     assert (outcome(case), set(re.findall("^saw (.*)", case.log, re.M))) == (set(), {"1.0"})
 
 
-@cases("how", ("later", "~torch ~eager"), ("object", "torch ~eager"))
+@cases("how", ("later", "~torch ~eager"), ("queue", "torch ~eager"), ("object", "torch ~eager"))
 def test_a_batch_that_cannot_be_put_back_is_a_warning(net, how):
     assert outcome(net("changes_input", options={"how": how})) == {"inputs_changed"}
 

@@ -131,7 +131,9 @@ def changes_input(framework, how):
             self.keys = k.variable(ones(2))
 
     def model(x):
-        x = {"pops": lambda: x.pop(), "object": lambda: x.keys}.get(how, lambda: x)()
+        if how == "queue":
+            return x.pop(0) + 1
+        x = x.keys if how == "object" else x
         print("saw", float(x[0, 0]))
         calls.append(None)
         if how == "numpy":
@@ -141,7 +143,7 @@ def changes_input(framework, how):
         return x
 
     x = k.variable(ones(2))
-    return model, ({"numpy": ones(2), "pops": [x], "object": Cache()}.get(how, x),)
+    return model, ({"numpy": ones(2), "queue": [x] * 9, "object": Cache()}.get(how, x),)
 
 
 def overflows(framework):

@@ -17,21 +17,22 @@ class KeptBatch:
     """Copies of the inputs, as they were before the first step."""
 
     def __init__(self, inputs: object, kind: ArrayKind) -> None:
-        self._kept: list[_KeptArray | _KeptContainer] = []
-        self._restored: list[_KeptArray | _KeptContainer] = []
+        self._arrays: list[_KeptArray] = []
+        self._containers: list[_KeptContainer] = []
+        self._restored: list[_KeptArray] = []
         room = _COPIED_BYTES
         for part in parts_of(inputs, kind):
             if part.kind is not None and (size_bytes := part.kind.writable_bytes(part.value)):
                 # Part of an object's state, put back without the rest, would break that object.
                 is_whole = part.is_data and size_bytes <= room
                 room -= size_bytes if is_whole else 0
-                self._kept.append(_KeptArray(part.value, part.kind, is_whole))
+                self._arrays.append(_KeptArray(part.value, part.kind, is_whole))
             elif isinstance(part.value, list | deque | dict):
-                self._kept.append(_KeptContainer(part.value, kind, part.is_data))
+                self._containers.append(_KeptContainer(part.value, kind, part.is_data))
 
     def find_changes(self) -> bool:
         """After the first step. Whether there are some that `restore` will undo."""
-        self._restored = [one for one in self._kept if one.can_restore and one.has_changed()]
+        self._restored = [one for one in self._arrays if one.can_restore and one.has_changed()]
         return bool(self._restored)
 
     def restore(self) -> None:
@@ -40,7 +41,8 @@ class KeptBatch:
 
     def is_intact(self) -> bool:
         self.restore()
-        return not any(one.has_changed() for one in self._kept)
+        kept: list[_KeptArray | _KeptContainer] = [*self._containers, *self._arrays]
+        return not any(one.has_changed() for one in kept)
 
 
 class _KeptArray:
@@ -66,22 +68,20 @@ class _KeptArray:
 
 
 class _KeptContainer:
+    """Never put back: a list or a dict that changes may be how the model gets its next batch."""
+
     def __init__(self, container: Any, kind: ArrayKind, is_data: bool) -> None:
-        self.can_restore = is_data
         self._container = container
         self._kind = kind
-        self._copy = dict(container) if isinstance(container, dict) else list(container)
+        self._is_data = is_data
+        self._before = self._items()
 
     def has_changed(self) -> bool:
-        now, before = self._items(self._container), self._items(self._copy)
-        return len(now) != len(before) or not all(map(operator.is_, now, before))
+        now = self._items()
+        return len(now) != len(self._before) or not all(map(operator.is_, now, self._before))
 
-    def restore(self) -> None:
+    def _items(self) -> list[object]:
         container = self._container
-        container.clear()
-        (container.update if isinstance(container, dict) else container.extend)(self._copy)
-
-    def _items(self, container: Any) -> list[object]:
-        items = container.values() if isinstance(container, dict) else container
+        items = list(container.values() if isinstance(container, dict) else container)
         # An object may count its calls, and still be the same input.
-        return [item for item in items if self.can_restore or self._kind.owns(item)]
+        return [item for item in items if self._is_data or self._kind.owns(item)]
