@@ -71,6 +71,14 @@ def test_a_setting_that_only_the_first_step_changes_is_put_back(net):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("owner", ["torch.backends", "torch.backends.cudnn"])
+def test_tf32_that_a_builder_sets_by_the_newer_flags_is_turned_off(net, owner):
+    step = "print(torch.backends.cudnn.conv.fp32_precision == 'tf32'); return layer(x)"
+    case = net(step, built=f"{owner}.fp32_precision = 'tf32'")
+    assert (outcome(case), set(case.log.split())) == ({"settings_restored"}, {"False"})
+
+
+@pytest.mark.slow
 def test_a_model_that_the_builder_compiled_is_not_quietly_called_eager(net):
     assert outcome(net(built="model = torch.compile(model, backend='eager')")) == {"not_eager"}
 

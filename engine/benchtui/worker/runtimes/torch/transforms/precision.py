@@ -73,7 +73,10 @@ def _dtypes(name: PrecisionName) -> tuple[torch.dtype, torch.dtype | None]:
 
 def set_tf32(allowed: bool) -> None:
     # By default convolutions use TF32 and matrix products do not. The newer fp32_precision
-    # flags cannot be mixed with these, which Inductor still reads.
+    # flags cannot be mixed with these, which Inductor still reads, and would outlast them.
+    for inherited_from in (torch.backends, torch.backends.cudnn):
+        if getattr(inherited_from, "fp32_precision", "none") != "none":
+            inherited_from.fp32_precision = "none"
     torch.set_float32_matmul_precision("high" if allowed else "highest")
     torch.backends.cudnn.allow_tf32 = allowed
 
