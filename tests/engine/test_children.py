@@ -50,6 +50,7 @@ def test_they_end_when_the_engine_and_the_template_are_killed_at_once(tmp_path):
     assert (len(others), left) == (4, [])
 
 
+@pytest.mark.slow
 def test_one_in_a_session_of_its_own_is_frozen_with_its_worker(run, write_builder):
     source = """
         import os, psutil, subprocess

@@ -54,10 +54,10 @@ def net(measure, way):
     ("generator", "returns a generator object", "torch ~eager ~graph"),
     ("map", "returns a map object", "~torch ~eager"),
     ("future", "returns a Future object", "torch ~eager ~graph"),
-    ("coroutine", "returns a coroutine object", "torch ~eager ~graph"),
+    ("coroutine", "returns a coroutine object", "~torch ~eager ~graph"),
     ("remembered", "same stored answer", "torch eager"),
     ("remembered", set(), "~graph"),  # the graph holds the work, and not the cache
-    ("made by the builder", "same stored answer", "~torch ~eager graph"),
+    ("made by the builder", "same stored answer", "~torch ~eager ~graph"),
     ("stored, after a sleep", {"no_work"}, "torch ~eager"),
     ("left to a thread", {"no_work"}, "~torch ~eager"),
     ("waited for", set(), "~torch ~eager"),
@@ -78,7 +78,7 @@ def test_an_output_that_lies_in_a_file_is_not_written_to(net, tmp_path):
 
 @cases(
     "name batch_size expected",
-    ("ignores_batch", 7, "never reads batch_size", "torch ~eager graph"),
+    ("ignores_batch", 7, "never reads batch_size", "torch ~eager ~graph"),
     ("ignores_batch", 16, "never reads batch_size", "~torch ~graph"),  # which is also its width
     ("ignores_batch", 1, set(), "~torch ~graph"),
     ("ignores_length", 7, "never reads sequence_length", "torch ~eager ~graph"),
@@ -94,7 +94,7 @@ def test_a_size_that_the_builder_never_reads_is_not_its_label(net, name, batch_s
     ("capped", "did not run with batch_size = 7", "torch ~eager ~graph"),
     ("first row only", {"size_unseen"}, "~torch ~eager ~graph"),
     ("truncated", {"size_unseen"}, "torch ~eager ~graph"),
-    ("time-major", set(), "torch ~eager ~graph"),
+    ("time-major", set(), "~torch ~eager ~graph"),
     ("end to end", set(), "~torch ~eager ~graph"),
     ("ragged", set(), "torch ~eager ~graph"),
     ("dict", set(), "~torch ~eager ~graph"),
@@ -115,7 +115,7 @@ def test_each_step_sees_the_builders_batch(net, how):
     assert (outcome(case), set(re.findall("^saw (.*)", case.log, re.M))) == (set(), {"1.0"})
 
 
-@cases("how", ("later", "~torch ~eager"), ("queue", "torch ~eager"), ("object", "torch ~eager"))
+@cases("how", ("later", "~torch ~eager"), ("queue", "~torch ~eager"), ("object", "torch ~eager"))
 def test_a_batch_that_cannot_be_put_back_is_a_warning(net, how):
     assert outcome(net("changes_input", options={"how": how})) == {"inputs_changed"}
 

@@ -123,6 +123,7 @@ def test_an_input_too_large_to_copy_is_still_seen_to_change(net):
     assert outcome(case) == {"inputs_changed"}
 
 
+@pytest.mark.slow
 def test_the_copy_of_the_batch_is_not_the_models_memory(net):
     case = net("x.add_(1)", built="x = torch.ones(1, 2**24)", iterations=1)
     assert 2**26 <= case.memory.host_delta_bytes < 1.5 * 2**26
