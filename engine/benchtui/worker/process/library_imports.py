@@ -14,6 +14,12 @@ from typing import Any
 from benchtui.spec.runtimes import LIBRARIES
 
 _INSTALLED = {"site-packages", "dist-packages"}
+_NOT_THE_USERS = (Path(sysconfig.get_path("stdlib")), Path(__file__).parents[2])
+
+
+def is_installed(file: Path) -> bool:
+    """Part of Python, of benchtui or of an installed package."""
+    return not _INSTALLED.isdisjoint(file.parts) or any(map(file.is_relative_to, _NOT_THE_USERS))
 
 
 class LibraryImports(importlib.abc.MetaPathFinder):
@@ -22,7 +28,6 @@ class LibraryImports(importlib.abc.MetaPathFinder):
     def __init__(self, around: Callable[[], AbstractContextManager[None]]) -> None:
         self.own_package: str | None = None  # the builder's, which may be installed too
         self._around = around
-        self._standard = sysconfig.get_path("stdlib")
         self._is_loading = False
 
     def __enter__(self) -> None:
@@ -49,9 +54,7 @@ class LibraryImports(importlib.abc.MetaPathFinder):
             spec.loader, SourceFileLoader | ExtensionFileLoader
         ):
             return False
-        file = Path(spec.loader.path)
-        is_installed = file.is_relative_to(self._standard) or not _INSTALLED.isdisjoint(file.parts)
-        return is_installed or package in LIBRARIES
+        return package in LIBRARIES or is_installed(Path(spec.loader.path))
 
     def _wrap(self, loader: object, name: str) -> None:
         method = getattr(loader, name)

@@ -11,16 +11,14 @@ import importlib.util
 import marshal
 import os
 import sys
-import sysconfig
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import CodeType
 
 from benchtui.spec.code_hashes import hash_of
 from benchtui.spec.models import Model
+from benchtui.worker.process.library_imports import is_installed
 
-_NOT_THE_USERS = (Path(sysconfig.get_path("stdlib")), Path(__file__).parents[2])
-_INSTALLED = {"site-packages", "dist-packages"}
 _GENERATED = "__autograph_generated"  # TensorFlow's, in the temporary folder
 _CHECKED_BY_HASH = (0b11).to_bytes(4, "little")  # the flags of such bytecode, from PEP 552
 
@@ -57,7 +55,7 @@ class _OwnFiles:
         """Compilers load what they generate by its path, so far from the builder that is theirs."""
         if path == self.builder:
             return True
-        if _INSTALLED.intersection(path.parts) or any(map(path.is_relative_to, _NOT_THE_USERS)):
+        if is_installed(path):
             return False
         is_near = self._folder in path.parents and not path.name.startswith(_GENERATED)
         return is_imported or is_near
