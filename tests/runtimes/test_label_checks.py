@@ -8,7 +8,9 @@ from runtimes.entries import ENTRIES
 
 NETS = Path(__file__).parent / "nets/odd_nets.py"
 SLOW, TENSORFLOW = pytest.mark.slow, ENTRIES["tensorflow"].marks
-OF_SHORT_RUNS = {"few_samples", "one_process", "cpu_load", "drift", "outliers", "uneven_steps"}
+# The others are about the times, of which these cases have too few.
+OF_THE_MODEL = {"no_work", "size_unseen", "inputs_changed", "non_finite", "precision_partial"}
+OF_THE_MODEL |= {"settings_restored", "not_eager", "threads_exceeded", "label_unchecked"}
 WAYS = {
     "torch": ("torch", "eager"),
     "eager": ("tensorflow", "eager"),
@@ -33,7 +35,7 @@ def outcome(case):
         assert (case.status, case.latency) == ("unsupported", None), case.log
         assert case.hint
         return case.reason
-    return {warning.code for warning in case.warnings} - OF_SHORT_RUNS
+    return {warning.code for warning in case.warnings} & OF_THE_MODEL
 
 
 def agrees(case, expected):
