@@ -10,6 +10,7 @@ from benchtui.worker.checks.arrays import ArrayKind, Shape, parts_of
 from benchtui.worker.profiling.operations import HEAVY, OpKind
 
 _NO_WORK = (OpKind.MOVE, OpKind.RANDOM)
+_PRODUCTS = (OpKind.PRODUCT, OpKind.CONVOLUTION, OpKind.RECURRENCE)
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ class WatchedStep:
     ) -> None:
         """A product's factors are its first two operands."""
         self.kinds.add(kind)
-        if kind in HEAVY and kind is not OpKind.OPAQUE and len(operands) > 1 and results:
+        if kind in _PRODUCTS and len(operands) > 1 and results:
             self._note_product(kind, operands, results[0], threads, device)
         self.note_view(operands, results)
         self.written.update(result.memory for result in results)
