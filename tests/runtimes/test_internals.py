@@ -11,7 +11,7 @@ import benchtui
 from benchtui.spec.refusal import Unsupported
 from benchtui.spec.runtimes import LIBRARIES
 from benchtui.worker.runtimes.internals import Attribute, Library, Private
-from benchtui.worker.runtimes.tensorflow.replacing import replaced
+from benchtui.worker.runtimes.replacing import replaced
 
 PACKAGE = Path(benchtui.__file__).parent
 RUNTIMES_FOLDER = PACKAGE / "worker/runtimes"

@@ -9,10 +9,10 @@ import keras
 import keras_hub
 
 from benchtui.spec.refusal import Unsupported
+from benchtui.worker.runtimes.replacing import replaced
 from benchtui.worker.runtimes.tensorflow import keras_hub_internals, keras_internals
 from benchtui.worker.runtimes.tensorflow.families.seq2seq import Seq2SeqDecoder, Seq2SeqFamily
 from benchtui.worker.runtimes.tensorflow.model import Decoder
-from benchtui.worker.runtimes.tensorflow.replacing import replaced
 
 
 @functools.cache

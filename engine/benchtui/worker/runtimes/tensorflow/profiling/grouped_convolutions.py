@@ -9,9 +9,9 @@ from typing import Any
 
 import tensorflow as tf
 
+from benchtui.worker.runtimes.replacing import replaced
 from benchtui.worker.runtimes.tensorflow import tensorflow_internals
 from benchtui.worker.runtimes.tensorflow.profiling.taps import OperationTap
-from benchtui.worker.runtimes.tensorflow.replacing import replaced
 
 _GRADIENTS = {
     "Conv2DBackpropInput": tensorflow_internals.CONVOLUTION_INPUT_GRADIENT,

@@ -13,9 +13,9 @@ import tensorflow as tf
 
 from benchtui.worker.profiling.operations import PER_ELEMENT, Op, OpKind
 from benchtui.worker.profiling.stopwatch import Stopwatch, Watch
+from benchtui.worker.runtimes.replacing import replaced
 from benchtui.worker.runtimes.tensorflow import tensorflow_internals
 from benchtui.worker.runtimes.tensorflow.profiling.recorder import Recorder
-from benchtui.worker.runtimes.tensorflow.replacing import replaced
 
 _FUNCTION = re.compile(r"__[a-z]+_(.*)_\d+")  # such as one from a SavedModel
 _NORMS = ("BatchNormalization", "GroupNormalization", "LayerNormalization", "RMSNormalization")

@@ -16,9 +16,9 @@ from benchtui.spec.phrases import suggestion
 from benchtui.spec.protocol import Downloading
 from benchtui.spec.refusal import Refusal, Unsupported
 from benchtui.worker.job import Job
+from benchtui.worker.runtimes.replacing import replaced
 from benchtui.worker.runtimes.tensorflow import keras_internals
 from benchtui.worker.runtimes.tensorflow.model import Inputs, ModelSource, Placement
-from benchtui.worker.runtimes.tensorflow.replacing import replaced
 from benchtui.worker.sources.choices import is_pretrained, keeps_head
 
 _IMAGE_SIZE = 224
