@@ -124,6 +124,7 @@ class Findings:
     parameters: int | None = None
     tokens_per_step: int | None = None
     output_error: float | None = None
+    is_quantised: bool = False  # either side of that output check
     is_compiled: bool = False  # so its first step holds the compiler's time and memory
     setup: Setup = field(default_factory=Setup)
     loading: Loading | None = None

@@ -112,7 +112,7 @@ class Warn(enum.Enum):
     GENERIC_LOSS = (
         "A head trained without its own loss",
         "There is no recipe for the labels of {head}, so the loss is the "
-        "mean of its first output. Write a builder to time the real loss.",
+        "mean of its outputs. Write a builder to time the real loss.",
     )
     OPTION_IGNORED = (
         "A builder does not take an option",
@@ -176,6 +176,12 @@ class Warn(enum.Enum):
         "The step that was profiled, eagerly, took {slowdown:.1f} times as long as a "
         "plain {execution} step, so small operations look slower than "
         "they are. profile.trace shows the real execution.",
+    )
+    RANDOM_WORK = (
+        "Chance decides what a step runs, as with LayerDrop, so its FLOPs are an estimate",
+        "The model chooses its work at random. Its FLOPs are the mean of {steps} steps, which had "
+        "from {least:.3g} to {most:.3g}. For the same work in each step, turn LayerDrop or the "
+        "like off.",
     )
     TRACE_HOST_ONLY = (
         "The device cannot be traced",
