@@ -78,3 +78,7 @@ def read_trace(path):
     spans = [event for event in trace["traceEvents"] if event["ph"] == "X"]
     assert all(span["ts"] >= 0 and span["dur"] >= 0 and "tid" in span for span in spans)
     return [span["name"] for span in spans]
+
+
+def codes(case):
+    return {warning.code for warning in case.warnings}

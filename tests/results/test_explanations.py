@@ -1,12 +1,17 @@
 """How a profile reads on the screen."""
 
+from pathlib import Path
+
 from msgspec.structs import replace
 from rich.console import Console
 
 from benchtui.results.session.case import CaseResult
-from benchtui.spec.profile import Flops, Layer, Line
+from benchtui.spec.profile import GROUPS, Breakdown, Flops, GroupCost, Layer, Line
+from benchtui.spec.records import Memory
+from benchtui.view.html import session_plots
 from benchtui.view.terminal.details import case_report
 from benchtui.view.terminal.layer_tree import fold
+from benchtui.view.terminal.profile import GROUP_NAMES
 
 CASE = CaseResult(id="1", config={"model": "net"})
 
@@ -39,6 +44,29 @@ def test_a_model_with_nothing_counted_shows_no_shares():
     text = shown(flops=nothing, layers=stack(0, 0))
     assert "%" not in text
     assert "Not counted: fft" in text
+
+
+def test_an_estimated_count_says_so():
+    assert "mean of 7 steps" in shown(flops=Flops(total=10, mean_of_steps=7))
+    assert "mean of" not in shown(flops=Flops(total=10))
+
+
+def test_the_optimizer_and_the_buffers_are_among_the_parts():
+    groups = {"head": GroupCost(time_s=0.5)}
+    times = {"step_s": 1.0, "forward_s": 0.5, "optimizer_s": 0.4, "remainder_s": 0.1}
+    text = shown(
+        breakdown=Breakdown(execution="eager", groups=groups, **times),
+        memory=Memory(buffers_bytes=3000, activations_bytes=1000),
+    )
+    rows = [line.split() for line in text.splitlines()]
+    assert sum(row[:1] == ["optimizer"] and "40.0%" in row for row in rows) == 2
+    assert any(row[:1] == ["buffers"] and "75.0%" in row for row in rows)
+
+
+def test_every_group_has_a_name_and_a_colour():
+    css = (Path(session_plots.__file__).parent / "page.css").read_text()
+    assert tuple(GROUP_NAMES) == GROUPS
+    assert all(f".c{index} {{" in css for index in range(len(GROUPS)))
 
 
 def test_source_lines_stay_text():

@@ -159,10 +159,10 @@ def test_layers_that_tensorflow_miscounts(count_own, mode, rows):
 
 def test_heavy_operations_without_a_formula_are_named(count_own):
     model = """lambda x: (
-        tf.signal.rfft(x), tf.linalg.solve(x, x), tf.numpy_function(abs, [x], x.dtype)
+        x @ x, tf.linalg.solve(x, x), tf.numpy_function(abs, [x], x.dtype)
     )"""
     flops = count_own(model, (4, 4)).flops
-    assert (flops.total, flops.uncounted) == (0, ["MatrixSolve", "PyFunc", "RFFT"])
+    assert (flops.total, flops.uncounted) == (128, ["MatrixSolve", "PyFunc"])
 
 
 def test_the_groups_and_the_tree_of_a_users_module(count_own):

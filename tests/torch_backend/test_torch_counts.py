@@ -144,9 +144,9 @@ def test_heavy_operations_without_a_formula_are_named(count_own):
     def twice(x: torch.Tensor) -> torch.Tensor:
         return x + x
     """
-    model = "lambda x: (torch.fft.fft(twice(x)), torch.linalg.solve(x, x))"
+    model = "lambda x: (twice(x) @ x, torch.linalg.solve(x, x))"
     flops = count_own(model, "randn(4, 4)", custom).flops
-    assert (flops.total, flops.uncounted) == (0, ["_fft_r2c", "_linalg_solve_ex", "mine::twice"])
+    assert (flops.total, flops.uncounted) == (128, ["_linalg_solve_ex", "mine::twice"])
 
 
 @pytest.mark.parametrize(
@@ -172,6 +172,30 @@ def test_the_groups_of_library_models(count, model, options, expected):
 def test_the_groups_of_a_users_model_do_not_follow_its_names(count_own, model):
     case = count_own(model, "randn(1, 6, 24)", BLOCK)
     assert products(case) == transformer(6, 24, 40, blocks=1)
+
+
+def test_what_lies_around_the_blocks_is_named(count):
+    keys = {"options": BERT, "sequence_length": 6, "mode": "train", "optimizer": "sgd"}
+    case = count(model="bert-tiny", **keys)
+    groups, values = case.flops.groups, 3 * 6 * 24  # with their gradients
+    assert groups["embedding"] == 2 * values
+    assert groups["normalisation"] == (2 * 2 + 2) * 7 * values
+    # Two linear layers with their biases, and an activation.
+    assert groups["head"] == 2 * values * (24 + 50) + 2 * values + 3 * 6 * 50
+    assert groups["loss"] == 3 * 6 * (5 * 50 + 1)
+    assert groups["optimizer"] == 2 * case.parameters
+    # Residual sums and dropout.
+    assert (groups["other"], groups["linear"]) == ((4 + 5) * values, 0)
+
+
+def test_a_written_out_norm_and_a_layer_on_the_residual_stream_are_no_head(count_own):
+    preamble = "a, b, gain = nn.Linear(8, 8, False), nn.Linear(8, 3, False), nn.Parameter(randn(8))"
+    norm = "lambda x: gain * (x * (x.pow(2).mean(-1, keepdim=True) + 1e-6).rsqrt())"
+    model = f"lambda x: b(({norm})(x + a(x)))"
+    groups = count_own(model, "randn(4, 8)", preamble, mode="train").flops.groups
+    assert (groups["linear"], groups["head"]) == (2 * 2 * 4 * 8 * 8, 3 * 2 * 4 * 8 * 3)
+    assert groups["normalisation"] == 3 * (4 * 32 + 2 * 4)
+    assert (groups["loss"], groups["other"]) == (3 * 4 * 3, 3 * 32)
 
 
 def test_a_checkpoint_counts_its_forward_pass_again(count_own):

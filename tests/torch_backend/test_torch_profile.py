@@ -70,7 +70,11 @@ def test_the_groups_have_time_memory_and_parameters(measure, device):
     assert groups["attention_projection"].parameters == 2 * 4 * (128 * 128 + 128)
     assert groups["ffn_matmul"].parameters == 2 * (2 * 128 * 512 + 512 + 128)
     assert groups["ffn_matmul"].memory_bytes == 2 * 4 * 8 * (512 + 128)
-    assert [name for name, group in groups.items() if not group.time_s] == ["conv"]
+    assert groups["embedding"].parameters == (30_522 + 512 + 2) * 128
+    assert groups["head"].parameters == 128 * 128 + 128 + 30_522
+    assert groups["other"].parameters == 0
+    idle = [name for name, group in groups.items() if not group.time_s]
+    assert idle == ["conv", "recurrent", "fft", "linear", "loss"]
     assert case.lines[0].file == "transformers/models/bert/modeling_bert.py"
     assert "self.decoder(" in case.lines[0].source
 

@@ -142,4 +142,5 @@ FIGURES = (
     Figure("flops.total", "flops", "lower", "FLOPs", 7, title="FLOPs a step"),
     Figure("parameters", "count", None, "params", 11, "model", "{} parameters"),
     _memory("memory.weights_bytes", line="model"),
+    _memory("memory.buffers_bytes", line="model", wording="{} of buffers"),
 )

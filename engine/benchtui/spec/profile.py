@@ -13,6 +13,14 @@ GROUPS = (
     "ffn_matmul",
     "ffn_other",
     "conv",
+    "recurrent",
+    "fft",
+    "linear",
+    "embedding",
+    "normalisation",
+    "head",
+    "loss",
+    "optimizer",
     "other",
 )
 
@@ -23,6 +31,7 @@ class Flops:
     elementwise: int | None = None
     uncounted: list[str] = field(default_factory=list)
     groups: dict[str, int] = field(default_factory=dict)
+    mean_of_steps: int | None = None  # where chance decides the work, so the count is an estimate
 
 
 @dataclass(kw_only=True)
@@ -42,7 +51,7 @@ class Layer:
 
 @dataclass(kw_only=True)
 class Counts:
-    flops: Flops
+    flops: Flops | None  # None where none of the work could be counted
     layers: list[Layer]
     memory: Memory  # the parts of a step
     decode_bytes: int | None = None  # weights and cache read for one later token, in `generate`

@@ -39,6 +39,7 @@ class Memory:
     device_reserved_bytes: int | None = None
     device_process_bytes: int | None = None
     weights_bytes: int | None = None
+    buffers_bytes: int | None = None
     gradients_bytes: int | None = None
     optimizer_bytes: int | None = None
     activations_bytes: int | None = None
@@ -54,7 +55,7 @@ class Memory:
     @property
     def tensor_bytes(self) -> int:
         """What the parts of a step add up to."""
-        parts = (self.weights_bytes, self.gradients_bytes, self.optimizer_bytes)
+        parts = (self.weights_bytes, self.buffers_bytes, self.gradients_bytes, self.optimizer_bytes)
         return sum(filter(None, (*parts, self.activations_bytes)))
 
 

@@ -86,6 +86,8 @@ def flops_by_part(cases: Sequence[CaseResult], labels: Labels) -> Stacks | None:
         if case.flops and (sizes := _named(case.flops.groups)):
             total = show(case.flops.total)
             text = f"at least {total}" if case.flops.uncounted else total
+            if case.flops.mean_of_steps:
+                text = f"about {total}"
             rows.append(stack(case_name(case, labels), text, sizes, sum(sizes.values()), show))
     return _stacks(rows, list(GROUP_NAMES.values()))
 
@@ -93,8 +95,10 @@ def flops_by_part(cases: Sequence[CaseResult], labels: Labels) -> Stacks | None:
 def time_by_part(cases: Sequence[CaseResult], labels: Labels) -> Stacks | None:
     rows = []
     for case in cases:
-        groups = case.breakdown.groups if case.breakdown else {}
-        if sizes := _named({name: part.time_s for name, part in groups.items()}):
+        if not (found := case.breakdown):
+            continue
+        times = {name: part.time_s for name, part in found.groups.items()}
+        if times and (sizes := _named(times | {"optimizer": found.optimizer_s})):
             whole = sum(sizes.values())
             rows.append(stack(case_name(case, labels), seconds(whole), sizes, whole, seconds))
     return _stacks(rows, list(GROUP_NAMES.values()))

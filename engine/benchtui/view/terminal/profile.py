@@ -24,9 +24,17 @@ GROUP_NAMES = {
     "ffn_matmul": "feed-forward: matmul",
     "ffn_other": "feed-forward: other",
     "conv": "convolution",
+    "recurrent": "recurrent layers",
+    "fft": "Fourier transforms",
+    "linear": "other linear layers",
+    "embedding": "embeddings",
+    "normalisation": "normalisation",
+    "head": "head",
+    "loss": "loss",
+    "optimizer": "optimizer",
     "other": "the rest",
 }
-MEMORY_PARTS = ("weights", "gradients", "optimizer", "activations", "overhead")
+MEMORY_PARTS = ("weights", "buffers", "gradients", "optimizer", "activations", "overhead")
 _BOUNDS = {
     "compute": "It looks bound by compute: try a lower precision, or less work.",
     "memory": "It looks bound by memory: try a larger batch, or smaller weights.",
@@ -98,6 +106,8 @@ def _flops(counted: Flops) -> RenderableType:
     if counted.elementwise is not None:
         said += f", and {flops(counted.elementwise)}FLOPs element-wise"
     parts: list[RenderableType] = [Text(f"{said}.")]
+    if steps := counted.mean_of_steps:
+        parts.append(Text(f"Chance decides the work. This is the mean of {steps} steps.", "yellow"))
     if counted.uncounted:
         parts.append(Text(f"Not counted: {plain(', '.join(counted.uncounted))}.", "yellow"))
     whole = sum(counted.groups.values())
@@ -123,6 +133,8 @@ def _time(found: Breakdown) -> RenderableType:
         for name, part in found.groups.items()
         if part.time_s or part.parameters
     ]
+    if groups and found.optimizer_s:
+        groups.append(row(_group("optimizer"), found.optimizer_s, MISSING, MISSING))
     tables = (
         parts_table(("phase", "time", "share", ""), phases),
         parts_table(("part", "time", "allocated", "params", "share", ""), groups),

@@ -37,7 +37,9 @@ def break_down(step: TimedStep, recording: Recording, counted: list[Layer]) -> L
     }
     parameters = _parameters_by_group(recording)
     groups = {
-        name: GroupCost(time_s=0.0, memory_bytes=0, parameters=parameters[name]) for name in GROUPS
+        name: GroupCost(time_s=0.0, memory_bytes=0, parameters=parameters[name])
+        for name in GROUPS
+        if name != "optimizer"  # which is a phase
     }
     for op, time_s in _times(step.laps, recording.ops):
         phases[op.phase] += time_s
@@ -78,8 +80,8 @@ def _parameters_by_group(recording: Recording) -> Counter[str]:
     """A parameter belongs to the first operation that reads it."""
     readers = {key: op.group for op in reversed(recording.ops) for key in op.parameters}
     counts: Counter[str] = Counter()
-    for key, count in recording.tree.parameters.items():
-        counts[readers.get(key, "other")] += count
+    for key, weight in recording.tree.weights.items():
+        counts[readers.get(key, "other")] += weight.values or 0
     return counts
 
 

@@ -1,4 +1,4 @@
-"""Sorts operations into attention, feed-forward, convolution and the rest.
+"""Sorts operations into attention, feed-forward, the head, the loss and so on.
 
 The rules read the flow of data, and never a layer's name, so they hold for any model.
 """
@@ -9,7 +9,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice, permutations
 
-from benchtui.worker.profiling.operations import HEAVY, PER_ELEMENT, Op, OpKind
+from benchtui.worker.profiling.operations import AFFINE, HEAVY, PER_ELEMENT, Op, OpKind, label
+from benchtui.worker.profiling.outer_groups import assign_outer_groups
 
 # Where an operation's element-wise work goes, such as a projection's bias.
 ELEMENTWISE_GROUPS = {
@@ -21,13 +22,14 @@ ELEMENTWISE_GROUPS = {
 }
 # A search that passes this many operations has left its block, along the residual stream.
 _REACH = 64
-_AFFINE = (OpKind.MOVE, OpKind.MULTIPLICATION, OpKind.ADDITION)
+_GROUPS_OF_KINDS = {OpKind.CONVOLUTION: "conv", OpKind.RECURRENCE: "recurrent", OpKind.FFT: "fft"}
 
 Neighbours = Callable[[Op], Iterable[Op]]
 
 
 def assign_groups(ops: list[Op]) -> None:
-    flow = [op for op in ops if op.is_forward and op.kind is not OpKind.PYTHON]
+    label((op for op in ops if op.in_loss), "loss")
+    flow = [op for op in ops if op.is_forward and op.kind is not OpKind.PYTHON and not op.in_loss]
     adapted = _detach_adapters(flow)
     flow = [op for op in flow if op not in adapted]
     _Flow(flow).assign()
@@ -49,11 +51,11 @@ def _detach_adapters(ops: list[Op]) -> dict[Op, Op]:
             continue
         for main, side in permutations(addition.sources):
             layer, path = _chain(main)[-1], _chain(side)
-            if not (_is_linear(layer) and _is_linear(up := path[-1])):
+            if not (layer.is_linear and (up := path[-1]).is_linear):
                 continue
             path += _chain(_input_of(up))
             if (
-                _is_linear(down := path[-1])
+                (down := path[-1]).is_linear
                 and _out_width(down) < down.widths[1] == layer.widths[1]
                 and _out_width(up) == _out_width(layer)
             ):
@@ -66,7 +68,7 @@ def _detach_adapters(ops: list[Op]) -> dict[Op, Op]:
 def _chain(op: Op) -> list[Op]:
     """This, and what it is a scaled, shifted or reshaped copy of, back to the first."""
     chain = [op]
-    while op.kind in _AFFINE and len(sources := list(_data_sources(op))) == 1:
+    while op.kind in AFFINE and len(sources := op.data_sources) == 1:
         chain.append(op := sources[0])
     return chain
 
@@ -100,13 +102,14 @@ class _Flow:
             for linear in self._output_projections(product)
         }
         for op in self._ops:
-            if op.kind is OpKind.CONVOLUTION:
-                op.group = "conv"
-            elif _is_linear(op) and op not in outputs and not op.group:
+            if op.kind in _GROUPS_OF_KINDS:
+                op.group = _GROUPS_OF_KINDS[op.kind]
+            elif op.is_linear and op not in outputs and not op.group:
                 _feed_forward(op, outputs)
-        _label(outputs, "attention_projection")
+        label(outputs, "attention_projection")
         for product in products:
             _input_projections(product)
+        assign_outer_groups([op for op in self._ops if op.phase == "forward"], self._users)
         for op in self._ops:
             if op.kind is OpKind.ADDITION and (layer := _biased_by(op)):
                 op.group = layer.group
@@ -117,17 +120,17 @@ class _Flow:
     def _attention_core(self, softmax: Op) -> list[Op]:
         """A product, a softmax, and a product with something that is not a weight."""
         after = _search(softmax, self._users.__getitem__, _REACH)
-        contexts = [op for op in after if op.kind is OpKind.PRODUCT and not _is_linear(op)]
+        contexts = [op for op in after if op.kind is OpKind.PRODUCT and not op.is_linear]
         if not contexts:
             return []
         before = _search(softmax, _open_sources)
         products = [op for op in before if op.kind is OpKind.PRODUCT]
-        scores = [op for op in products if not _is_linear(op)] or products
+        scores = [op for op in products if not op.is_linear] or products
         if not scores:
             return []
         softmax.group = "attention_softmax"
-        _label(scores, "attention_scores")
-        _label(contexts, "attention_context")
+        label(scores, "attention_scores")
+        label(contexts, "attention_context")
         # Scaling, masking and dropout are written in many ways, and count once for each score.
         for op in (*before, *after):
             if op.kind not in HEAVY and not op.group:
@@ -141,13 +144,13 @@ class _Flow:
             return (user for user in self._users[op] if user.kind in passing)
 
         found = _search(context, users, _REACH)
-        _label((op for op in found if op.kind is not OpKind.PRODUCT), "attention_other")
-        return [op for op in found if _is_linear(op)]
+        label((op for op in found if op.kind is not OpKind.PRODUCT), "attention_other")
+        return [op for op in found if op.is_linear]
 
 
 def _input_projections(product: Op) -> None:
     found = _search(product, _open_sources)
-    _label(filter(_is_linear, found), "attention_projection")
+    label((op for op in found if op.is_linear), "attention_projection")
     for op in sorted((op for op in found if op.kind not in HEAVY), key=lambda op: op.lap):
         if op.kind is OpKind.MULTIPLICATION and len(op.sources) == 1:
             op.elementwise = 0  # the scaling of the scores, done early
@@ -159,13 +162,13 @@ def _feed_forward(last: Op, output_projections: set[Op]) -> None:
     """Linear layers on one input, an activation, and a linear layer back to that input's width."""
     firsts: list[Op] = []
     between: list[Op] = []
-    for op in _walk(last, _data_sources):
+    for op in _walk(last, lambda op: op.data_sources):
         if op.kind in (OpKind.INPUT, OpKind.LOOKUP) or len(between) > _REACH:
             return
         if op.kind not in HEAVY:
             between.append(op)
             continue
-        if not _is_linear(op) or op.widths[1] != _out_width(last):
+        if not op.is_linear or op.widths[1] != _out_width(last):
             return
         if firsts and _input_of(op) is not _input_of(firsts[0]):
             return
@@ -173,8 +176,8 @@ def _feed_forward(last: Op, output_projections: set[Op]) -> None:
             return
         firsts.append(op)
     if firsts and any(op.kind is OpKind.ACTIVATION for op in between):
-        _label([*firsts, last], "ffn_matmul")
-        _label(between, "ffn_other")
+        label([*firsts, last], "ffn_matmul")
+        label(between, "ffn_other")
 
 
 def _biased_by(addition: Op) -> Op | None:
@@ -182,7 +185,7 @@ def _biased_by(addition: Op) -> Op | None:
     if len(addition.sources) != 2:
         return None
     for data, bias in ((0, 1), (1, 0)):
-        layer = _unmoved(addition.sources[data])
+        layer = addition.sources[data].unmoved
         fits = layer.kind in HEAVY and addition.sizes[bias] == _out_width(layer)
         if fits and addition.sources[bias].of_weights:
             return layer
@@ -205,16 +208,8 @@ def _search(start: Op, neighbours: Neighbours, limit: int | None = None) -> list
     return list(islice(_walk(start, neighbours), limit))
 
 
-def _data_sources(op: Op) -> Iterator[Op]:
-    return (source for source in op.sources if not source.of_weights)
-
-
 def _open_sources(op: Op) -> Iterator[Op]:
-    return (s for s in _data_sources(op) if not s.group and s.kind is not OpKind.INPUT)
-
-
-def _is_linear(op: Op) -> bool:
-    return op.kind is OpKind.PRODUCT and (op.sources[0].of_weights or op.sources[1].of_weights)
+    return (s for s in op.data_sources if not s.group and s.kind is not OpKind.INPUT)
 
 
 def _out_width(op: Op) -> int:
@@ -223,15 +218,4 @@ def _out_width(op: Op) -> int:
 
 
 def _input_of(linear: Op) -> Op:
-    return _unmoved(linear.sources[0 if linear.sources[1].of_weights else 1])
-
-
-def _unmoved(op: Op) -> Op:
-    while op.kind is OpKind.MOVE and len(op.sources) == 1:
-        op = op.sources[0]
-    return op
-
-
-def _label(ops: Iterable[Op], group: str) -> None:
-    for op in ops:
-        op.group = op.group or group
+    return linear.sources[0 if linear.sources[1].of_weights else 1].unmoved

@@ -14,7 +14,7 @@ from types import CodeType, FrameType
 from typing import Any
 
 from benchtui.spec.profile import Line
-from benchtui.worker.profiling.operations import Op, OpKind
+from benchtui.worker.profiling.operations import Op
 from benchtui.worker.profiling.recording import Recording
 
 _TOP_LINES = 20
@@ -60,7 +60,7 @@ class LineTracer:
 
     def place(self, op: Op) -> None:
         """Called from within the operation, so its line is on the stack."""
-        if op.kind is OpKind.PYTHON or op.origin is not None:
+        if op.origin is not None:
             return
         frame: FrameType | None = sys._getframe()
         while frame is not None and not _short_path(frame.f_code.co_filename):

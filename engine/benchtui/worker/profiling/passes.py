@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import gc
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from pathlib import Path
 from statistics import median_low
@@ -13,22 +14,25 @@ from time import perf_counter
 from typing import Any, TypeVar
 
 from benchtui.spec.axes import Config
-from benchtui.spec.profile import Counts, LayerTimes, Line
+from benchtui.spec.profile import Counts, Flops, LayerTimes, Line
 from benchtui.spec.refusal import Unsupported
 from benchtui.spec.warnings import Warn
 from benchtui.worker.job import Job
+from benchtui.worker.profiling import outside
 from benchtui.worker.profiling.breakdown import TimedStep, break_down
-from benchtui.worker.profiling.counts import count
+from benchtui.worker.profiling.counts import Tally
 from benchtui.worker.profiling.groups import assign_groups
 from benchtui.worker.profiling.lines import LineTracer
 from benchtui.worker.profiling.recording import Recording
-from benchtui.worker.profiling.stopwatch import Stopwatch, Watch
+from benchtui.worker.profiling.stopwatch import Stopwatch, Untimed, Watch
 from benchtui.worker.profiling.tree import LayerTree
 from benchtui.worker.workload import Workload
 
 _STEPS = 7  # at most, and no more once they have taken this long:
 _BUDGET_S = 2.0
 _TRACED_STEPS = 3
+_RANDOM_STEPS = 50
+_ENOUGH_ALIKE = 10  # steps with the same FLOPs, to show that chance does not change them
 _FAR_SLOWER = 2.0
 
 T = TypeVar("T")
@@ -57,7 +61,7 @@ class StepProfiler(ABC):
         """`run_steps` takes a maker of named spans, which are context managers."""
 
     def count(self) -> Counts:
-        return self.count_in(self._recording)
+        return self.count_from(self._recording)
 
     def layers(self) -> LayerTimes:
         recording = self._recording
@@ -69,13 +73,13 @@ class StepProfiler(ABC):
             recording = Recording(self.tree())
             step = self._run(self.stopwatch(), recording)
         self._check_overhead(step.step_s)
-        return break_down(step, recording, self.count_in(recording).layers)
+        return break_down(step, recording, self._tally(recording).layers())
 
     def lines(self) -> list[Line]:
         tracer = LineTracer()
         recording = Recording(self.tree(), tracer.place)
         with tracer.counting_calls():
-            self._run(Stopwatch(), recording)
+            self._run(Untimed(), recording)
         if lines := tracer.top_lines(recording):
             return lines
         raise Unsupported(
@@ -96,25 +100,54 @@ class StepProfiler(ABC):
         with Path(path).open("w", encoding="utf-8") as file:
             json.dump(trace, file, separators=(",", ":"))
 
-    def record(self) -> Recording:
-        recording = Recording(self.tree())
-        self._run(Stopwatch(), recording)
+    def record(self, tree: LayerTree | None = None) -> Recording:
+        recording = Recording(tree or self.tree())
+        self._run(Untimed(), recording)
         return recording
 
-    def count_in(self, recording: Recording) -> Counts:
+    def count_from(self, first: Recording) -> Counts:
+        """Where chance has a say in that step, more are recorded."""
+        tally = self._tally(first)
+        if first.draws.decide:
+            for recording in _a_few(lambda: self.record(first.tree), _RANDOM_STEPS - 1):
+                tally.add(recording)
+        counts = tally.counts()
+        if counts.flops is None:
+            self._name_uncounted(tally.uncounted)
+        elif first.draws.decide:
+            self._note_chance(counts.flops, tally.totals)
+        return counts
+
+    def _tally(self, recording: Recording) -> Tally:
         config = self.job.config
-        return count(recording, config.get(Config.optimizer), config.get(Config.new_tokens) or 0)
+        optimizer, new_tokens = config.get(Config.optimizer), config.get(Config.new_tokens)
+        tally = Tally(recording.tree, optimizer, new_tokens or 0)
+        tally.add(recording)
+        return tally
+
+    def _name_uncounted(self, uncounted: set[str]) -> None:
+        if names := ", ".join(sorted(uncounted - {outside.UNCOUNTED_NAME})):
+            problem = f"Its work is in {names}, for which there is no formula."
+            self.job.warn(Warn.PROFILE_FAILED, part="its FLOPs", problem=problem)
+
+    def _note_chance(self, flops: Flops, totals: list[int]) -> None:
+        least, most = min(totals), max(totals)
+        if least < most or len(totals) < _ENOUGH_ALIKE:
+            flops.mean_of_steps = len(totals)
+        if least < most:
+            self.job.warn(Warn.RANDOM_WORK, steps=len(totals), least=least, most=most)
 
     @cached_property
     def _recording(self) -> Recording:
         return self.record()
 
     def _run(self, stopwatch: Stopwatch, recording: Recording | None) -> TimedStep:
-        with self.watching(Watch(stopwatch, recording)) as step:
-            step_s = self._time_s(step)
-        if recording is not None:
-            recording.lifetimes.close()
-            assign_groups(recording.ops)
+        with _without_full_collections():
+            with self.watching(Watch(stopwatch, recording)) as step:
+                step_s = self._time_s(step)
+            if recording is not None:
+                recording.close()
+                assign_groups(recording.ops)
         return TimedStep(step_s, stopwatch.laps(), f"eager{stopwatch.method}")
 
     def _plain_step_s(self) -> float:
@@ -134,6 +167,17 @@ class StepProfiler(ABC):
             self.job.warn(
                 Warn.PROFILE_OVERHEAD, slowdown=slowdown, execution=self.job.config.execution
             )
+
+
+@contextmanager
+def _without_full_collections() -> Iterator[None]:
+    """Each would walk all that has been recorded so far. Young garbage is still freed."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(*thresholds[:2], 2**30)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 def _a_few(step: Callable[[], T], most: int = _STEPS) -> Iterator[T]:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from threading import get_ident
 from time import perf_counter
 from typing import Any, NamedTuple
 
-from benchtui.worker.profiling.operations import Op, OpKind, Phase
+from benchtui.worker.profiling.operations import Phase
 from benchtui.worker.profiling.recording import Recording
 
 PYTHON = "Python between operations"
@@ -54,30 +55,76 @@ class Stopwatch:
         ]
 
 
+class Untimed(Stopwatch):
+    """For a step that is only recorded."""
+
+    def resume(self) -> None:
+        pass
+
+    def start(self) -> None:
+        pass
+
+    def stop(self, name: str) -> None:
+        pass
+
+    def pass_edge(self) -> None:
+        pass
+
+
 class Watch:
     """A framework reports a step to it. With no recording it only times, far more lightly."""
 
     def __init__(self, stopwatch: Stopwatch, recording: Recording | None) -> None:
         self.stopwatch = stopwatch
         self.recording = recording
+        self.is_deaf = False  # while the profiler runs operations of its own
+        self._phase: Phase = "forward"
+        self._thread = get_ident()
 
     def enter(self, layer: Any) -> None:
+        if self._is_elsewhere():
+            return
         if recording := self._pass_edge():
+            # A layer that is new to the tree may have weights to unpack.
+            was_deaf, self.is_deaf = self.is_deaf, True
             recording.tree.enter(layer)
+            self.is_deaf = was_deaf
         self.stopwatch.resume()
 
     def leave(self) -> None:
+        if self._is_elsewhere():
+            return
         if recording := self._pass_edge():
             recording.tree.leave()
         self.stopwatch.resume()
 
     def begin(self, phase: Phase) -> None:
+        self._phase = phase
         if phase != "forward" and (recording := self._pass_edge()):
-            recording.phase = phase
+            recording.phase, recording.in_loss = phase, False
         self.stopwatch.resume()
+
+    def noting_loss(self, loss: Callable[[Any], Any]) -> Callable[..., Any]:
+        """A `loss_fn` whose operations are known for the loss's."""
+
+        def noted(output: Any, *_: Any) -> Any:
+            if recording := self._pass_edge():
+                recording.in_loss = True
+            self.stopwatch.resume()
+            return loss(output)
+
+        return noted
+
+    def _is_elsewhere(self) -> bool:
+        """Another thread's operations are not heard, unless it is one that runs gradients."""
+        if self._phase != "forward" or get_ident() == self._thread:
+            return False
+        if self.recording is not None:
+            self.recording.outside.is_seen = True
+        return True
 
     def _pass_edge(self) -> Recording | None:
         self.stopwatch.pass_edge()
         if self.recording is not None:
-            self.recording.add(Op(PYTHON, OpKind.PYTHON))
+            self.recording.add_edge(PYTHON)
         return self.recording

@@ -6,13 +6,15 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from benchtui.worker.profiling.weights import Weight
+
 
 @dataclass(frozen=True)
 class Anatomy:
     """How a framework's layers are taken apart."""
 
     children: Callable[[Any], Iterable[tuple[str, Any]]]
-    parameters: Callable[[Any], Iterable[tuple[int, int]]]  # its own, as a key and a count
+    weights: Callable[[Any], Iterable[Weight]]  # without its children's
 
 
 @dataclass(eq=False)
@@ -43,7 +45,7 @@ class LayerTree:
 
     def __init__(self, model: Any, owner: Any, anatomy: Anatomy) -> None:
         """`owner` is the layer that the model is, or is a method of. A function has none."""
-        self.parameters: dict[int, int] = {}
+        self.weights: dict[int, Weight] = {}  # by key
         self._anatomy = anatomy
         self._places: dict[int, list[Row]] = {}
         kind = getattr(model, "__name__", None) if owner is None else None
@@ -63,17 +65,18 @@ class LayerTree:
     def leave(self) -> None:
         self._running.pop()
 
-    def claim(self, row: Row, key: int, count: int) -> None:
-        if key not in self.parameters:
-            self.parameters[key] = count
-            row.parameters += count
+    def claim(self, row: Row, weight: Weight) -> None:
+        if weight.key not in self.weights:
+            self.weights[weight.key] = weight
+            row.parameters += weight.values or 0
 
     def _fill(self, row: Row) -> None:
         self._places.setdefault(id(row.layer), []).append(row)
-        for key, count in self._anatomy.parameters(row.layer):
-            self.claim(row, key, count)
+        for weight in self._anatomy.weights(row.layer):
+            self.claim(row, weight)
         for name, layer in self._anatomy.children(row.layer):
-            if not any(layer is above.layer for above in row.lineage()):
+            is_new = id(layer) not in self._places
+            if is_new or not any(layer is above.layer for above in row.lineage()):
                 self._add(row, name, layer)
 
     def _add(self, parent: Row, name: str, layer: Any) -> Row:
@@ -91,7 +94,7 @@ class LayerTree:
     def _adopt(self, layer: Any) -> Row:
         """A layer that the model does not list: a function calls it, or it is made on the way."""
         kind = type(layer).__name__
-        holds_nothing = not [*self._anatomy.parameters(layer), *self._anatomy.children(layer)]
+        holds_nothing = not [*self._anatomy.weights(layer), *self._anatomy.children(layer)]
         if holds_nothing and kind in self.current.children:
             return self.current.children[kind]
         return self._add(self.current, kind, layer)

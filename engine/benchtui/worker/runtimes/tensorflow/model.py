@@ -16,8 +16,10 @@ import tensorflow as tf
 from benchtui.spec.axes import Config
 from benchtui.spec.refusal import Refusal, Unsupported
 from benchtui.worker.job import Job
+from benchtui.worker.profiling.weights import record_weights
 from benchtui.worker.runtimes.tensorflow.devices import TensorFlowDevice
 from benchtui.worker.runtimes.tensorflow.transforms.precision import Precision
+from benchtui.worker.runtimes.tensorflow.weights import weights_of
 
 _TENSORS = (tf.Tensor, tf.RaggedTensor, tf.SparseTensor)
 
@@ -177,7 +179,7 @@ def owner_of(model: Any) -> Any:
 def parameters_of(owner: Any) -> list[Any]:
     """The tf.Variables that are learnable, frozen ones included."""
     # Freezing a layer changes only Keras's flag, so TensorFlow's still tells what is a statistic.
-    variables = (v.value if isinstance(v, keras.Variable) else v for v in _variables_of(owner))
+    variables = (v.value if isinstance(v, keras.Variable) else v for v in variables_of(owner))
     return list({id(v): v for v in variables if v.trainable}.values())
 
 
@@ -188,6 +190,18 @@ def modules_in(owner: Any) -> list[Any]:
     holders = owner, *owner.submodules
     layers = {id(layer): layer for one in holders for _, layer in held_by(one, keras.Layer)}
     return [owner, *layers.values()]
+
+
+def layers_in(owner: Any) -> list[Any]:
+    """The owner, and the Keras layers at any depth within it."""
+    layers = modules_in(owner)
+    seen = set(map(id, layers))
+    for layer in layers:
+        for _, child in held_by(layer, keras.Layer):
+            if id(child) not in seen:
+                seen.add(id(child))
+                layers.append(child)
+    return layers
 
 
 def held_by(owner: Any, kind: Any) -> Iterator[tuple[str, Any]]:
@@ -206,15 +220,10 @@ def held_by(owner: Any, kind: Any) -> Iterator[tuple[str, Any]]:
 
 
 def record_size(job: Job, model: Any) -> None:
-    if (owner := owner_of(model)) is None:
-        return
-    parameters = parameters_of(owner)
-    job.findings.parameters = sum(p.shape.num_elements() for p in parameters)
-    if parameters:
-        sizes = (p.shape.num_elements() * p.dtype.size for p in parameters)
-        job.findings.memory.weights_bytes = sum(sizes)
+    if (owner := owner_of(model)) is not None:
+        record_weights(job.findings, weights_of(variables_of(owner), layers_in(owner)))
 
 
-def _variables_of(owner: Any) -> Iterator[Any]:
+def variables_of(owner: Any) -> Iterator[Any]:
     for module in modules_in(owner):
         yield from module.variables

@@ -8,7 +8,7 @@ _PROFILE = "profiles"
 _CALLBACKS, _RECORD = "tensorflow.python.framework.op_callbacks", "tensorflow.python.eager.record"
 ADD_OP_CALLBACK = Private(_TF, f"{_CALLBACKS}:add_op_callback", _PROFILE)
 REMOVE_OP_CALLBACK = Private(_TF, f"{_CALLBACKS}:remove_op_callback", _PROFILE)
-VARIABLE_WATCHER = Private(_TF, f"{_RECORD}:VariableWatcher", "profiles of a plain function")
+VARIABLE_WATCHER = Private(_TF, f"{_RECORD}:VariableWatcher", _PROFILE)
 
 _TRAINING = "profiles of training"
 IS_TAPE_ON = Private(_TF, f"{_RECORD}:could_possibly_record", _TRAINING)

@@ -10,13 +10,16 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch.nn.utils.rnn import PackedSequence
 
 from benchtui.spec.models import Source
 from benchtui.spec.refusal import Refusal
 from benchtui.worker.job import Job
+from benchtui.worker.profiling.weights import record_weights
 from benchtui.worker.runtimes.torch import torch_internals
 from benchtui.worker.runtimes.torch.devices import TorchDevice
 from benchtui.worker.runtimes.torch.transforms.precision import Precision
+from benchtui.worker.runtimes.torch.weights import weights_in
 
 
 @dataclass(frozen=True)
@@ -101,6 +104,9 @@ def map_tensors(change: Callable[[torch.Tensor], Any], value: Any) -> Any:
         return {key: map_tensors(change, item) for key, item in value.items()}
     if value is None or isinstance(value, int | float | str):
         return value
+    if isinstance(value, PackedSequence):  # its batch sizes must stay on the host
+        data, *orders = map_tensors(change, (value.data, *value[2:]))
+        return PackedSequence(data, value.batch_sizes, *orders)
     # Only torch knows how to rebuild the containers that libraries have registered with it.
     return torch_internals.TREE_MAP_ONLY.get()(torch.Tensor, change, value)
 
@@ -112,9 +118,5 @@ def module_of(model: Any) -> torch.nn.Module | None:
 
 
 def record_size(job: Job, model: Any) -> None:
-    if (module := module_of(model)) is None:
-        return
-    parameters = [p for p in module.parameters() if not torch.nn.parameter.is_lazy(p)]
-    job.findings.parameters = sum(p.numel() for p in parameters)
-    if parameters:
-        job.findings.memory.weights_bytes = sum(p.numel() * p.element_size() for p in parameters)
+    if (module := module_of(model)) is not None:
+        record_weights(job.findings, weights_in(module))

@@ -9,8 +9,10 @@ import keras
 import tensorflow as tf
 
 from benchtui.worker.profiling.tree import Anatomy
+from benchtui.worker.profiling.weights import Weight
 from benchtui.worker.runtimes.tensorflow import keras_internals
 from benchtui.worker.runtimes.tensorflow.model import held_by
+from benchtui.worker.runtimes.tensorflow.weights import weights_of
 
 
 def _children(layer: Any) -> Iterator[tuple[str, Any]]:
@@ -25,21 +27,18 @@ def _children(layer: Any) -> Iterator[tuple[str, Any]]:
             yield child.name, child
 
 
-def _parameters(layer: Any) -> Iterator[tuple[int, int]]:
+def _weights(layer: Any) -> Iterator[Weight]:
     if isinstance(layer, keras.Layer):
         lists = keras_internals.OWN_TRAINABLE, keras_internals.OWN_NON_TRAINABLE
         variables = [variable for one in lists for variable in one.of(layer)]
     else:
         variables = [found for _, found in held_by(layer, keras.Variable | tf.Variable)]
-    for variable in variables:
-        own = variable.value if isinstance(variable, keras.Variable) else variable
-        if own.trainable:  # which freezing a layer leaves as it was
-            yield parameter(own)
+    return weights_of(variables, [layer], handle_key)
 
 
-def parameter(variable: Any) -> tuple[int, int]:
+def handle_key(variable: Any) -> int:
     """Operations see a variable as its handle."""
-    return id(variable.handle), variable.shape.num_elements()
+    return id(variable.handle)
 
 
-ANATOMY = Anatomy(_children, _parameters)
+ANATOMY = Anatomy(_children, _weights)

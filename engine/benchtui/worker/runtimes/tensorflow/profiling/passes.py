@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import keras
@@ -21,9 +22,10 @@ from benchtui.worker.runtimes.tensorflow.generation import Generation
 from benchtui.worker.runtimes.tensorflow.model import owner_of, tensors_in
 from benchtui.worker.runtimes.tensorflow.modes import ModelWorkload, Training
 from benchtui.worker.runtimes.tensorflow.profiling import taps, timeline
-from benchtui.worker.runtimes.tensorflow.profiling.anatomy import ANATOMY, parameter
+from benchtui.worker.runtimes.tensorflow.profiling.anatomy import ANATOMY, handle_key
 from benchtui.worker.runtimes.tensorflow.profiling.grouped_convolutions import GroupedGradients
 from benchtui.worker.runtimes.tensorflow.profiling.recorder import Recorder
+from benchtui.worker.runtimes.tensorflow.weights import real_values, weights_of
 
 _SAMPLED_TOKENS = 3
 
@@ -44,7 +46,7 @@ class TensorFlowProfiler(StepProfiler):
         if not isinstance(self.workload, Generation) or self.job.config.cache != "static":
             return super().count()
         with self.workload.stopping_after(_SAMPLED_TOKENS):
-            return self.count_in(self.record())
+            return self.count_from(self.record())
 
     def tree(self) -> LayerTree:
         return LayerTree(self.workload.model, owner_of(self.workload.model), ANATOMY)
@@ -62,13 +64,16 @@ class TensorFlowProfiler(StepProfiler):
                 'The counts are the same with device = "cpu".',
             )
         gradients: list[tuple[Any, Any]] = []
+        outputs = []
 
         def step() -> None:
             watch.begin("forward")
             if not isinstance(workload, Training):
-                workload.step()
+                outputs.append(workload.step())
                 return
-            loss, tape = workload.forward(workload.inputs)
+            inputs = replace(workload.inputs, loss_fn=watch.noting_loss(workload.inputs.loss))
+            loss, tape = workload.forward(inputs)
+            outputs.append(loss)
             watch.begin("backward")
             gradients.extend(workload.backward(loss, tape))
             if workload.optimizer is not None:
@@ -77,38 +82,35 @@ class TensorFlowProfiler(StepProfiler):
 
         with contextlib.ExitStack() as stack:
             if recording is not None:
-                inputs = tensors_in(workload.inputs.tensors())
+                inputs = tf.nest.flatten(workload.inputs.tensors(), expand_composites=True)
                 recorder = Recorder(recording, inputs, decodes=isinstance(workload, Generation))
                 if isinstance(workload, Training):
                     stack.enter_context(taps.gradient_tap(recorder))
                 stack.enter_context(taps.corrections(recorder, recording.ops))
+                stack.enter_context(taps.export_tap(watch, recorder))
                 stack.enter_context(self._claiming_variables(recording))
             stack.enter_context(taps.eagerly())
             stack.enter_context(taps.layer_tap(watch, self._module_classes))
-            tap = taps.OperationTap(watch.stopwatch, recorder)
+            tap = taps.OperationTap(watch, recorder)
             stack.enter_context(tap.listening())
             if workload.device.kind == "cpu":
                 stack.enter_context(self._grouped_gradients.supplied(tap))
             yield step
         if recording is not None and recorder is not None:
+            recorder.note_output(list(tensors_in(outputs)))
             self._settle(recorder, recording, gradients)
+        outputs.clear()
 
     def trace_events(self, run_steps: Callable[[Callable[[str], Any]], None]) -> list[Any]:
         return timeline.trace_events(run_steps)
 
     @contextlib.contextmanager
     def _claiming_variables(self, recording: Recording) -> Iterator[None]:
-        """A function cannot list the variables that it closes over."""
-        tree = recording.tree
-        if tree.root.layer is not None:
-            yield
-            return
+        """A function cannot list the variables that it closes over, and a layer may not."""
         with tensorflow_internals.VARIABLE_WATCHER.get()() as watcher:
             yield
-        for variable in watcher.watched_variables():
-            key, count = parameter(variable)
-            tree.claim(tree.root, key, count)
-            recording.weights[key] = count * variable.dtype.size
+        for weight in weights_of(watcher.watched_variables(), (), handle_key):
+            recording.tree.claim(recording.tree.root, weight)
 
     def _settle(self, recorder: Recorder, into: Recording, gradients: list[Any]) -> None:
         workload = self.workload
@@ -119,7 +121,7 @@ class TensorFlowProfiler(StepProfiler):
             # The tape also differentiates inputs and frozen weights.
             recorder.prune([op for op in into.ops if op.phase == "backward"], tensors)
             into.gradients_bytes = recorder.set_apart(tensors)
-            into.trained_values = sum(variable.shape.num_elements() for _, variable in gradients)
+            into.trained_values = sum(real_values(variable) for _, variable in gradients)
             into.optimizer_bytes = _state_bytes(workload.optimizer)
         if not workload.execution.is_eager:
             into.lifetimes.disregard(recorder.unused)

@@ -24,7 +24,7 @@ class Recorder:
         # The tape hands an operation's very tuple of attributes to its gradient function.
         self._by_attributes: dict[int, tuple[Any, Op]] = {}
         self._origin: Op | None = None
-        self._ends: set[Op] = set()  # the flow is followed only through floating-point arrays
+        self._ends: set[Op] = set()  # the flow is followed only through data
         self._uncropped: dict[Op, Fraction] = {}
         self.unused: set[Op] = set()
         for tensor in inputs:
@@ -33,6 +33,8 @@ class Recorder:
 
     def note(self, name: str, inputs: Any, attributes: Any, outputs: Any) -> None:
         operands = [] if name in rules.READS_NOTHING else _tensors(inputs)
+        if name == rules.SPARSE_PRODUCT:
+            operands = operands[1::2]
         results = _tensors(outputs or ())
         op = Op(name, rules.kind_of(name))
         # With a tape on, a checkpoint is running its forward pass again.
@@ -49,6 +51,8 @@ class Recorder:
             self._crop(op.sources[0], Fraction(rules.size(results[0]), op.sizes[0] or 1))
         if self._decodes:
             self._note_reads(op, operands, results)
+        if results and self._recording.draws.concern(op):
+            self._follow_draws(op, operands, results[0])
         self._recording.add(op)
 
         if name == "ReadVariableOp":
@@ -60,8 +64,25 @@ class Recorder:
         else:
             for tensor in results:
                 self._ledger.allocate(tensor, _bytes_of(tensor), op)
-        if name not in rules.READS_NOTHING and not any(map(_is_data, results)):
+        if name not in rules.READS_NOTHING and not any(_is_data(t, op) for t in results):
             self._ends.add(op)
+
+    def note_export(self, tensor: Any, array: Any) -> None:
+        """The model has turned a tensor into an array. TensorFlow itself does so with shapes."""
+        value, outside = self._ledger.find(tensor), self._recording.outside
+        writer = None if value is None else value.writer
+        if self._recording.draws.holds(writer):
+            self._recording.draws.decide = True
+        elif _is_data(tensor) and writer is not None:
+            outside.is_possible = True
+            outside.note_array(array)
+        elif writer is INPUT:
+            outside.is_possible = True
+
+    def note_output(self, tensors: list[Any]) -> None:
+        outside = self._recording.outside
+        outside.is_possible |= not tensors or any(self._ledger.find(t) is None for t in tensors)
+        outside.settle()
 
     def differentiate(self, attributes: Any) -> None:
         """The operations from now on are the gradient of the one with these attributes."""
@@ -73,6 +94,7 @@ class Recorder:
         """Count these as one operation of this kind."""
         for op in parts:
             op.elementwise = 0
+            op.in_normalisation |= kind is OpKind.NORMALISATION
         if (value := self._ledger.find(result)) is not None and value.writer in parts:
             value.writer.elementwise = PER_ELEMENT[kind] * rules.size(result)
 
@@ -102,14 +124,27 @@ class Recorder:
             op.flops = int(op.flops * share)
             self._uncropped[op] = share
 
+    def _follow_draws(self, op: Op, operands: list[Any], result: Any) -> None:
+        if op.name.startswith("StatelessRandomGet"):  # a generator's key
+            return
+        draws = self._recording.draws
+        draws.follow(op, (self._value(t).writer for t in operands), len(rules.shape(result)))
+        # Nothing tells of an `if` on a tensor, so a single truth value or integer stands for one.
+        if draws.holds(op) and rules.size(result) == 1 and not rules.element(result).is_inexact:
+            draws.decide = True
+
     def _link(self, op: Op, tensor: Any) -> None:
         if rules.element(tensor).is_variable:
             op.parameters.append(id(tensor))
             op.sources.append(WEIGHT)
             op.sizes.append(0)
-        elif op.kind is OpKind.PRODUCT or _is_data(tensor):
+        elif op.kind is OpKind.PRODUCT or self._carries_data(tensor):
             op.sources.append(self._value(tensor).writer or INPUT)
             op.sizes.append(rules.size(tensor))
+
+    def _carries_data(self, tensor: Any) -> bool:
+        value = self._ledger.find(tensor)
+        return _is_data(tensor, None if value is None else value.writer)
 
     def _note_reads(self, op: Op, operands: list[Any], results: list[Any]) -> None:
         if op.name in rules.VIEWS or op.kind is OpKind.LOOKUP:
@@ -120,15 +155,21 @@ class Recorder:
             self._recording.reads.append((self._recording.laps, block, size_bytes))
 
     def _value(self, tensor: Any) -> Value:
-        return self._ledger.find(tensor) or self._ledger.inherit(tensor, _bytes_of(tensor), WEIGHT)
+        if (value := self._ledger.find(tensor)) is None:
+            value = self._ledger.inherit(tensor, _bytes_of(tensor), WEIGHT)
+            if _is_data(tensor) or rules.element(tensor).is_variable:
+                self._recording.note_found(value)
+        return value
 
 
 def _tensors(values: Iterable[Any]) -> list[Any]:
     return [value for value in values if isinstance(value, tf.Tensor)]
 
 
-def _is_data(tensor: Any) -> bool:
-    return rules.element(tensor).is_inexact and bool(rules.shape(tensor))
+def _is_data(tensor: Any, writer: Op | None = None) -> bool:
+    """As against scalars, indices and masks. A quantised product gives wider integers."""
+    is_product = writer is not None and writer.kind is OpKind.PRODUCT
+    return (rules.element(tensor).is_data or is_product) and bool(rules.shape(tensor))
 
 
 def _bytes_of(tensor: Any) -> int:

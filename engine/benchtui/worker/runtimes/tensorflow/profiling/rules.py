@@ -12,16 +12,26 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from benchtui.worker.profiling.operations import PER_ELEMENT, PER_GATE, Op, OpKind
+from benchtui.worker.profiling.operations import (
+    COMPLEX_PRODUCT_FACTOR,
+    PER_ELEMENT,
+    PER_GATE,
+    Op,
+    OpKind,
+    elementwise_flops,
+    fft_flops,
+)
 
 # The first that matches the whole of a name decides.
 _KINDS = (
-    (OpKind.PRODUCT, r"MatMul|BatchMatMul(V\d)?|Einsum"),
+    (OpKind.PRODUCT, r"(SparseTensorDense)?MatMul|BatchMatMul(V\d)?|Einsum"),
     (OpKind.CONVOLUTION, r"(Conv([23]D)?|DepthwiseConv2dNative)(Backprop(Input|Filter)(V2)?)?"),
     (OpKind.RECURRENCE, r"CudnnRNN(Backprop)?(V\d)?"),
+    (OpKind.FFT, r"I?R?FFT([23]D)?"),
     (
         OpKind.OPAQUE,
-        r".*(FFT|MatMul|Conv[23]|Solve|Cholesky|Determinant|PyFunc|PartitionedCall|LSTM|GRU|CTC).*"
+        r".*(FFT|MatMul|Conv[23]|Convolution|QuantizedDot|Solve|Cholesky|Determinant|PyFunc"
+        r"|PartitionedCall|LSTM|GRU|CTC).*"
         r"|Matrix(Inverse|Exponential|Logarithm|SquareRoot)|Svd|Qr|Lu|(SelfAdjoint)?Eig(V2)?"
         r"|Xla(Dot|Conv|Einsum|Call|Custom|Svd|Self|While|If).*|(Stateless)?(While|If|Case)",
     ),
@@ -46,6 +56,7 @@ VIEWS = frozenset(
 )
 SLICES = frozenset(("Slice", "StridedSlice"))
 READS_NOTHING = frozenset(("Shape", "ShapeN", "Rank", "Size", "ZerosLike", "OnesLike"))
+SPARSE_PRODUCT = "SparseTensorDenseMatMul"  # of indices, values, a shape, and the dense factor
 _GATES = {"lstm": 4, "gru": 3, "rnn_relu": 1, "rnn_tanh": 1}
 
 Shape = tuple[int, ...]
@@ -54,6 +65,8 @@ Shape = tuple[int, ...]
 class Element(NamedTuple):
     size_bytes: int
     is_inexact: bool
+    is_complex: bool
+    is_data: bool
     is_variable: bool
 
 
@@ -66,14 +79,21 @@ def kind_of(name: str) -> OpKind:
 
 def cost(op: Op, attributes: tuple[Any, ...], operands: list[Any], results: list[Any]) -> None:
     if op.kind in PER_ELEMENT:
-        if element(results[0]).is_inexact:
-            op.elementwise = PER_ELEMENT[op.kind] * max(size(results[0]), size(operands[0]))
-        return
-    if op.kind is OpKind.OPAQUE:
+        if (made := element(results[0])).is_inexact:
+            values = max(size(results[0]), size(operands[0]))
+            complex_operands = (
+                sum(element(t).is_complex for t in operands) if made.is_complex else 0
+            )
+            op.elementwise = elementwise_flops(op.kind, values, complex_operands)
+    elif op.kind is OpKind.OPAQUE:
         op.uncounted = True
+    elif op.kind is OpKind.FFT:
+        _fft(op, operands, shape(results[0]))
     elif op.kind in _FORMULAS:
         named = dict(zip(attributes[::2], attributes[1::2], strict=True))
         _FORMULAS[op.kind](op, named, [shape(t) for t in operands], shape(results[0]))
+        if element(results[0]).is_complex:
+            op.flops *= COMPLEX_PRODUCT_FACTOR
 
 
 def shape(tensor: Any) -> Shape:
@@ -91,12 +111,19 @@ def element(tensor: Any) -> Element:
 @functools.cache
 def _element(dtype: Any) -> Element:
     size_bytes = dtype.size if dtype.is_numeric or dtype.is_bool else 0
-    return Element(size_bytes, dtype.is_floating or dtype.is_complex, dtype == tf.resource)
+    is_inexact = dtype.is_floating or dtype.is_complex
+    is_data = is_inexact or dtype.is_quantized or dtype == tf.int8
+    return Element(size_bytes, is_inexact, dtype.is_complex, is_data, dtype == tf.resource)
 
 
 def _product(op: Op, attributes: dict[str, Any], operands: list[Shape], result: Shape) -> None:
     if op.name == "Einsum":
         _einsum(op, _text(attributes["equation"]), operands, result)
+        return
+    if op.name == SPARSE_PRODUCT:
+        values, dense = operands
+        op.widths = result[0], dense[bool(attributes.get("adjoint_b"))], result[1]
+        op.flops = 2 * prod(values) * result[1]
         return
     transposed = attributes.get("transpose_a") or attributes.get("adj_x")
     inner = operands[0][-2 if transposed else -1]
@@ -137,6 +164,13 @@ def _convolution(op: Op, attributes: dict[str, Any], operands: list[Shape], resu
     op.flops = 2 * prod(outer) * prod(kernel[: 2 if op.name.startswith("Depthwise") else -1])
     channels_first = _text(attributes.get("data_format") or "").startswith(("NC", "CHANNELS_F"))
     op.widths = 0, 0, result[1 if channels_first else -1]
+
+
+def _fft(op: Op, operands: list[Any], result: Shape) -> None:
+    axes = int(op.name[-2]) if op.name.endswith("D") else 1
+    is_real = "RFFT" in op.name
+    length = prod(operands[1].numpy().tolist() if is_real else result[-axes:])
+    op.flops = fft_flops(prod(result[:-axes]) * length, length, is_real=is_real)
 
 
 def _recurrence(op: Op, attributes: dict[str, Any], operands: list[Shape], result: Shape) -> None:

@@ -12,7 +12,7 @@ import keras
 import tensorflow as tf
 
 from benchtui.worker.profiling.operations import PER_ELEMENT, Op, OpKind
-from benchtui.worker.profiling.stopwatch import Stopwatch, Watch
+from benchtui.worker.profiling.stopwatch import Watch
 from benchtui.worker.runtimes.replacing import replaced
 from benchtui.worker.runtimes.tensorflow import tensorflow_internals
 from benchtui.worker.runtimes.tensorflow.profiling.recorder import Recorder
@@ -32,10 +32,9 @@ def eagerly() -> Iterator[None]:
 
 
 class OperationTap:
-    def __init__(self, stopwatch: Stopwatch, recorder: Recorder | None) -> None:
-        self._stopwatch = stopwatch
+    def __init__(self, watch: Watch, recorder: Recorder | None) -> None:
+        self._watch = watch
         self._recorder = recorder
-        self._is_deaf = False
 
     @contextlib.contextmanager
     def listening(self) -> Iterator[None]:
@@ -51,11 +50,11 @@ class OperationTap:
 
     def as_one(self, name: str, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """Call the function, and report all that it does as one operation."""
-        self._is_deaf = True
+        self._watch.is_deaf = True
         try:
             result = function(*args, **kwargs)
         finally:
-            self._is_deaf = False
+            self._watch.is_deaf = False
         self._hear(name, args, (), tf.nest.flatten(result))
         return result
 
@@ -68,17 +67,17 @@ class OperationTap:
         op_name: str | None = None,
         graph: Any = None,
     ) -> None:
-        if self._is_deaf or graph is not None:
+        if self._watch.is_deaf or graph is not None:
             return
         name = name.decode() if isinstance(name, bytes) else name
         if name.startswith("__"):
             name = _FUNCTION.sub(r"graph of \1", name)
-        self._is_deaf = True  # waiting for a device takes an operation too
-        self._stopwatch.stop(name)
-        self._is_deaf = False
+        self._watch.is_deaf = True  # waiting for a device takes an operation too
+        self._watch.stopwatch.stop(name)
         if self._recorder is not None:
             self._recorder.note(name, inputs, attributes, outputs)
-        self._stopwatch.resume()
+        self._watch.is_deaf = False
+        self._watch.stopwatch.resume()
 
 
 @contextlib.contextmanager
@@ -99,6 +98,22 @@ def layer_tap(watch: Watch, modules: set[type]) -> Iterator[None]:
         for kind in (keras.Layer, *modules):
             original = vars(kind).get("__call__") or kind.__call__
             stack.enter_context(replaced(kind, "__call__", watched(_unbound(original))))
+        yield
+
+
+@contextlib.contextmanager
+def export_tap(watch: Watch, recorder: Recorder) -> Iterator[None]:
+    """`numpy.asarray` reads a tensor's buffer, which cannot be heard."""
+    eager_tensor: Any = type(tf.constant(0))
+    method = eager_tensor.numpy
+
+    def numpy(tensor: Any) -> Any:
+        array = method(tensor)
+        if not watch.is_deaf:
+            recorder.note_export(tensor, array)
+        return array
+
+    with replaced(eager_tensor, "numpy", numpy):
         yield
 
 

@@ -6,6 +6,7 @@ import contextlib
 import json
 import tempfile
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -24,21 +25,16 @@ from benchtui.worker.runtimes.torch.modes import ModelWorkload, Training
 from benchtui.worker.runtimes.torch.profiling.recorder import Recorder
 from benchtui.worker.runtimes.torch.profiling.taps import (
     EventStopwatch,
+    OperatorTap,
+    export_tap,
     module_tap,
-    operator_tap,
     unfused,
 )
+from benchtui.worker.runtimes.torch.tensor_parts import real_values
 from benchtui.worker.runtimes.torch.transforms.execution import Eager
+from benchtui.worker.runtimes.torch.weights import own_weights
 
-# Through the base class, as some models override these to pick what an optimizer gets.
-_ANATOMY = Anatomy(
-    children=torch.nn.Module.named_children,
-    parameters=lambda module: [
-        (id(parameter), parameter.numel())
-        for _, parameter in torch.nn.Module.named_parameters(module, recurse=False)
-        if not torch.nn.parameter.is_lazy(parameter)
-    ],
-)
+_ANATOMY = Anatomy(children=torch.nn.Module.named_children, weights=own_weights)
 
 
 class TorchProfiler(StepProfiler):
@@ -67,10 +63,9 @@ class TorchProfiler(StepProfiler):
     def watching(self, watch: Watch) -> Iterator[Callable[[], None]]:
         workload, recording, recorder = self.workload, watch.recording, None
         if recording is not None:
-            buffers = () if self._module is None else self._module.buffers()
-            recorder = Recorder(recording, self._inputs, buffers, decodes=self._generates)
-        tap = operator_tap(watch.stopwatch, recorder)
-        forward = workload.step if self._generates else self._eager_forward()
+            recorder = Recorder(recording, self._inputs, decodes=self._generates)
+        tap = OperatorTap(watch, recorder).mode
+        forward = workload.step if self._generates else self._eager_forward(watch)
         outputs = []
 
         def step() -> None:
@@ -86,11 +81,15 @@ class TorchProfiler(StepProfiler):
                         watch.begin("optimizer")
                         workload.update()
 
-        with unfused(), module_tap(watch.enter, watch.leave):
+        exports = contextlib.nullcontext() if recorder is None else export_tap(watch, recorder)
+        with unfused(), module_tap(watch.enter, watch.leave), exports:
             yield step
-        if recording is not None and recorder is not None and isinstance(workload, Training):
-            recorder.mark_differentiated(outputs[0])
-            self._weigh_training(workload, recorder, recording)
+        if recording is not None and recorder is not None:
+            recorder.note_output(list(tensors_in(outputs)))
+            if isinstance(workload, Training):
+                recorder.mark_differentiated(outputs[0])
+                self._weigh_training(workload, recorder, recording)
+        outputs.clear()
 
     def trace_events(self, run_steps: Callable[[Callable[[str], Any]], None]) -> list[Any]:
         kind, activity = self.workload.device.kind, torch.profiler.ProfilerActivity
@@ -110,15 +109,16 @@ class TorchProfiler(StepProfiler):
             event.get("args", {}).pop("kernel_file", None)  # a path in the compiler's cache
         return events
 
-    def _eager_forward(self) -> Callable[[], Any]:
+    def _eager_forward(self, watch: Watch) -> Callable[[], Any]:
         workload = self.workload
         eager = Eager(self.job, workload.device)
-        return workload.precision.wrap(eager.forward_pass(workload.model, workload.inputs))
+        inputs = replace(workload.inputs, loss_fn=watch.noting_loss(workload.inputs.loss))
+        return workload.precision.wrap(eager.forward_pass(workload.model, inputs))
 
     def _weigh_training(self, workload: Training, recorder: Recorder, into: Recording) -> None:
         inputs = set(self._inputs)
         trained = [leaf for leaf in workload.leaves if leaf.grad is not None and leaf not in inputs]
-        into.trained_values = sum(leaf.numel() for leaf in trained)
+        into.trained_values = sum(real_values(leaf) for leaf in trained)
         into.gradients_bytes = recorder.set_apart(leaf.grad for leaf in trained)
         if workload.optimizer is not None:
             state = tensors_in(workload.optimizer.state)
