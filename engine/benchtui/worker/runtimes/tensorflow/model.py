@@ -17,6 +17,7 @@ from benchtui.spec.axes import Config
 from benchtui.spec.refusal import Refusal, Unsupported
 from benchtui.worker.job import Job
 from benchtui.worker.profiling.weights import record_weights
+from benchtui.worker.runtimes.losses import loss_terms
 from benchtui.worker.runtimes.tensorflow.devices import TensorFlowDevice
 from benchtui.worker.runtimes.tensorflow.transforms.precision import Precision
 from benchtui.worker.runtimes.tensorflow.weights import weights_of
@@ -56,16 +57,24 @@ class Inputs:
         own = output.get("loss") if isinstance(output, Mapping) else getattr(output, "loss", None)
         if tf.is_tensor(own):
             return own
-        first = next(tensors_in(output), None)
-        if first is None:
+        tensors = list(tensors_in(output))
+        if not tensors:
             raise Refusal(
                 "The model's output holds no tensor to take a loss from.",
                 "Return (model, inputs, loss_fn) from the builder.",
             )
-        return tf.reduce_mean(tf.cast(first, tf.float32))
+        terms = [t for t in tensors if t.dtype.is_floating or t.dtype.is_complex] or tensors[:1]
+        terms = loss_terms(terms, lambda tensor: tensor.shape.num_elements() == 1)
+        return functools.reduce(tf.add, map(_mean, terms))
 
     def _parts(self) -> tuple[Any, ...]:
         return self.args, self.kwargs, self.labels
+
+
+def _mean(tensor: Any) -> Any:
+    if tensor.dtype.is_complex:
+        tensor = tf.stack([tf.math.real(tensor), tf.math.imag(tensor)])
+    return tf.reduce_mean(tf.cast(tensor, tf.float32))
 
 
 class Decoder(ABC):

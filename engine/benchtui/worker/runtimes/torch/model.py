@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -16,8 +17,10 @@ from benchtui.spec.models import Source
 from benchtui.spec.refusal import Refusal
 from benchtui.worker.job import Job
 from benchtui.worker.profiling.weights import record_weights
+from benchtui.worker.runtimes.losses import loss_terms
 from benchtui.worker.runtimes.torch import torch_internals
 from benchtui.worker.runtimes.torch.devices import TorchDevice
+from benchtui.worker.runtimes.torch.tensor_parts import is_sparse
 from benchtui.worker.runtimes.torch.transforms.precision import Precision
 from benchtui.worker.runtimes.torch.weights import weights_in
 
@@ -52,13 +55,23 @@ class Inputs:
         own = output.get("loss") if isinstance(output, Mapping) else getattr(output, "loss", None)
         if isinstance(own, torch.Tensor):
             return own
-        first = next(tensors_in(output), None)
-        if first is None:
+        tensors = list(tensors_in(output))
+        if not tensors:
             raise Refusal(
                 "The model's output holds no tensor to take a loss from.",
                 "Return (model, inputs, loss_fn) from the builder.",
             )
-        return first.mean(dtype=torch.float32)
+        terms = [tensor for tensor in tensors if tensor.requires_grad] or tensors[:1]
+        terms = loss_terms(terms, lambda tensor: tensor.numel() == 1)
+        return functools.reduce(torch.add, map(_mean, terms))
+
+
+def _mean(tensor: torch.Tensor) -> torch.Tensor:
+    if tensor.is_nested or is_sparse(tensor):
+        tensor = (tensor.coalesce() if tensor.is_sparse else tensor).values()
+    if tensor.is_complex():
+        tensor = torch.view_as_real(tensor.resolve_conj())
+    return tensor.mean(dtype=torch.float32)
 
 
 class ModelSource(ABC):
