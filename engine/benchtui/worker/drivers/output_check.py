@@ -15,6 +15,7 @@ from benchtui.worker.workload import Comparable
 
 # Library models get the same values for these on every side, so one side may lack them.
 _FIXED_INPUTS = ("attention_mask", "token_type_ids")
+_RELATED_COSINE = 0.5  # of a matrix and its quantised or pruned copy. Chance gives about 0
 _SAME_SHAPES = "It needs two cases with the same architecture and input shape."
 
 
@@ -23,14 +24,19 @@ def check_output(job: Job, comparable: Comparable) -> None:
     folder = Path(job.order.check.folder)
     if job.order.check.role == "baseline":
         (folder / "framework").write_text(job.config.framework)
+        (folder / "form").write_text(comparable.weight_form())
         _save(folder / "weights", comparable.weights())
         _save(folder / "inputs", comparable.inputs())
         np.save(folder / "output.npy", comparable.output())
         return
+    forms = {(folder / "form").read_text(), comparable.weight_form()}
+    job.findings.is_quantised = "quantised" in forms
     if (folder / "framework").read_text() == job.config.framework:
-        comparable.assign_weights(
-            _matched(_load(folder / "weights"), comparable.weights(), "weights")
-        )
+        given, own = _load(folder / "weights"), comparable.weights()
+        if forms == {"plain"}:
+            comparable.assign_weights(_matched(given, own, "weights"))
+        else:
+            _check_related(given, own)
     elif job.config.get(Config.weights) != "pretrained":
         raise Unsupported(
             "The frameworks cannot share weights.", "It needs a model with pretrained weights."
@@ -58,10 +64,36 @@ def _matched(given: dict[str, Any], own: dict[str, Any], what: str) -> dict[str,
     return matched
 
 
+def _check_related(given: dict[str, Any], own: dict[str, Any]) -> None:
+    """Each side keeps its own weights, which one seed or checkpoint must have given to both."""
+    # Their names differ with their form, so the first matrix of each shape stands for the rest.
+    theirs, ours = _first_matrices(given), _first_matrices(own)
+    cosines = [_cosine(theirs[shape], ours[shape]) for shape in theirs.keys() & ours.keys()]
+    if cosines and max(cosines) < _RELATED_COSINE:
+        raise Unsupported(
+            "The two models have unrelated weights, and quantised or sparse ones cannot be copied.",
+            "Make both from the same seed or checkpoint.",
+        )
+
+
+def _first_matrices(arrays: dict[str, Any]) -> dict[tuple[int, ...], Any]:
+    return {a.shape: a for a in reversed(arrays.values()) if a.ndim > 1 and min(a.shape) > 1}
+
+
+def _cosine(first: Any, second: Any) -> float:
+    first, second = _widened(first), _widened(second)
+    scale = np.linalg.norm(first) * np.linalg.norm(second)
+    return float(np.vdot(first, second).real / scale) if scale else 0.0
+
+
+def _widened(array: Any) -> Any:
+    return array.astype(np.complex128 if np.iscomplexobj(array) else np.float64)
+
+
 def _relative_error(expected: Any, found: Any) -> float:
     if expected.shape != found.shape:
         raise Unsupported(f"The outputs are {expected.shape} and {found.shape}.", _SAME_SHAPES)
-    expected, found = expected.astype(np.float64), found.astype(np.float64)
+    expected, found = _widened(expected), _widened(found)
     # Masked logits are infinite on purpose, and agree if both sides have them.
     counted = np.isfinite(expected) | (expected != found)
     expected, found = expected[counted], found[counted]

@@ -9,7 +9,8 @@ import numpy as np
 import tensorflow as tf
 
 from benchtui.spec.refusal import Unsupported
-from benchtui.worker.runtimes.tensorflow.model import Inputs, modules_in, owner_of, tensors_in
+from benchtui.worker.runtimes.tensorflow.model import Inputs, owner_of, tensors_in, variables_of
+from benchtui.worker.workload import WeightForm
 
 # A library model's inputs under torch's names. Masks and segment ids are the same on every side.
 _TOKENS = {
@@ -25,13 +26,18 @@ class TensorFlowComparable:
         self, model: Any, inputs: Inputs, bind: Callable[[Inputs], Any], *, is_builder: bool
     ) -> None:
         owner = owner_of(model)
-        variables = [] if owner is None else [v for m in modules_in(owner) for v in m.variables]
+        variables = [] if owner is None else list(variables_of(owner))
         # Keras numbers its names by the order of creation, so the position is what stays put.
         self._variables = {str(i): variable for i, variable in enumerate(variables)}
         self._inputs = inputs
         self._bind = bind
-        self._tensors = inputs.tensors()
-        self._positions = _own_names(inputs) if is_builder else _library_names(inputs)
+        # A sparse or ragged tensor is several plain ones.
+        self._tensors = tf.nest.flatten(inputs.tensors(), expand_composites=True)
+        self._positions = _own_names(self._tensors) if is_builder else _library_names(inputs)
+
+    def weight_form(self) -> WeightForm:
+        types = {tf.as_dtype(v.dtype) for v in self._variables.values() if len(v.shape) > 1}
+        return "quantised" if types & {tf.int8, tf.uint8} else "plain"
 
     def weights(self) -> dict[str, Any]:
         return {name: _to_numpy(variable) for name, variable in self._variables.items()}
@@ -50,15 +56,17 @@ class TensorFlowComparable:
             self._tensors[at] = tf.cast(array, self._tensors[at].dtype)
 
     def output(self) -> Any:
-        step = self._bind(self._inputs.with_tensors(tuple(self._tensors)))
+        own = self._inputs.tensors()
+        tensors = tf.nest.pack_sequence_as(own, self._tensors, expand_composites=True)
+        step = self._bind(self._inputs.with_tensors(tuple(tensors)))
         first = next(tensors_in(step()), None)
         if first is None:
             raise Unsupported("The model returns no tensor.", "Return its result.")
         return _to_numpy(first)
 
 
-def _own_names(inputs: Inputs) -> dict[str, int]:
-    return {str(at): at for at in range(len(inputs.tensors()))}
+def _own_names(tensors: list[Any]) -> dict[str, int]:
+    return {str(at): at for at in range(len(tensors))}
 
 
 def _library_names(inputs: Inputs) -> dict[str, int]:
