@@ -105,6 +105,8 @@ def _work_clause(baseline: CaseResult | None, candidate: CaseResult | None) -> s
     counts = [side.flops for side in (baseline, candidate) if side and side.flops]
     if len(counts) < 2 or any(counted.uncounted or not counted.total for counted in counts):
         return ""
+    if any(counted.mean_of_steps for counted in counts):
+        return ""
     fewer, more = sorted(counted.total for counted in counts)
     if more < 1.005 * fewer:
         return ""

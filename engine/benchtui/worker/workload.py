@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 from benchtui.spec.protocol import ProbePart, SeriesName
 from benchtui.spec.records import AllocatorReading
 from benchtui.spec.refusal import Unsupported
+
+# Only plain weights can be copied from one model to another.
+WeightForm = Literal["plain", "quantised", "other"]
 
 
 class Device:
@@ -51,6 +54,8 @@ class Device:
 
 class Comparable(Protocol):
     """A workload as NumPy arrays, by name. Names and layouts are those of the torch model."""
+
+    def weight_form(self) -> WeightForm: ...
 
     def weights(self) -> dict[str, Any]: ...
 

@@ -73,7 +73,10 @@ class Builder:
         model, inputs, loss_fn = (*built, None)[:3]
         if isinstance(inputs, Mapping):
             return UserModel(model, (), dict(inputs), loss_fn)
-        return UserModel(model, inputs if isinstance(inputs, tuple) else (inputs,), {}, loss_fn)
+        # torch's PackedSequence is one argument, though it is a tuple.
+        if isinstance(inputs, tuple) and not hasattr(inputs, "batch_sizes"):
+            return UserModel(model, inputs, {}, loss_fn)
+        return UserModel(model, (inputs,), {}, loss_fn)
 
 
 def find_builder(job: Job) -> Builder:

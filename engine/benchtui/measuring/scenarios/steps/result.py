@@ -46,13 +46,14 @@ def result_of(side: Measurements, stop_reason: StopReason, advice: str = "") -> 
         warmup_samples_s=[record.warmup_s[:_KEPT_WARMUP_SAMPLES] for record in records],
         reference_s=[time_s for record in records for time_s in record.reference_s],
     )
-    counted = profile.layers[0].parameters if profile.layers else None  # a plain function's
+    # The profile also finds the layers that a model calls and does not list.
+    counted = profile.layers[0].parameters if profile.layers else 0
     parallel = summarise_ranks([r.findings for r in records], [r.ranks for r in records])
     return replace(
         _common(side),
         status="ok",
         code_hashes=pooled_hashes(record.findings for record in records),
-        parameters=first.parameters if first.parameters is not None else counted or None,
+        parameters=max(first.parameters or 0, counted) or None,
         latency=latency,
         setup=_setup(side, latency),
         throughput=_throughput(side, latency),
@@ -78,7 +79,7 @@ def result_of(side: Measurements, stop_reason: StopReason, advice: str = "") -> 
 
 def demand_of(side: Measurements, profile: ProfileRecord) -> Demand | None:
     """None where no FLOPs were counted."""
-    if not ((counts := profile.counts) and counts.flops.total):
+    if not ((counts := profile.counts) and counts.flops and counts.flops.total):
         return None
     token_s = _median_of(side, "per_token_s")
     return Demand(

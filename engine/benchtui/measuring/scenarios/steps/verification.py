@@ -9,7 +9,7 @@ from benchtui.measuring.scenarios.steps.measurements import Measurements, Verifi
 from benchtui.measuring.scenarios.steps.trial import ONE_RANK, Trial
 from benchtui.spec.axes import PrecisionName
 from benchtui.spec.modes import MODES
-from benchtui.spec.protocol import Check
+from benchtui.spec.protocol import Check, Findings
 from benchtui.spec.warnings import Warn
 
 # A relative error past this is more than rounding, for a deep model in that precision.
@@ -21,6 +21,7 @@ _EXPECTED_ERROR: dict[PrecisionName, float] = {
     "amp-fp16": 2e-2,
     "amp-bf16": 1e-1,
 }
+_QUANTISED_ERROR = _EXPECTED_ERROR["bf16"]  # which has 8 significant bits too
 
 
 def verify(context: RunContext, baseline: Measurements, candidate: Measurements) -> Verification:
@@ -32,11 +33,14 @@ def verify(context: RunContext, baseline: Measurements, candidate: Measurements)
     try:
         with tempfile.TemporaryDirectory(prefix="benchtui-") as folder:
             _check(context, baseline, changes, Check(folder, "baseline"))
-            error = _check(context, candidate, changes, Check(folder, "candidate"))
+            found = _check(context, candidate, changes, Check(folder, "candidate"))
     except CaseEnded as ending:
         notice = Warn.NOT_VERIFIED.notice(reason=ending.reason, hint=ending.hint)
         return Verification(notices=(notice,))
+    error = found.output_error
     expected = max(_EXPECTED_ERROR[side.config.precision] for side in (baseline, candidate))
+    if found.is_quantised:
+        expected = max(expected, _QUANTISED_ERROR)
     if error is None or error <= expected:
         return Verification(error)
     notice = Warn.OUTPUT_DIFFERS.notice(error=error, expected=expected)
@@ -45,8 +49,8 @@ def verify(context: RunContext, baseline: Measurements, candidate: Measurements)
 
 def _check(
     context: RunContext, side: Measurements, changes: dict[str, Any], check: Check
-) -> float | None:
+) -> Findings:
     mode = MODES[side.config.mode].checked_as or side.config.mode
     with Trial(context, side, "verify") as trial:
         trial.build({**changes, "mode": mode}, check)
-        return trial.finish().output_error
+        return trial.finish()

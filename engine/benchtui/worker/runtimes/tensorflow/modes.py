@@ -114,6 +114,7 @@ class Training(ModelWorkload):
     def __init__(self, job: Job, source: ModelSource) -> None:
         super().__init__(job, source)
         self.optimizer = self._make_optimizer()
+        self._adds_losses = isinstance(self.model, keras.Layer)  # by `add_loss`, or a regularizer
         self._step = self.bind(self._train, self.inputs)
         self._last_loss: Any = None
         self._scale_when_warm = 0.0
@@ -168,7 +169,13 @@ class Training(ModelWorkload):
         loss = inputs.loss(self.source.forward_pass(self.model, inputs, training=True)())
         if not tf.is_tensor(loss) or loss.shape.num_elements() not in (1, None):
             raise training.loss_not_scalar()
-        return tf.cast(loss, tf.float32)
+        loss = tf.cast(loss, tf.float32)
+        # As `fit` does. Asking walks every layer, so a model that had none is not asked again.
+        if self._adds_losses:
+            added = self.model.losses
+            self._adds_losses = bool(added)
+            loss = sum((tf.reduce_sum(tf.cast(one, tf.float32)) for one in added), loss)
+        return loss
 
     def _scale(self, loss: Any) -> Any:
         if not self.precision.scales_loss:

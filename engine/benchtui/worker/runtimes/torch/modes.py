@@ -16,6 +16,7 @@ from benchtui.worker.job import Job
 from benchtui.worker.runtimes.torch.comparable import TorchComparable
 from benchtui.worker.runtimes.torch.devices import TorchDevice
 from benchtui.worker.runtimes.torch.model import ModelSource, module_of, record_size, tensors_in
+from benchtui.worker.runtimes.torch.tensor_parts import parts_of
 from benchtui.worker.runtimes.torch.transforms.execution import choose_execution
 from benchtui.worker.workload import Comparable, Workload
 
@@ -62,8 +63,8 @@ class ModelWorkload(Workload):
             )
 
     def check_finite(self, tensors: list[torch.Tensor]) -> None:
-        dense = (t for t in tensors if t.layout == torch.strided and not t.is_nested)
-        floats = (t for t in dense if t.is_floating_point())
+        values = (v for t in tensors for v in (t.unbind() if t.is_nested else parts_of(t)[:1]))
+        floats = (t.to_dense() for t in values if t.is_floating_point() or t.is_complex())
         if not all(torch.isfinite(tensor).all() for tensor in floats):
             training.warn_of_non_finite(self.job)
 
