@@ -25,8 +25,8 @@ def odd(measure):
     ("name", "parameters", "weights_bytes", "total"),
     [
         ("complex_values", 512, 2048, 8192),
-        ("sparse_input", 64, 256, 2 * 8 * 4),
-        ("ragged", 128, 512, 2 * 8 * 16 * 8),
+        pytest.param("sparse_input", 64, 256, 2 * 8 * 4, marks=slow),
+        pytest.param("ragged", 128, 512, 2 * 8 * 16 * 8, marks=slow),
     ],
 )
 @pytest.mark.parametrize(
@@ -75,7 +75,9 @@ def test_weights_that_are_not_parameters_are_the_models_own(odd, where):
     assert (memory.weights_bytes, memory.buffers_bytes) == (None, 4 * 100 * 50)
 
 
-@pytest.mark.parametrize("form", ["losses", pytest.param("arrays", marks=slow), "added"])
+@pytest.mark.parametrize(
+    "form", ["losses", pytest.param("arrays", marks=slow), pytest.param("added", marks=slow)]
+)
 @pytest.mark.parametrize("execution", ["eager", pytest.param("graph", marks=slow)])
 def test_training_follows_every_loss_or_else_every_output(odd, form, execution):
     assert sound(odd("heads", "train", execution, form=form)).flops.total == 103_424
@@ -87,11 +89,13 @@ def test_work_that_cannot_be_seen_is_unknown_and_not_zero(odd, how):
     assert (case.status, case.flops, case.parameters) == ("ok", None, None)
 
 
+@slow
 def test_a_count_says_that_some_work_was_done_elsewhere(odd):
     flops = sound(odd("outside", how="partly")).flops
     assert (flops.total, flops.uncounted) == (64, ["work outside the framework"])
 
 
+@slow
 def test_fourier_transforms(odd):
     flops = sound(odd("fourier")).flops
     assert flops.total == flops.groups["fft"] == 2 * 2.5 * 64 * 4 + 5 * 64 * 6

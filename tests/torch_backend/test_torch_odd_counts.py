@@ -15,6 +15,10 @@ NETS = Path(__file__).parent / "odd_torch_nets.py"
 MATRICES, BIASES = 2 * 32 * 64, 64 + 32  # of `feed_forward`
 
 
+def slowly(*values):
+    return [pytest.param(value, marks=slow) for value in values]
+
+
 @pytest.fixture
 def odd(measure):
     def odd(name, mode="inference", **options):
@@ -39,17 +43,17 @@ def verified(run):
     ("name", "parameters", "weights_bytes", "total"),
     [
         ("int8", 66_304, 68_608, 524_288),
-        ("int8_in_a_function", 66_304, 68_608, 524_288),
-        ("int8_lstm", 2400 + 160, 2400 + 4 * 160, 72_000),
-        ("int8_convolutions", 180 + 6, 180 + 4 * 6, 2 * 36 * 180),
+        pytest.param("int8_in_a_function", 66_304, 68_608, 524_288, marks=slow),
+        pytest.param("int8_lstm", 2400 + 160, 2400 + 4 * 160, 72_000, marks=slow),
+        pytest.param("int8_convolutions", 180 + 6, 180 + 4 * 6, 2 * 36 * 180, marks=slow),
         ("complex_values", 512, 2048, 8192),
         ("sparse_weight", 8, 8 * (4 + 2 * 8), 2 * 8 * 4),
-        ("sparse_rows", 8, 8 * (4 + 8) + 9 * 8, 2 * 8 * 4),
-        ("sparse_input", 64, 256, 2 * 8 * 4),
+        pytest.param("sparse_rows", 8, 8 * (4 + 8) + 9 * 8, 2 * 8 * 4, marks=slow),
+        pytest.param("sparse_input", 64, 256, 2 * 8 * 4, marks=slow),
         ("nested", 136, 544, 2 * 8 * 16 * 8),
         pytest.param("jagged", 136, 544, 2 * 8 * 16 * 8, marks=slow),
         ("packed", 512, 2048, 8960),
-        ("shared_memory", 128, 256, 256),
+        pytest.param("shared_memory", 128, 256, 256, marks=slow),
         ("unlisted_layer", 90, 360, 160),
     ],
 )
@@ -59,12 +63,13 @@ def test_what_is_stored_and_what_is_computed(odd, name, parameters, weights_byte
     assert (case.flops.total, case.flops.uncounted) == (total, [])
 
 
+@slow
 @pytest.mark.parametrize(
     ("name", "total"),
     [
         ("complex_values", 2 * 8192),
         ("nested", 2 * 2048),
-        pytest.param("jagged", 2 * 2048, marks=slow),
+        ("jagged", 2 * 2048),
         ("sparse_input", 2 * 64),
     ],
 )
@@ -76,8 +81,8 @@ def test_such_models_train(odd, name, total):
 @pytest.mark.parametrize(
     ("form", "matrices_bytes"),
     [
-        ("qint8", MATRICES),
-        ("float16", 2 * MATRICES),
+        pytest.param("qint8", MATRICES, marks=slow),
+        pytest.param("float16", 2 * MATRICES, marks=slow),
         ("subclass", MATRICES + 4 * BIASES),
         # A scale and a zero point for each row.
         pytest.param("torchao", MATRICES + 5 * BIASES, marks=[needs_torchao, slow]),
@@ -99,7 +104,7 @@ def test_a_quantised_model_has_its_stored_size_and_its_groups(measure, form, mat
     "forms",
     [
         ("plain", "subclass"),
-        ("qint8", "plain"),
+        pytest.param(("qint8", "plain"), marks=slow),
         pytest.param(("plain", "torchao"), marks=[needs_torchao, slow]),
     ],
 )
@@ -109,28 +114,28 @@ def test_a_quantised_model_is_verified_with_the_error_of_its_rounding(verified, 
     assert not codes(case) & {"output_differs", "not_verified"}
 
 
+@slow
 def test_quantised_weights_from_another_seed_are_not_blamed_on_the_model(verified):
     case = verified("feed_forward", {"seed": 1}, {"form": "subclass", "seed": 2})
     assert case.output_error is None
     assert "same seed" in "".join(warning.message for warning in case.warnings)
 
 
+@slow
 def test_the_imaginary_part_of_an_output_is_checked(verified):
     assert verified("complex_values", {"turn": 1}, {"turn": -1}).output_error > 1
 
 
+@slow
 @pytest.mark.parametrize(
     ("name", "layouts"),
-    [
-        ("sparse_weight", ("sparse_coo", "sparse_csr")),
-        pytest.param("nested", ("strided", "jagged"), marks=slow),
-    ],
+    [("sparse_weight", ("sparse_coo", "sparse_csr")), ("nested", ("strided", "jagged"))],
 )
 def test_two_layouts_of_one_model_agree(verified, name, layouts):
     assert verified(name, *({"layout": layout} for layout in layouts)).output_error < 1e-6
 
 
-@pytest.mark.parametrize("where", ["buffer", "attribute", "closure"])
+@pytest.mark.parametrize("where", ["buffer", *slowly("attribute", "closure")])
 def test_weights_that_are_not_parameters_are_the_models_own(odd, where):
     case = sound(odd("held_weights", where=where))
     assert (case.memory.weights_bytes, case.memory.buffers_bytes) == (None, 4 * 100 * 50)
@@ -139,13 +144,14 @@ def test_weights_that_are_not_parameters_are_the_models_own(odd, where):
 
 
 @pytest.mark.parametrize(
-    ("form", "total"), [("losses", 103_424), ("arrays", 103_424), ("shown", 52_224)]
+    ("form", "total"),
+    [("losses", 103_424), ("arrays", 103_424), pytest.param("shown", 52_224, marks=slow)],
 )
 def test_training_follows_every_loss_or_else_every_output(odd, form, total):
     assert sound(odd("heads", "train", form=form)).flops.total == total
 
 
-@pytest.mark.parametrize("how", ["function", "module", "arrays", "pointer", "solver"])
+@pytest.mark.parametrize("how", ["function", *slowly("module", "arrays", "pointer", "solver")])
 def test_work_that_cannot_be_seen_is_unknown_and_not_zero(odd, how):
     case = odd("outside", how=how)
     assert case.status == "ok"
@@ -157,7 +163,12 @@ def test_work_that_cannot_be_seen_is_unknown_and_not_zero(odd, how):
 
 @pytest.mark.parametrize(
     ("how", "total", "is_whole"),
-    [("partly", 256, False), ("kernel", 256, False), ("returned", 256, True), ("nothing", 0, True)],
+    [
+        ("partly", 256, False),
+        pytest.param("kernel", 256, False, marks=slow),
+        pytest.param("returned", 256, True, marks=slow),
+        ("nothing", 0, True),
+    ],
 )
 def test_a_count_says_whether_some_work_was_done_elsewhere(odd, how, total, is_whole):
     flops = sound(odd("outside", how=how)).flops
@@ -178,7 +189,7 @@ def test_a_deformable_convolution(odd, mode, passes):
     assert flops.uncounted == []
 
 
-@pytest.mark.parametrize("coin", ["torch", "python"])
+@pytest.mark.parametrize("coin", ["torch", *slowly("python")])
 def test_layers_that_are_dropped_at_random_count_by_their_chance(odd, coin):
     case = sound(odd("layer_drop", "train", chance=0.5, coin=coin))
     steps = case.flops.mean_of_steps
