@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from benchtui.results.comparison.matching import Difference, compare_sessions
 from benchtui.results.session.environment import Environment, Node
+from benchtui.spec.profile import Flops
 
 SLOW = (0.0130, 0.0131, 0.0129)
 
@@ -122,3 +123,10 @@ def test_an_import_that_fits_two_cases_is_matched_with_neither():
 
 def test_it_says_why_nothing_matched():
     assert "differ in batch_size" in compare([timed_case()], [timed_case(batch_size=2)]).advice
+
+
+@pytest.mark.parametrize(("steps", "ratio"), [(None, 1.1), (20, None)])
+def test_an_estimated_count_is_not_reported_as_a_change_in_flops(steps, ratio):
+    base = replace(timed_case("1"), flops=Flops(total=100))
+    new = replace(timed_case("1"), flops=Flops(total=110, mean_of_steps=steps))
+    assert compare([base], [new]).matches[0].flops_ratio == ratio

@@ -58,7 +58,9 @@ class Match(Struct, frozen=True):
     @property
     def flops_ratio(self) -> float | None:
         base, new = self.baseline.flops, self.candidate.flops
-        return new.total / base.total if base and new and base.total else None
+        if not (base and new and base.total) or base.mean_of_steps or new.mean_of_steps:
+            return None  # two estimates of one model differ by chance
+        return new.total / base.total
 
 
 class SessionComparison(Struct, frozen=True):
