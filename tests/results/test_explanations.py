@@ -2,13 +2,17 @@
 
 from pathlib import Path
 
+import pytest
+from doubles.sessions import timed_case
 from msgspec.structs import replace
 from rich.console import Console
 
 from benchtui.results.session.case import CaseResult
 from benchtui.spec.profile import GROUPS, Breakdown, Flops, GroupCost, Layer, Line
 from benchtui.spec.records import Memory
+from benchtui.view.columns import columns_for
 from benchtui.view.html import session_plots
+from benchtui.view.labels import Labels
 from benchtui.view.terminal.details import case_report
 from benchtui.view.terminal.layer_tree import fold
 from benchtui.view.terminal.profile import GROUP_NAMES
@@ -82,3 +86,13 @@ def test_source_lines_stay_text():
     text = shown(lines=[line])
     assert "[b]net.py:3" in text
     assert r"x = y[/mask] \x1b[2J" in text
+
+
+@pytest.mark.parametrize(
+    ("keys", "shown"),
+    [({}, "2.00 K"), ({"uncounted": ["aten.sort"]}, "≥2.00 K"), ({"mean_of_steps": 9}, "~2.00 K")],
+)
+def test_the_table_marks_a_count_that_is_a_floor_or_an_estimate(keys, shown):
+    case = replace(timed_case(), flops=Flops(total=2000, **keys))
+    (column,) = (c for c in columns_for([case], Labels([case.config])) if c.heading == "FLOPs")
+    assert column.cell(case) == shown

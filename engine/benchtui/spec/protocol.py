@@ -56,6 +56,7 @@ class Build:
     check: Check | None = None
     hosts: list[Host] = field(default_factory=list)  # only for a data-parallel case
     confirms_label: bool = True  # with one watched step, which a case needs only once
+    copies_batch: bool = True  # to restore it. The copy takes room from the largest batch
     # The launcher fills these in for each rank.
     rank: int | None = None
     addresses: list[str] = field(default_factory=list)
@@ -125,6 +126,7 @@ class Findings:
     tokens_per_step: int | None = None
     output_error: float | None = None
     is_quantised: bool = False  # either side of that output check
+    restores_batch: bool = False  # which the model changes in place
     is_compiled: bool = False  # so its first step holds the compiler's time and memory
     setup: Setup = field(default_factory=Setup)
     loading: Loading | None = None

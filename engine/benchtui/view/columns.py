@@ -128,19 +128,22 @@ def _is_numeric(axis: str, cases: Sequence[CaseResult]) -> bool:
 
 def _column(figure: Figure) -> Column:
     def cell(case: CaseResult) -> str:
-        shown = text.in_unit(figure.read(case), figure.unit)
-        is_floor = (
-            figure.path.startswith("max_batch.")
-            and case.max_batch
-            and not case.max_batch.is_largest
-        )
-        return f"≥{shown}" if is_floor else shown
+        return _mark(figure, case) + text.in_unit(figure.read(case), figure.unit)
 
     if figure.unit == "text":
         return Column(figure.heading, cell, is_number=False, priority=figure.priority)
     return Column(
         figure.heading, cell, True, figure.priority, figure.read, figure.title, figure.unit
     )
+
+
+def _mark(figure: Figure, case: CaseResult) -> str:
+    """Neither a floor nor an estimate may look like a measurement."""
+    if figure.path.startswith("max_batch.") and case.max_batch:
+        return "" if case.max_batch.is_largest else "≥"
+    if figure.path == "flops.total" and case.flops:
+        return "≥" if case.flops.uncounted else "~" if case.flops.mean_of_steps else ""
+    return ""
 
 
 def _time_column(statistic: Statistic) -> Column:

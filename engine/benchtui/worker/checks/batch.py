@@ -14,13 +14,13 @@ _SAMPLE_BYTES = 2**20
 
 
 class KeptBatch:
-    """Copies of the inputs, as they were before the first step."""
+    """Copies of the inputs, as they were before the first step: whole, or else samples."""
 
-    def __init__(self, inputs: object, kind: ArrayKind) -> None:
+    def __init__(self, inputs: object, kind: ArrayKind, whole: bool = True) -> None:
         self._arrays: list[_KeptArray] = []
         self._containers: list[_KeptContainer] = []
         self._restored: list[_KeptArray] = []
-        room = _COPIED_BYTES
+        room = _COPIED_BYTES if whole else 0
         for part in parts_of(inputs, kind):
             if part.kind is not None and (size_bytes := part.kind.writable_bytes(part.value)):
                 # Part of an object's state, put back without the rest, would break that object.

@@ -31,7 +31,7 @@ class BuilderChecks:
         self._timed_s = self._cpu_s = 0.0
         self._quickest_s = math.inf
         with job.footprint.apart():
-            self._batch = KeptBatch(probe.inputs, probe.arrays)
+            self._batch = KeptBatch(probe.inputs, probe.arrays, job.order.copies_batch)
 
     def after_first_step(self, output: object) -> None:
         probe = self._probe
@@ -40,6 +40,7 @@ class BuilderChecks:
         with self._job.footprint.apart():
             if self._batch.find_changes():
                 self._workload.restore_inputs = self._batch.restore
+                self._job.findings.restores_batch = True
 
     def after_block(self, timed: Timed, steps_per_sample: int) -> None:
         self._probe.settings.check()

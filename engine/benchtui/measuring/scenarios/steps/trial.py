@@ -79,7 +79,8 @@ class Trial:
             config, case.model, preset.measure.seed, preset.trust_remote_code, check
         )
         confirm |= not (self._first or self._activity.aside)
-        self._ask(replace(order, confirms_label=confirm), protocol.Built)
+        copies = not self._first or self._first.findings.restores_batch
+        self._ask(replace(order, confirms_label=confirm, copies_batch=copies), protocol.Built)
 
     def first_step(self) -> None:
         self._activity.enter("first_step")

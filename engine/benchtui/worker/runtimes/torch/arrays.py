@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from benchtui.worker.checks.arrays import ArrayKind, Shape
+from benchtui.worker.runtimes.torch.tensor_parts import is_plain
 
 
 class _Tensors(ArrayKind):
@@ -20,16 +21,16 @@ class _Tensors(ArrayKind):
         return tuple(array.shape)
 
     def memory(self, array: Any) -> Hashable:
-        if not _is_plain(array) or array.device.type == "xla":
+        if not _has_own_bytes(array) or array.device.type == "xla":
             return "object", id(array)
         return array.device, array.untyped_storage().data_ptr()
 
     def writable_bytes(self, array: Any) -> int:
-        is_expanded = _is_plain(array) and any(
+        is_expanded = _has_own_bytes(array) and any(
             stride == 0 and length > 1
             for stride, length in zip(array.stride(), array.shape, strict=True)
         )
-        return array.nbytes if _is_plain(array) and not is_expanded else 0
+        return array.nbytes if _has_own_bytes(array) and not is_expanded else 0
 
     def copy(self, array: Any) -> Any:
         return array.detach().to("cpu", copy=True)
@@ -52,12 +53,8 @@ class _Tensors(ArrayKind):
 TENSORS = _Tensors()
 
 
-def _is_plain(tensor: torch.Tensor) -> bool:
-    return bool(
-        type(tensor) in (torch.Tensor, torch.nn.Parameter)
-        and tensor.layout == torch.strided
-        and not (tensor.is_nested or tensor.is_quantized or tensor.is_meta)
-    )
+def _has_own_bytes(tensor: torch.Tensor) -> bool:
+    return is_plain(tensor) and not tensor.is_meta
 
 
 def _as_bytes(tensor: torch.Tensor) -> torch.Tensor:
