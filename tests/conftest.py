@@ -1,8 +1,10 @@
 import functools
 import importlib.util
 import itertools
+import os
 import textwrap
 
+import doubles.null_gpu
 import pytest
 from doubles.scripted import ScriptedMachine
 
@@ -29,6 +31,8 @@ def hub_is_reachable():
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and cuda_driver.device_uuid(0) is None:
         pytest.skip("there is no NVIDIA GPU")
+    if item.get_closest_marker("null_gpu") and not doubles.null_gpu.is_loaded():
+        pytest.skip("`make test-null-gpu` runs it")
     if item.get_closest_marker("tensorflow") and not importlib.util.find_spec("tensorflow"):
         pytest.skip("the tensorflow extra is not installed")
     if item.get_closest_marker("hub") and not hub_is_reachable():
@@ -41,7 +45,18 @@ def own_user_folders(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_RUNTIME_DIR", str(tmp_path_factory.mktemp("runtime")))
         patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        if doubles.null_gpu.is_loaded():
+            card = doubles.null_gpu.NullGpu(tmp_path_factory.mktemp("null-gpu"))
+            patch.setenv("NULL_GPU", str(card.folder))
         yield
+
+
+@pytest.fixture(autouse=True)
+def null_gpu():
+    """As new for each test, where the tests run on it."""
+    if doubles.null_gpu.is_loaded():
+        return doubles.null_gpu.NullGpu(os.environ["NULL_GPU"])
+    return None
 
 
 @pytest.fixture(scope="session")

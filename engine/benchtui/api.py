@@ -4,7 +4,7 @@ import contextlib
 import os
 import signal
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -26,6 +26,7 @@ from benchtui.user_files import user_path
 
 if TYPE_CHECKING:
     from benchtui.measuring.events import Event, Listener
+    from benchtui.results.selftest import SelfTest
 
 PathName = str | os.PathLike[str]
 
@@ -97,6 +98,23 @@ def compare(
         raise InputError(f"threshold: {error}") from None
     before, after = (side if isinstance(side, Session) else load(side) for side in (base, new))
     return compare_sessions(before, after, share, gated=gated)
+
+
+def selftest(
+    *,
+    devices: Collection[str] = (),
+    checks: Collection[str] = (),
+    framework: str = "torch",
+    control: Control | None = None,
+) -> "SelfTest":
+    """Sets benchtui's readings beside known answers: by default all, on every device.
+
+    A miss is a result, not an error: see `passed`, and each of `readings`.
+    """
+    from benchtui.measuring.selftest.runner import run_selftest
+
+    devices, checks = ([given] if isinstance(given, str) else given for given in (devices, checks))
+    return run_selftest(framework, devices, checks, control=control)
 
 
 def _follow(

@@ -25,8 +25,11 @@ class Script:
     host_bytes: int = 2**20
     waits: bool = False
     prefetches: bool = False
+    loaders: int = 0  # that each take `step_s` for a batch, and keep two ready
+    reset_s: float = 0.0  # before each step, off the clock
     flops: int = 1000
     output_error: float = 0.0
+    check_ends: tuple[str, str] | None = None  # as `ends`, in the check of its output
 
 
 def by_batch(config):
@@ -90,6 +93,7 @@ class ScriptedWorker:
         self._machine, self._context, self._activity = machine, context, activity
         self._steps = 0
         self._stepped_at = math.inf
+        self._ready_at = []
         self.is_frozen = False
 
     def ask(self, order):
@@ -99,6 +103,8 @@ class ScriptedWorker:
             self._start(order)
         if self.script.ends and isinstance(order, self.script.ends_at):
             raise CaseEnded(*self.script.ends, "Change the script.")
+        if self.script.check_ends and getattr(order, "check", None):
+            raise CaseEnded(*self.script.check_ends, "Change the script.")
         findings = self._activity.seen.findings
         match order:
             case protocol.Build():
@@ -155,16 +161,29 @@ class ScriptedWorker:
         steps = order.steps_per_sample
         samples, deadline = [], self._machine.clock_s + (order.limit_s or math.inf)
         while len(samples) < order.samples and self._machine.clock_s <= deadline:
+            self._machine.pause(steps * self.script.reset_s)
             samples.append(sum(self._step() for _ in range(steps)) / steps)
+        reset_s = len(samples) * steps * self.script.reset_s
         busy = 0.0 if self.script.waits else 1.0
-        return protocol.Timed(samples, thread_share=busy, process_share=busy)
+        return protocol.Timed(samples, thread_share=busy, process_share=busy, reset_s=reset_s)
 
     def _step(self):
         step_s, self._steps = self.script.step_s, self._steps + 1
         step_s = step_s(self._steps - 1) if callable(step_s) else step_s
+        if self.script.loaders:
+            step_s = self._wait_for_batch(step_s)
         if self.script.prefetches:
             # The next result has been on its way since the last step ended.
             step_s = max(1e-5, step_s - max(0, self._machine.clock_s - self._stepped_at))
         took_s = self._machine.work(step_s)
         self._stepped_at = self._machine.clock_s
         return took_s
+
+    def _wait_for_batch(self, load_s):
+        now_s, loaders = self._machine.clock_s, self.script.loaders
+        ready = self._ready_at = self._ready_at or [
+            now_s + load_s * turn for turn in (1, 2) for _ in range(loaders)
+        ]
+        taken_s = max(now_s, ready.pop(0))
+        ready.append(max(taken_s, ready[loaders - 1]) + load_s)
+        return taken_s - now_s + 1e-4

@@ -1,13 +1,11 @@
 """A case's way through fresh processes, and what its result holds."""
 
 import statistics
-import sys
 import sysconfig
 import venv
 
 import psutil
 import pytest
-from doubles import compile_library
 
 from benchtui.measuring import events
 from benchtui.results.session import store
@@ -147,16 +145,3 @@ def test_an_interpreter_without_the_framework_says_how_to_install_it(
 
 def test_a_program_that_is_not_python_is_a_status(measure):
     assert measure(model="bert-tiny", python="false").status == "crashed"
-
-
-def test_workers_are_spawned_once_cuda_has_started(measure, write_builder, tmp_path):
-    driver = compile_library("cuda.c", "libcuda.so.1", tmp_path)
-    wrapper = tmp_path / "python"
-    wrapper.write_text(
-        f'#!/bin/sh\nCUDA_DOUBLE_STARTED=1 LD_PRELOAD="{driver}" exec "{sys.executable}" "$@"\n'
-    )
-    wrapper.chmod(0o755)
-    source = "import sys\nprint('role', sys.orig_argv[3])\ndef build(): return int, ()"
-    case = measure(model=write_builder(source), python="./python")
-    assert case.status == "ok", case.reason
-    assert "role worker" in case.log

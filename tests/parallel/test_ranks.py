@@ -10,7 +10,6 @@ import time
 import psutil
 import pytest
 import rank_models
-from doubles import compile_library
 from rank_models import START, listeners, notes
 
 from benchtui.measuring.control import Control
@@ -293,20 +292,6 @@ def test_every_mode_and_precision_runs_or_says_why_not(run, framework):
         kind = (framework, case.config["mode"], case.config["precision"])
         is_refused = kind[1] == "load" or kind == ("tensorflow", "train", "bf16")
         assert case.status == ("unsupported" if is_refused else "ok"), (kind, case.reason)
-
-
-@pytest.mark.slow
-@both
-def test_ranks_are_spawned_once_cuda_has_started(measure, two_ranks, tmp_path, framework):
-    driver = compile_library("cuda.c", "libcuda.so.1", tmp_path)
-    wrapper = tmp_path / "python"
-    wrapper.write_text(
-        f'#!/bin/sh\nCUDA_DOUBLE_STARTED=1 LD_PRELOAD="{driver}" exec "{sys.executable}" "$@"\n'
-    )
-    wrapper.chmod(0o755)
-    case = measure(**two_ranks(framework=framework, optimizer="sgd", python="./python"))
-    assert case.status == "ok", case.log
-    assert_averaged(tmp_path, 2)
 
 
 @pytest.mark.slow

@@ -121,9 +121,9 @@ def test_progress_never_falls_and_its_estimate_comes_true(run, model, machine):
 
 def test_a_bug_of_ours_fails_one_case_and_spares_the_rest(run, model, machine):
     machine.script = lambda config: Script(1 / (config.batch_size - 1))
-    first, second = run(model=model, batch_size=[1, 2]).cases
-    assert (first.status, second.status) == ("failed", "ok")
-    assert "ZeroDivisionError" in first.reason and "Traceback" in first.log
+    first, faulty, last = run(model=model, batch_size=[2, 1, 3], processes="auto").cases
+    assert (first.status, faulty.status, last.status) == ("ok", "failed", "ok")
+    assert "ZeroDivisionError" in faulty.reason and "Traceback" in faulty.log
 
 
 def test_a_steady_case_stops_early_and_a_noisy_one_at_its_budget(run, model, machine):

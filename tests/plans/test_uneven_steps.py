@@ -8,7 +8,9 @@ from doubles.scripted import Script
 import benchtui
 from benchtui.cli.exit_codes import Exit
 from benchtui.cli.headless import exit_code
+from benchtui.measuring.runner import resume_session
 from benchtui.results.statistics.unevenness import find_period
+from benchtui.spec.protocol import Time
 from benchtui.view.changes import closing, rows
 from benchtui.view.columns import columns_for
 from benchtui.view.labels import Labels
@@ -52,7 +54,10 @@ def codes(case):
 @pytest.mark.parametrize("neighbours", [0, 2])
 @pytest.mark.parametrize(
     ("nth", "slow_ms", "usual_ms"),
-    [(15, 248, 8), (2, 40, 8), (2, 12, 8), (10, 200, 2), (7, 5, 1), (100, 500, 10), (4, 900, 300)],
+    [
+        *[(15, 248, 8), (2, 40, 8), (2, 12, 8), (10, 200, 2), (7, 5, 1), (100, 500, 10)],
+        *[(4, 900, 300), (4, 600, 300), (15, 3720, 120), (2, 60, 30), (2, 80, 40), (2, 45, 30)],
+    ],
 )
 def test_throughput_is_the_work_of_whole_periods_over_their_time(
     sweep, nth, slow_ms, usual_ms, neighbours
@@ -91,6 +96,9 @@ def test_the_table_of_uneven_steps_leads_with_the_mean(sweep):
             2.4,
             "2.40x slower than batch 1 in all (2.40-2.40); median 1.25x faster",
         ),
+        (Script(0.15), every(15, 3720, 120), 2.4, "2.40x slower"),
+        (Script(0.33), every(4, 600, 300), 375 / 330, "1.14x slower"),
+        (Script(0.055), every(2, 80, 40), 60 / 55, "1.09x slower"),
         (every(10, 50, 2), every(10, 200, 2), 218 / 68, "in all (3.21-3.21); median the same"),
         (
             Script(0.1, waits=True),
@@ -186,3 +194,65 @@ def test_a_sentence_explains_a_table_that_holds_other_moments(run, model, machin
 def test_a_cost_that_each_process_pays_once_is_named_and_no_pattern(sweep):
     (case,) = sweep(Script(lambda step: 1.0 if step == 40 else 0.01)).cases
     assert (case.latency.median_s, case.latency.levels, codes(case)) == (0.01, [], ["stalls"])
+
+
+@pytest.mark.parametrize("neighbour_s", [0.01, 0.3])
+@pytest.mark.parametrize("loaders", [2, 4, 6])
+def test_a_queue_that_several_loaders_fill_gains_nothing_from_the_turns(
+    sweep, loaders, neighbour_s
+):
+    case = sweep(Script(neighbour_s), Script(0.2, loaders=loaders, waits=True)).cases[1]
+    assert case.throughput.samples_per_s == pytest.approx(2 * loaders / 0.2, rel=0.05)
+
+
+def test_periodic_work_that_never_waits_goes_on_taking_turns(sweep):
+    assert sweep(Script(0.03), every(2, 45, 30), compare=GATE).comparisons[0].note is None
+
+
+def test_a_builder_whose_steps_are_too_slow_to_show_a_pattern_says_so(sweep):
+    slow, quick = sweep(Script(1.0), Script(0.1)).cases
+    assert "few_steps_in_a_row" in codes(slow) and codes(quick) == []
+
+
+def test_the_time_to_restore_a_batch_comes_out_of_the_budget(sweep, machine):
+    sweep(Script(50e-6, reset_s=0.01))
+    assert machine.clock_s < 10
+
+
+def test_jitter_among_short_steps_is_not_scouted_for_long(sweep, machine):
+    stalling(machine, 0)
+    sweep(Script(100e-6))
+    scouted = [o for _, o in machine.orders if isinstance(o, Time) and o.warmup and o.limit_s]
+    assert sum(order.samples for order in scouted) * 100e-6 < 4.5
+
+
+def test_a_gate_does_not_pass_when_the_check_of_the_outputs_crashes(sweep, make_preset, model):
+    keys = {"compare": GATE, "profile": {"verify": True}}
+    preset = make_preset(model=model, batch_size=[1, 2], **keys)
+    for status, code in (("crashed", Exit.FAILED), ("unsupported", Exit.OK)):
+        session = sweep(Script(), Script(0.001, check_ends=(status, "No.")), **keys)
+        assert exit_code(session, preset, strict=False) == code
+
+
+def test_a_stop_during_the_check_of_the_outputs_leaves_it_to_the_resume(sweep, machine, tmp_path):
+    control, path = benchtui.Control(), tmp_path / "s.json"
+
+    def stop_at_the_check(event):
+        if getattr(event, "phase", None) == "verify":
+            control.stop()
+
+    keys = {"compare": GATE, "profile": {"verify": True}, "output": path, "control": control}
+    stopped = sweep(Script(), Script(0.001, output_error=1.0), **keys, on_event=stop_at_the_check)
+    assert not stopped.comparisons
+    assert resume_session(path, machine=machine).comparisons[0].output_differs
+
+
+def test_a_stop_keeps_the_processes_so_far_of_the_many_that_were_asked_for(sweep, machine):
+    control = benchtui.Control()
+
+    def stop_late(_):
+        if len(machine.built()) > 10:
+            control.stop()
+
+    cases = sweep(Script(), Script(), processes=10, control=control, on_event=stop_late).cases
+    assert [len(case.latency.samples_s) for case in cases] == [5, 5]

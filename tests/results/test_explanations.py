@@ -90,7 +90,7 @@ def test_source_lines_stay_text():
 
 @pytest.mark.parametrize(
     ("keys", "shown"),
-    [({}, "2.00 K"), ({"uncounted": ["aten.sort"]}, "≥2.00 K"), ({"mean_of_steps": 9}, "~2.00 K")],
+    [({}, "2.00 k"), ({"uncounted": ["aten.sort"]}, "≥2.00 k"), ({"mean_of_steps": 9}, "~2.00 k")],
 )
 def test_the_table_marks_a_count_that_is_a_floor_or_an_estimate(keys, shown):
     case = replace(timed_case(), flops=Flops(total=2000, **keys))

@@ -92,6 +92,8 @@ def _gate(session: Session, preset: Preset) -> Exit:
         problem = f"{', '.join(lost)} did not run" if lost else "No two cases could be compared"
     elif unmade:
         problem = f"#{', #'.join(unmade)} could not be compared"
+    elif any(comparison.output_check_failed for comparison in session.comparisons):
+        problem = "The check of the outputs failed"
     elif any(comparison.ci_low is None for comparison in session.comparisons):
         problem = "One process gives no interval"
     else:

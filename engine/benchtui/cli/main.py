@@ -25,6 +25,7 @@ _COMMANDS = {
     "models": "List the built-in models.",
     "presets": "List the saved and built-in presets.",
     "doctor": "Check devices, frameworks and sources of noise.",
+    "selftest": "Check benchtui's own readings against known answers.",
     "schema": "Print the JSON Schema of a preset or a session.",
     "completion": "Print the completion script for bash, zsh or fish.",
 }

@@ -73,7 +73,9 @@ def read_devices() -> list[Device]:
 def probe_frameworks(give_up: threading.Event | None = None) -> list[FrameworkReport]:
     """Asks each framework what it sees, in a process of its own. `give_up` kills those."""
     with ThreadPoolExecutor() as pool:
-        return list(pool.map(partial(_probe, give_up=give_up or threading.Event()), RUNTIMES))
+        return list(
+            pool.map(partial(probe_framework, give_up=give_up or threading.Event()), RUNTIMES)
+        )
 
 
 def framework_findings(reports: list[FrameworkReport]) -> Iterator[Finding]:
@@ -81,7 +83,7 @@ def framework_findings(reports: list[FrameworkReport]) -> Iterator[Finding]:
         if report.problem:
             yield report.problem
         elif nvml.visible_cards() and "cuda:0" not in report.devices:
-            yield Finding(f"{report.name} cannot see the GPUs.", RUNTIMES[report.name].gpu_hint)
+            yield Finding(f"{report.name} cannot see the GPUs.", "Check the driver: nvidia-smi")
     for plugin in plugins().values():
         said = f"{plugin.package} adds {plugin.prefix}: models. {plugin.problem or ''}".strip()
         yield Finding(said, plugin.problem and "Upgrade or uninstall it.")
@@ -92,7 +94,7 @@ def noise_findings() -> list[Finding]:
     return [*_load(), *_memory(), *_power(), *_gpus(), *_variables()]
 
 
-def _probe(name: str, give_up: threading.Event) -> FrameworkReport:
+def probe_framework(name: str, give_up: threading.Event) -> FrameworkReport:
     if not is_installed(RUNTIMES[name].needs):
         return FrameworkReport(
             name, problem=Finding(f"{name} is not installed.", RUNTIMES[name].install_hint)
@@ -117,7 +119,9 @@ def _probe(name: str, give_up: threading.Event) -> FrameworkReport:
         answer.seek(0)
         errors.seek(0)
         if probe.returncode == 0:
-            return FrameworkReport(name, **json.load(answer))
+            said = json.load(answer)
+            problem = said["problem"] and Finding(*said["problem"])
+            return FrameworkReport(name, said["versions"], said["devices"], problem)
         last_words = redact(errors.read().decode(errors="replace")).strip().rpartition("\n")[2]
     return FrameworkReport(name, problem=Finding(f"{name} fails: {last_words}", "Reinstall it."))
 

@@ -1,5 +1,7 @@
 """How a case ends early: by the user's wish, or by a fault."""
 
+import traceback
+
 from benchtui.spec.refusal import FailureStatus
 
 
@@ -11,6 +13,15 @@ class CaseEnded(Exception):
         self.status = status
         self.reason = reason
         self.hint = hint
+
+
+class OwnFault(CaseEnded):
+    """A model can make a worker report nonsense, and even a bug of ours must spare the rest."""
+
+    def __init__(self, error: Exception) -> None:
+        reason = f"benchtui could not measure it: {type(error).__name__}: {error}"
+        super().__init__("failed", reason, "The case's log has the traceback. Please report it.")
+        self.traceback = "".join(traceback.format_exception(error))
 
 
 class Control:

@@ -1,6 +1,5 @@
 """Carries out a plan's actions, and keeps the standing and the session up to date."""
 
-import traceback
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -8,7 +7,7 @@ from msgspec.structs import replace
 
 from benchtui.measuring import events
 from benchtui.measuring.context import RunContext
-from benchtui.measuring.control import CaseEnded
+from benchtui.measuring.control import CaseEnded, OwnFault
 from benchtui.measuring.plans.actions import Action, Add, Compare, Drop, Measure, Plan
 from benchtui.measuring.plans.compare import compare
 from benchtui.measuring.plans.standing import Standing
@@ -73,6 +72,7 @@ class Scheduler:
             standing.cases[case_id],
             self._context.machine.now_s(),
             wants_profile=case_id not in standing.kept,
+            chooses_steps=self._context.preset.measure.iterations == "auto",
         )
 
     def _attempt(self, later: int, work: Callable[[], None]) -> None:
@@ -84,7 +84,7 @@ class Scheduler:
         except Exception as error:
             if context.control.stopping:
                 raise
-            self._give_up(list(self._running.values()), error)
+            self._give_up(list(self._running.values()), OwnFault(error))
         context.pace.finish_action()
 
     def _start(self, side: Measurements) -> None:
@@ -105,12 +105,12 @@ class Scheduler:
             self._start(side)
         try:
             comparisons = Comparing(self._context, sides, alpha).compare()
+            if self._context.preset.profile.verify:
+                pairs = zip(sides[1:], comparisons, strict=True)
+                comparisons = [self._verified(sides[0], *pair) for pair in pairs]
         except CaseEnded as ending:
             self._salvage(sides, ending)
             return
-        if self._context.preset.profile.verify:
-            pairs = zip(sides[1:], comparisons, strict=True)
-            comparisons = [self._verified(sides[0], *pair) for pair in pairs]
         self._finish(list(map(self._result, sides)), comparisons)
 
     def _verified(
@@ -123,7 +123,9 @@ class Scheduler:
             kept = self._standing.results[candidate.case.id]
             warnings = [*kept.warnings, *checked.notices]
             self._standing.keep(replace(kept, output_error=checked.error, warnings=warnings))
-        return replace(found, verdict="unclear", output_differs=True) if checked.differs else found
+        if checked.differs:
+            return replace(found, verdict="unclear", output_differs=True)
+        return replace(found, output_check_failed=checked.has_failed or None)
 
     def _salvage(self, sides: list[Measurements], ending: CaseEnded) -> None:
         """One side has failed, and the others still get their numbers. A skip is for all."""
@@ -141,16 +143,12 @@ class Scheduler:
             else:
                 self._measure([side])
 
-    def _give_up(self, sides: list[Measurements], error: Exception) -> None:
-        """A model can make a worker report nonsense, and even a bug of ours must spare the rest."""
-        reason = f"benchtui could not measure it: {type(error).__name__}: {error}"
-        ending = CaseEnded("failed", reason, "The case's log has the traceback. Please report it.")
+    def _give_up(self, sides: list[Measurements], fault: OwnFault) -> None:
         for side in sides:
             if self._standing.has_number(side.case.id):
-                self._keep_number(side, f"#{side.case.id} was not compared. {reason}")
+                self._keep_number(side, f"#{side.case.id} was not compared. {fault.reason}")
             else:
-                failure = failure_of(side, ending)
-                self._finish([replace(failure, log=side.log + traceback.format_exc())])
+                self._finish([failure_of(side, fault)])
 
     def _keep_number(self, side: Measurements, message: str) -> None:
         self._standing.given_up.add(side.case.id)

@@ -167,6 +167,7 @@ class Timed:
     # The CPU time over the whole block, as a share of its length:
     thread_share: float = 1.0  # of the thread that calls the model
     process_share: float = 1.0
+    reset_s: float = 0.0  # between the samples and off the clock, such as to restore the batch
 
 
 @dataclass(frozen=True)

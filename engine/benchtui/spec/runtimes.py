@@ -24,7 +24,6 @@ class Runtime:
     aliases: tuple[str, ...] = ()
     # Their versions go on each result, and a template may import their modules ahead of a worker.
     libraries: tuple[str, ...] = ()
-    gpu_hint: str = "Check that it is a build for this driver."
 
     def values(self, axis: str) -> tuple[str, ...]:
         """Empty unless they are listed one by one."""
@@ -50,7 +49,6 @@ _TORCH = Runtime(
     "torch",
     needs="torch",
     install_hint="Install it there: pip install torch transformers timm",
-    gpu_hint="Install a CUDA build of torch that suits the driver.",
     aliases=("pytorch", "pt"),
     libraries=("torch", "torchvision", "torch_xla", "transformers", "timm"),
     sources=("transformers", "ebert", "timm", "builder"),
@@ -69,6 +67,11 @@ _TORCH = Runtime(
             {"execution": _COMPILED, "new_tokens": [1]},
             "Only the steps after the first token are compiled.",
             "Raise new_tokens.",
+        ),
+        Rule(
+            {"device": ["cuda"], "execution": _COMPILED[1:], "cache": ["dynamic"]},
+            "{execution} replays CUDA graphs, and each replay would overwrite a dynamic cache.",
+            'Use cache = "static".',
         ),
         Rule(
             {"device": ["tpu"], "execution": _COMPILED[1:]},
@@ -94,8 +97,6 @@ _TENSORFLOW = Runtime(
     "TensorFlow",
     needs="tensorflow",
     install_hint="Install the extra from benchtui's folder: pip install '.[tensorflow]'",
-    gpu_hint="pip install 'tensorflow[and-cuda]', best in an environment of its own, "
-    "and name it in the `python` axis.",
     aliases=("tf",),
     libraries=("tensorflow", "keras", "keras_hub"),
     sources=("transformers", "ebert", "timm", "keras", "builder"),

@@ -37,6 +37,11 @@ class Warn(enum.Enum):
         "There are under 10 samples",
         "Too few steps were timed: {count}. Raise measure.{key}.",
     )
+    FEW_STEPS_IN_A_ROW = (
+        "No process of a builder's case ran 16 steps, so work that it does more rarely is unseen",
+        "No process ran more than {steps} steps. If the model does some work less often, as "
+        "gradient accumulation does, that is left out. To see it, raise {key}.",
+    )
     ONE_PROCESS = (
         "There is no interval",
         "One process gives no interval. Raise measure.processes.",
@@ -57,6 +62,10 @@ class Warn(enum.Enum):
     GPU_LOAD = (
         "Another process was on the card",
         "Another process used this GPU. Run again when it is free.",
+    )
+    GPU_PASSED_OVER = (
+        "`auto` chose another device, since the framework cannot use the machine's GPU",
+        "This did not run on the GPU. {reason} {hint}",
     )
     THROTTLING = (
         "The card's clocks were held down",
@@ -103,6 +112,11 @@ class Warn(enum.Enum):
     NO_CUDA_GRAPHS = (
         "A compiler mode ran without some or all of its CUDA graphs",
         "{mode} ran without CUDA graphs {where}.",
+    )
+    LATE_CUDA_GRAPHS = (
+        "A CUDA graph was recorded during the timed steps",
+        "CUDA graphs were recorded inside the timed steps, {count} in all, which slowed those steps. "
+        "Give measure.warmup more steps, and keep the model's tensors at fixed addresses.",
     )
     WEIGHTS_MISSING = (
         "Some weights were not in the checkpoint",

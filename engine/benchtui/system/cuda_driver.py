@@ -18,6 +18,14 @@ def is_installed() -> bool:
     return True
 
 
+def version() -> tuple[int, int] | None:
+    """The newest CUDA that the driver runs. Asking does not start it."""
+    number = ctypes.c_int()
+    if not is_installed() or ctypes.CDLL(_LIBRARY).cuDriverGetVersion(ctypes.byref(number)):
+        return None
+    return number.value // 1000, number.value % 1000 // 10
+
+
 def is_started() -> bool:
     """Whether anything has called `cuInit`, after which a forked child cannot use CUDA."""
     try:

@@ -4,9 +4,10 @@ import os
 from pathlib import Path
 
 _START = Path(__file__).parents[1] / "worker" / "start" / "__main__.py"
+# Otherwise an import that asks whether CUDA is there starts it, and forks become unusable.
+SHALLOW_CUDA_CHECK = "PYTORCH_NVML_BASED_CUDA_CHECK"
 _ENVIRONMENT = {
-    # Otherwise a library that asks whether CUDA is there starts it, and forks become unusable.
-    "PYTORCH_NVML_BASED_CUDA_CHECK": "1",
+    SHALLOW_CUDA_CHECK: "1",
     "HF_HUB_DISABLE_PROGRESS_BARS": "1",
     "PYTHONFAULTHANDLER": "1",
     "PYTHONIOENCODING": "utf-8:backslashreplace",

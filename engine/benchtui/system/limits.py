@@ -22,7 +22,7 @@ def usable_cores() -> int:
     if not hasattr(os, "sched_getaffinity"):
         import psutil
 
-        return psutil.cpu_count(logical=False) or 1
+        return _performance_cores() or psutil.cpu_count(logical=False) or 1
     siblings = "/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list"
     cores = len({_read(Path(siblings.format(cpu))) or cpu for cpu in os.sched_getaffinity(0)})
     for group in _cgroups("cpu"):
@@ -55,6 +55,17 @@ def oom_kills() -> int:
     files = [group / name for group in _cgroups("memory") for name in names]
     counts = (_counters(file).get("oom_kill") for file in (*files, Path("/proc/vmstat")))
     return next((count for count in counts if count is not None), 0)
+
+
+def _performance_cores() -> int | None:
+    """On Apple silicon, where a thread on an efficiency core would hold up the rest."""
+    import subprocess
+
+    command = ["sysctl", "-n", "hw.perflevel0.physicalcpu"]
+    try:
+        return int(subprocess.check_output(command, stderr=subprocess.DEVNULL))
+    except (OSError, ValueError, subprocess.CalledProcessError):
+        return None
 
 
 def _cgroups(controller: str) -> Iterator[Path]:

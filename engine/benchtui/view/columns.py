@@ -43,7 +43,11 @@ def columns_for(cases: Sequence[CaseResult], labels: Labels) -> list[Column]:
         for axis in labels.varying
     ]
     is_uneven = any(case.latency and case.latency.levels for case in cases)
-    known = (*(_UNEVEN_TIMES if is_uneven else _TIMES), _relative_column(cases), *_FIGURES)
+    known = (
+        *(_UNEVEN_TIMES if is_uneven else _TIMES),
+        _relative_column(cases, is_uneven),
+        *_FIGURES,
+    )
     figures = [c for c in known if any(c.cell(case) != text.MISSING for case in cases)]
     if not any(column.priority == ESSENTIAL for column in figures):
         figures.insert(0, _TIMES[0])
@@ -97,7 +101,7 @@ def _interval_column(arm: Reader) -> Column:
     return Column("95% CI", lambda case: _plus_minus(arm(case)), priority=1, value=arm)
 
 
-def _relative_column(cases: Sequence[CaseResult]) -> Column:
+def _relative_column(cases: Sequence[CaseResult], leads_with_mean: bool) -> Column:
     """Each group of a long sweep has a reference of its own."""
     references = {text.plain(case.relative.reference) for case in cases if case.relative}
 
@@ -108,7 +112,9 @@ def _relative_column(cases: Sequence[CaseResult]) -> Column:
             return "1x"
         whose = f" #{text.plain(relative.reference)}" if len(references) > 1 else ""
         arm = _longer_arm(relative.ci_low, relative.ratio, relative.ci_high)
-        return f"{text.rounded(relative.ratio)}x{whose} {_plus_minus(arm, '')}".strip()
+        shown = f"{text.rounded(relative.ratio)}x{whose} {_plus_minus(arm, '')}".strip()
+        is_other = leads_with_mean and relative.statistic != "mean"
+        return f"{shown} {relative.statistic}" if is_other else shown
 
     name = f"time vs #{min(references)}" if len(references) == 1 else "time vs"
     return Column(name, cell, priority=2, value=lambda case: case.relative and case.relative.ratio)

@@ -28,10 +28,16 @@ def play(role: str, *arguments: str) -> NoReturn:
 
             remote.serve_node(int(arguments[0]), serve)
         case "probe":
-            devices = loader.load(arguments[0]).devices()
             with os.fdopen(int(arguments[1]), "w") as answer:
-                json.dump({"devices": devices, "versions": loader.versions()}, answer)
+                json.dump(_describe(arguments[0]), answer)
     os._exit(0)
+
+
+def _describe(framework: str) -> dict[str, object]:
+    backend = loader.load(framework)
+    devices, obstacle = backend.devices(), backend.gpu_obstacle()
+    problem = obstacle and (obstacle.reason, obstacle.hint)
+    return {"devices": devices, "versions": loader.versions(), "problem": problem}
 
 
 def serve(orders_fd: int, reports_fd: int) -> None:

@@ -19,10 +19,12 @@ from benchtui.machine.environment import describe_environment
 from benchtui.results.session import store
 from benchtui.results.session.environment import Environment
 from benchtui.view.terminal.doctor import checks, checkup_report, device_table, software
+from benchtui.view.terminal.selftest import selftest_report
 from benchtui_tui.background import GROUP, Latest, in_thread
 from benchtui_tui.screens.page import Page
 from benchtui_tui.theme import settings_path
 from benchtui_tui.widgets.document import Document, laid_out
+from benchtui_tui.widgets.selftest_panel import SelfTestPanel
 from benchtui_tui.widgets.titles import set_titles
 
 _READ_DEVICES_EVERY_S = 3
@@ -34,11 +36,14 @@ class SystemScreen(Page):
     MODE = "system"
     ABOUT = (
         "What can run on this machine, and what would make its timings noisy. `benchtui doctor` "
-        "prints the same. The checks take cores of their own, so they wait while a run is going."
+        "prints the same. The checks take cores of their own, so they wait while a run is going. "
+        "The self-test sets benchtui's own readings beside known answers."
     )
     AUTO_FOCUS = "#checks"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("c", "check", "check again", tooltip="Check the machine again"),
+        Binding("s", "test", "self-test", tooltip="Check benchtui's clocks and memory readings"),
+        Binding("s", "stop_test", "stop self-test", tooltip="Stop the self-test"),
         Binding("y", "copy", "copy report", tooltip="Copy the report, for a bug report"),
     ]
 
@@ -51,10 +56,12 @@ class SystemScreen(Page):
         self._is_checked = False
         self._give_up: threading.Event | None = None  # while a check is going
         self._reading = Latest(self)
+        self._selftest = SelfTestPanel(id="selftest", classes="panel")
 
     def compose_panels(self) -> ComposeResult:
         with Vertical(id="panels"):
             yield Document(id="devices", classes="panel")
+            yield self._selftest
             with Container(id="findings"):
                 yield Document(id="checks", classes="panel")
                 yield Document(id="software", classes="panel")
@@ -65,7 +72,12 @@ class SystemScreen(Page):
     def on_unmount(self) -> None:
         self.make_way()
 
+    @property
+    def _is_measuring(self) -> bool:
+        return self.workbench.is_measuring or self._selftest.is_testing
+
     def make_way(self) -> None:
+        self._selftest.stop()
         if self._give_up:
             self._give_up.set()
             self._give_up = None
@@ -77,7 +89,20 @@ class SystemScreen(Page):
         self._show()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "check" or not (self._give_up or self.workbench.is_measuring)
+        is_free = not (self._selftest.is_testing or self.workbench.is_measuring)
+        available = {
+            "check": is_free and not self._give_up,
+            "test": is_free,
+            "stop_test": self._selftest.is_testing,
+        }
+        return available.get(action, True)
+
+    def action_test(self) -> None:
+        self.make_way()
+        self.run_worker(self._test())
+
+    def action_stop_test(self) -> None:
+        self._selftest.stop()
 
     def action_check(self) -> None:
         self._give_up = threading.Event()
@@ -87,7 +112,15 @@ class SystemScreen(Page):
     def action_copy(self) -> None:
         known = self._environment, self._devices, self._reports, self._findings
         lines = laid_out(checkup_report(*known, _REPORT_WIDTH), _REPORT_WIDTH)
-        self.workbench.copy("".join(f"{line.text.rstrip()}\n" for line in lines), "The report")
+        report = "".join(f"{line.text.rstrip()}\n" for line in lines)
+        if self._selftest.test:
+            report += f"\n{selftest_report(self._selftest.test)}"
+        self.workbench.copy(report, "The report")
+
+    async def _test(self) -> None:
+        self.call_next(self._show)
+        await self._selftest.run_test()
+        self.update_panels()
 
     async def _check(self, give_up: threading.Event) -> None:
         self._environment = await in_thread(lambda: describe_environment(Path.cwd()))
@@ -109,12 +142,12 @@ class SystemScreen(Page):
                 self._devices = devices
                 self._show_devices()
 
-        if self.is_active and (even_in_a_run or not self.workbench.is_measuring):
+        if self.is_active and (even_in_a_run or not self._is_measuring):
             self._reading.ask(doctor.read_devices, take)
 
     def _show_devices(self) -> None:
         panel, devices, reports = self.query_one("#devices", Document), self._devices, self._reports
-        state = "paused while the run is going" if self.workbench.is_measuring else "live"
+        state = "paused while the run is going" if self._is_measuring else "live"
         set_titles(panel, "Devices", state)
         panel.show(lambda width: device_table(devices, reports, width), keep_place=True)
 

@@ -81,5 +81,11 @@ class Counters:
             t.user + t.nice + t.system + getattr(t, "steal", 0.0)
             for t in (times[cpu] for cpu in allowed if cpu < len(times))
         )
-        swap = psutil.swap_memory()
-        return cls(time.monotonic(), busy - ours, swap.sin + swap.sout if swap.total else 0)
+        return cls(time.monotonic(), busy - ours, _swapped_bytes())
+
+
+def _swapped_bytes() -> int:
+    swap = psutil.swap_memory()
+    if sys.platform == "darwin":
+        return swap.used  # there `sin` and `sout` count the paging of any file
+    return swap.sin + swap.sout if swap.total else 0

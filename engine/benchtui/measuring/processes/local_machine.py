@@ -53,4 +53,4 @@ class LocalMachine:
         after = host.Counters.now(ours)
         load.timed_s = after.wall_s - before.wall_s
         load.other_cpu_s = after.other_cpu_s - before.other_cpu_s
-        load.swapped_bytes = after.swapped_bytes - before.swapped_bytes
+        load.swapped_bytes = max(0, after.swapped_bytes - before.swapped_bytes)

@@ -43,6 +43,7 @@ class Comparison(Struct, frozen=True, kw_only=True):
     basis: TimeFigure = "median"  # the figure that the ratio and the verdict are of
     figures: dict[str, Change] = {}
     output_differs: bool | None = None  # so the verdict is `unclear`, whatever the times
+    output_check_failed: bool | None = None  # it crashed, or the like
 
 
 class Session(Struct, kw_only=True):

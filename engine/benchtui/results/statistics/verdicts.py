@@ -26,6 +26,7 @@ _SIDE_SHARE = 0.1  # of the error allowed goes to each of the two figures beside
 _TAIL_THRESHOLD = 0.1
 _SUSPECT_MEAN = 1.05
 _SUSPECT_TAIL = 1.5
+_AT_ODDS = 1.15
 
 Estimate = tuple[float, Interval | None]  # a ratio
 
@@ -168,6 +169,9 @@ def _basis(main: TimeFigure, figures: dict[str, Change]) -> TimeFigure:
     mean, said = figures["mean"].verdict, figures[main].verdict
     if mean in ("faster", "slower") and mean != said:
         return "mean"
+    chosen = figures[main]
+    if not 1 / _AT_ODDS < chosen.ratio * chosen.baseline / chosen.candidate < _AT_ODDS:
+        return "mean"  # neighbouring turns and all the steps tell of different medians
     has_worse_tail = "p99" in figures and figures["p99"].verdict == "slower"
     return "p99" if has_worse_tail and said in ("same", "unclear") else main
 

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from benchtui.errors import InputError
@@ -56,7 +56,7 @@ def write_files(texts: Mapping[Path, str], *, force: bool, sessions: list[Path])
     drafts: dict[Path, Path] = {}
     try:
         for path in texts:
-            _check(path, force, sessions)
+            check_target(path, force=force, sessions=sessions)
         for number, (path, text) in enumerate(texts.items()):
             target = path.resolve()
             target.parent.mkdir(parents=True, exist_ok=True)
@@ -76,7 +76,7 @@ def write_files(texts: Mapping[Path, str], *, force: bool, sessions: list[Path])
     return list(texts)
 
 
-def _check(path: Path, force: bool, sessions: list[Path]) -> None:
+def check_target(path: Path, *, force: bool, sessions: Sequence[Path] = ()) -> None:
     if path.parent.is_file():
         raise InputError(f"{path.parent} is a file, and a folder is needed. Choose another path.")
     check_not_in_use(path)

@@ -42,12 +42,14 @@ def time_block(
     samples_s: list[float] = []
     series: dict[SeriesName, list[float]] = defaultdict(list)
     began, thread_began, process_began = perf_counter(), thread_time(), process_time()
-    end, deadline = began, began + (order.limit_s or math.inf)
+    reset_s, end, deadline = 0.0, began, began + (order.limit_s or math.inf)
     for _ in range(order.samples):
         if line_up(end > deadline):
             break
+        reset_s -= perf_counter()
         workload.reset()
         device.synchronize()
+        reset_s += perf_counter()
         device.start_timer()
         start = perf_counter()
         sample()
@@ -61,7 +63,7 @@ def time_block(
     block_s = max(perf_counter() - began, 1e-9)
     shares = (thread_time() - thread_began) / block_s, (process_time() - process_began) / block_s
     line_up(False)  # or an early report would wake the parent during another rank's step
-    return Timed(samples_s, series, device.memory_now(), [], *shares)
+    return Timed(samples_s, series, device.memory_now(), [], *shares, reset_s)
 
 
 def _time_singly(workload: Workload, order: Time, line_up: LineUp) -> Timed:

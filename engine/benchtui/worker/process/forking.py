@@ -13,9 +13,20 @@ from benchtui.system.interpreters import worker_command
 
 Serve = Callable[[int, int], None]  # obeys the orders on one pipe, and reports on the other
 
+_forked_after_cuda = False
+
 
 def can_fork_libraries() -> bool:
-    return sys.platform == "linux" and not cuda_driver.is_started()
+    return sys.platform == "linux" and not (_forked_after_cuda or cuda_driver.is_started())
+
+
+def _note_cuda() -> None:
+    """In the child it is too late to ask: there the driver says that it never started."""
+    global _forked_after_cuda
+    _forked_after_cuda = _forked_after_cuda or cuda_driver.is_started()
+
+
+os.register_at_fork(before=_note_cuda)
 
 
 def become_worker(orders: int, reports: int, serve: Serve) -> NoReturn:

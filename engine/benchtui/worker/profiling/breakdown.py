@@ -11,7 +11,7 @@ from benchtui.spec.profile import GROUPS, Breakdown, GroupCost, Layer, LayerTime
 from benchtui.worker.profiling.counts import roll_up
 from benchtui.worker.profiling.operations import Op, OpKind
 from benchtui.worker.profiling.recording import Recording
-from benchtui.worker.profiling.stopwatch import PYTHON, Lap
+from benchtui.worker.profiling.stopwatch import PYTHON, Lap, Stopwatch
 
 _TOP_OPERATORS = 15
 
@@ -20,7 +20,7 @@ _TOP_OPERATORS = 15
 class TimedStep:
     step_s: float
     laps: list[Lap]
-    execution: str
+    stopwatch: Stopwatch
 
     def follows(self, recording: Recording) -> bool:
         """Whether it ran the same operations, in the same order."""
@@ -55,14 +55,14 @@ def break_down(step: TimedStep, recording: Recording, counted: list[Layer]) -> L
         roll_up(rows, "backward_s")
 
     breakdown = Breakdown(
-        execution=step.execution,
+        execution=f"eager{step.stopwatch.method}",
         step_s=step.step_s,
         forward_s=phases.get("forward", 0.0),
         backward_s=phases.get("backward"),
         optimizer_s=phases.get("optimizer"),
         remainder_s=step.step_s - sum(phases.values()),
         groups=groups,
-        operators=_operators(step.laps, recording.ops),
+        operators=_operators(step, recording.ops),
     )
     return LayerTimes(breakdown=breakdown, layers=list(rows.values()))
 
@@ -85,7 +85,8 @@ def _parameters_by_group(recording: Recording) -> Counter[str]:
     return counts
 
 
-def _operators(laps: list[Lap], ops: list[Op]) -> list[Operator]:
+def _operators(step: TimedStep, ops: list[Op]) -> list[Operator]:
+    laps, lead_name = step.laps, step.stopwatch.lead_name
     allocated: Counter[str] = Counter()
     for op in ops:
         if op.kind is not OpKind.PYTHON:
@@ -97,6 +98,7 @@ def _operators(laps: list[Lap], ops: list[Op]) -> list[Operator]:
             operator = operators.setdefault(lap.name, blank)
             operator.calls += 1
             operator.time_s += lap.own_s
-    if python_s := sum(lap.lead_s for lap in laps):
-        operators[PYTHON] = Operator(name=PYTHON, calls=len(laps), time_s=python_s)
-    return sorted(operators.values(), key=lambda operator: -operator.time_s)[:_TOP_OPERATORS]
+    if lead_s := sum(lap.lead_s for lap in laps):
+        operators[lead_name] = Operator(name=lead_name, calls=len(laps), time_s=lead_s)
+    timed = (operator for operator in operators.values() if operator.time_s)  # a view has no kernel
+    return sorted(timed, key=lambda operator: -operator.time_s)[:_TOP_OPERATORS]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
 from collections import Counter
 from dataclasses import replace
 
@@ -12,7 +11,7 @@ from benchtui.worker.profiling import outside
 from benchtui.worker.profiling.groups import ELEMENTWISE_GROUPS
 from benchtui.worker.profiling.operations import GRADIENT_FACTOR, PER_UPDATED_VALUE, Op
 from benchtui.worker.profiling.recording import Recording
-from benchtui.worker.profiling.tensor_lifetimes import Block
+from benchtui.worker.profiling.tokens import TokenWeights
 from benchtui.worker.profiling.tree import LayerTree, Row
 from benchtui.worker.profiling.weights import Weight, weigh
 
@@ -33,12 +32,10 @@ class Tally:
         self._may_work_outside = False
 
     def add(self, recording: Recording) -> None:
-        """If fewer than `new_tokens` were recorded, the last stands for those that were not."""
-        ends = _token_ends(recording) if self._new_tokens else []
-        missing = max(0, self._new_tokens - len(ends)) if len(ends) > 1 else 0
+        tokens = TokenWeights(recording, self._new_tokens)
         for op in recording.ops:
             if op.row is not None and (op.flops or op.elementwise):
-                times = 1 + missing if missing and op.lap > ends[-2] else 1
+                times = tokens.of_lap(op.lap)
                 self._flops[op.row, op.group] += times * op.flops
                 group = ELEMENTWISE_GROUPS.get(op.group, op.group)
                 self._elementwise[op.row, group] += times * _elementwise(op)
@@ -51,7 +48,7 @@ class Tally:
             self.uncounted.add(outside.UNCOUNTED_NAME)
         self._may_work_outside |= recording.outside.is_possible or recording.read_foreign_data()
         self._memory.raise_to(_memory(recording))
-        self._decode_bytes = _decode_bytes(recording, ends) if len(ends) > 1 else None
+        self._decode_bytes = tokens.decode_bytes()
 
     def layers(self) -> list[Layer]:
         rows = {
@@ -122,20 +119,3 @@ def _elementwise(op: Op) -> int:
     if not op.is_forward:
         return 0
     return op.elementwise * (1 + GRADIENT_FACTOR * op.differentiated)
-
-
-def _token_ends(recording: Recording) -> list[int]:
-    """The lap in which greedy decoding chose each token."""
-    root = recording.tree.root
-    return [op.lap for op in recording.ops if op.row is root and op.name.lower() == "argmax"]
-
-
-def _decode_bytes(recording: Recording, ends: list[int]) -> int:
-    """What a later token reads that is older than itself, which is weights and cache: the mean."""
-    read: Counter[tuple[int, Block]] = Counter()
-    for lap, block, size_bytes in recording.reads:
-        token = bisect_left(ends, lap)
-        if 0 < token < len(ends) and (block.maker is None or block.maker.lap <= ends[token - 1]):
-            read[token, block] += size_bytes
-    total = sum(min(size_bytes, block.size_bytes) for (_, block), size_bytes in read.items())
-    return total // (len(ends) - 1)

@@ -5,8 +5,9 @@ from __future__ import annotations
 import gc
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from statistics import median_low
@@ -72,7 +73,7 @@ class StepProfiler(ABC):
             # Its operations change from step to step, so one step must be recorded and timed.
             recording = Recording(self.tree())
             step = self._run(self.stopwatch(), recording)
-        self._check_overhead(step.step_s)
+        step = self._beside_plain_steps(step)
         return break_down(step, recording, self._tally(recording).layers())
 
     def lines(self) -> list[Line]:
@@ -100,8 +101,9 @@ class StepProfiler(ABC):
         with Path(path).open("w", encoding="utf-8") as file:
             json.dump(trace, file, separators=(",", ":"))
 
-    def record(self, tree: LayerTree | None = None) -> Recording:
+    def record(self, tree: LayerTree | None = None, tokens: Sequence[int] = ()) -> Recording:
         recording = Recording(tree or self.tree())
+        recording.tokens += tokens
         self._run(Untimed(), recording)
         return recording
 
@@ -143,12 +145,12 @@ class StepProfiler(ABC):
 
     def _run(self, stopwatch: Stopwatch, recording: Recording | None) -> TimedStep:
         with _without_full_collections():
-            with self.watching(Watch(stopwatch, recording)) as step:
+            with self.watching(Watch(stopwatch, recording)) as step, stopwatch.running():
                 step_s = self._time_s(step)
             if recording is not None:
                 recording.close()
                 assign_groups(recording.ops)
-        return TimedStep(step_s, stopwatch.laps(), f"eager{stopwatch.method}")
+        return TimedStep(step_s, stopwatch.laps(), stopwatch)
 
     def _plain_step_s(self) -> float:
         return self._time_s(self._workload.step)
@@ -161,12 +163,15 @@ class StepProfiler(ABC):
         self._workload.device.synchronize()
         return perf_counter() - start
 
-    def _check_overhead(self, profiled_s: float) -> None:
-        slowdown = profiled_s / median_low(_a_few(self._plain_step_s, 3))
-        if slowdown > _FAR_SLOWER:
-            self.job.warn(
-                Warn.PROFILE_OVERHEAD, slowdown=slowdown, execution=self.job.config.execution
-            )
+    def _beside_plain_steps(self, step: TimedStep) -> TimedStep:
+        plain_s, execution = median_low(_a_few(self._plain_step_s, 3)), self.job.config.execution
+        if not step.stopwatch.is_slowed_by_watching:
+            # Only the gaps between kernels have grown. A compiled step has other kernels.
+            busy_s = sum(lap.lead_s + lap.own_s for lap in step.laps)
+            step = replace(step, step_s=max(busy_s, plain_s) if execution == "eager" else busy_s)
+        if (slowdown := step.step_s / plain_s) > _FAR_SLOWER:
+            self.job.warn(Warn.PROFILE_OVERHEAD, slowdown=slowdown, execution=execution)
+        return step
 
 
 @contextmanager

@@ -23,6 +23,7 @@ class Recording:
         self.phase: Phase = "forward"
         self.in_loss = False
         self.laps = 0
+        self.tokens: list[int] = []  # the numbers of those that it holds, if it has gaps
         self.reads: list[tuple[int, Block, int]] = []  # a lap, and how many bytes it read of what
         self.found: list[Value] = []  # arrays that the model read, and that no operation made
         # A training step's:

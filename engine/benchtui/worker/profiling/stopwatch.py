@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from threading import get_ident
 from time import perf_counter
 from typing import Any, NamedTuple
@@ -22,6 +23,9 @@ class Lap(NamedTuple):
 class Stopwatch:
     """On the host's clock. What lies between `stop` and `resume` is the profiler's own time."""
 
+    lead_name = PYTHON  # what a lap's lead is spent on
+    is_slowed_by_watching = True
+
     def __init__(self, wait: Callable[[], None] | None = None) -> None:
         self._wait = wait
         self._readings: list[tuple[str, Any, Any, Any]] = []
@@ -31,6 +35,10 @@ class Stopwatch:
     def method(self) -> str:
         """Words to follow "eager"."""
         return "" if self._wait is None else ", waiting for the device after each operation"
+
+    def running(self) -> AbstractContextManager[object]:
+        """Around the step, and the wait for its end."""
+        return nullcontext()
 
     def resume(self) -> None:
         self._resumed = self._started = perf_counter()
@@ -78,11 +86,12 @@ class Watch:
         self.stopwatch = stopwatch
         self.recording = recording
         self.is_deaf = False  # while the profiler runs operations of its own
+        self.is_paused = False  # for the tokens that are not recorded
         self._phase: Phase = "forward"
         self._thread = get_ident()
 
     def enter(self, layer: Any) -> None:
-        if self._is_elsewhere():
+        if self.is_paused or self._is_elsewhere():
             return
         if recording := self._pass_edge():
             # A layer that is new to the tree may have weights to unpack.
@@ -92,7 +101,7 @@ class Watch:
         self.stopwatch.resume()
 
     def leave(self) -> None:
-        if self._is_elsewhere():
+        if self.is_paused or self._is_elsewhere():
             return
         if recording := self._pass_edge():
             recording.tree.leave()

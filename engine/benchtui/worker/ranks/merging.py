@@ -22,6 +22,7 @@ def merge(reports: Sequence[Any], nodes: Sequence[str | None]) -> Report:
             [report.samples_s for report in reports],
             min(report.thread_share for report in reports),
             min(report.process_share for report in reports),
+            max(report.reset_s for report in reports),
         )
     merged: Report = replace(first, findings=_findings([r.findings for r in reports], nodes))
     return merged

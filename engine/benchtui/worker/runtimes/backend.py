@@ -35,6 +35,10 @@ class Backend(ABC):
         """The name of each device that it can use here, by `device` value."""
         return {"cpu": "CPU"}
 
+    def gpu_obstacle(self) -> Unsupported | None:
+        """After `devices`: why this machine's GPU is not among them."""
+        return None
+
     def probe(self, workload: Workload) -> Probe | None:
         """For the checks of a builder's model. None for a model that needs none."""
         return None

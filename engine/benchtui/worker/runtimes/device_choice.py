@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from benchtui.spec.axes import Config
 from benchtui.spec.refusal import Unsupported
+from benchtui.spec.warnings import Warn
 from benchtui.worker.job import Job
 from benchtui.worker.ranks.group import Group
 from benchtui.worker.workload import Device
@@ -32,6 +33,11 @@ class NamedDevice(Device):
         """The value of the `device` axis."""
         return f"cuda:{index}" if cls.kind == "cuda" else cls.kind
 
+    @classmethod
+    def obstacle(cls) -> Unsupported | None:
+        """Where it lists none: why, if the machine does have such a device."""
+        return None
+
     def uuid(self) -> str | None:
         return None
 
@@ -45,7 +51,11 @@ def choose_device(job: Job, kinds: Sequence[type[SomeDevice]], framework: str) -
     index = int(number or 0)
     kind = next(k for k in kinds if k.kind == wanted or (wanted == "auto" and k.names()))
     names = kind.names()
+    if wanted == "auto" and (passed_over := first_obstacle(kinds[: kinds.index(kind)])):
+        job.warn(Warn.GPU_PASSED_OVER, reason=passed_over.reason, hint=passed_over.hint)
     if index >= len(names):
+        if obstacle := first_obstacle([kind]):
+            raise obstacle
         seen = f"only {len(names)}" if names else "no"
         devices = "devices" if len(names) > 1 else "device"
         raise Unsupported(
@@ -69,6 +79,10 @@ def _check_room(group: Group, kind: type[NamedDevice], first: int, framework: st
             f"{needed} ranks need a GPU each, and {framework} sees only {left}{where}.",
             'Lower workers, or use device = "cpu". `benchtui doctor` lists the devices.',
         )
+
+
+def first_obstacle(kinds: Sequence[type[NamedDevice]]) -> Unsupported | None:
+    return next(filter(None, (kind.obstacle() for kind in kinds if not kind.names())), None)
 
 
 def list_devices(kinds: Sequence[type[NamedDevice]]) -> dict[str, str]:

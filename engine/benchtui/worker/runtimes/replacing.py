@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 @contextlib.contextmanager
 def replaced(owner: object, name: str, stand_in: object) -> Iterator[None]:
-    """`owner` is a module or a class. What a class only inherited, it inherits again afterwards."""
+    """What the owner only inherited, it inherits again afterwards."""
     own = dict(vars(owner))
     setattr(owner, name, stand_in)
     try:

@@ -95,18 +95,24 @@ def _fetch_first(job: Job, names: tuple[str, ...], repo: str | None) -> Path:
 
 
 def _progress_bar(job: Job, name: str) -> Any:
+    """A Xet download makes two bars, for the bytes fetched and those written. We show the furthest."""
     from tqdm import tqdm
+
+    shown_bytes, shown_at, size_bytes = 0, 0.0, None
 
     class Reporter(tqdm):  # type: ignore[misc]
         def __init__(self, *_: Any, total: int | None = None, initial: int = 0, **__: Any) -> None:
+            nonlocal size_bytes
             super().__init__(total=total, initial=initial, disable=True)
-            self._reported_at = 0.0
+            size_bytes = size_bytes or total
 
         def update(self, n: float | None = 1) -> None:
+            nonlocal shown_bytes, shown_at
             self.n += n or 0
-            if monotonic() - self._reported_at >= _REPORT_EVERY_S or self.n == self.total:
-                self._reported_at = monotonic()
-                job.on_download(Downloading(name, int(self.n), self.total))
+            done_bytes = int(min(self.n, size_bytes or self.n))
+            if done_bytes == size_bytes or monotonic() - shown_at >= _REPORT_EVERY_S:
+                shown_bytes, shown_at = max(shown_bytes, done_bytes), monotonic()
+                job.on_download(Downloading(name, shown_bytes, size_bytes))
 
     return Reporter
 

@@ -9,7 +9,7 @@ from benchtui.measuring.events import ComparisonUpdated
 from benchtui.measuring.scenarios.steps.measurements import Measurements, ProcessRecord
 from benchtui.measuring.scenarios.steps.profile import profile_each
 from benchtui.measuring.scenarios.steps.rounds import Rounds
-from benchtui.measuring.scenarios.steps.stopping import Allowance
+from benchtui.measuring.scenarios.steps.stopping import STEPS_IN_A_ROW, Allowance
 from benchtui.measuring.scenarios.steps.trial import Trial
 from benchtui.preset.schema import Compare
 from benchtui.results.session.model import Comparison
@@ -19,7 +19,7 @@ _PROCESS_S = 0.5  # of timed steps, at least
 _FIRST_PROCESS_S = 1.0  # long enough to meet a rare slow step
 _PER_SAMPLE = "That is the time for each sample, as every rank takes a batch of its own."
 _APART = "Both did not fit at once, so whole processes took turns, which is less exact."
-_UNBROKEN = "A side gains from a pause, as a prefetcher does, so its steps ran without a break."
+_UNBROKEN = "A side can gain from a pause, as a prefetcher does, so its steps ran without a break."
 
 
 class Comparing:
@@ -59,6 +59,9 @@ class Comparing:
         # A costly set-up is worth a longer round.
         setup_s = fmean(one.record.setup_s for one in self._rounds.alive)
         budget_s = min(max(least_s, setup_s), self._settings.max_time / 16)
+        if trial.side.may_hide_slow_steps and not trial.side.records:
+            in_a_row_s = STEPS_IN_A_ROW * trial.sample_s
+            budget_s = max(budget_s, min(in_a_row_s, self._settings.max_time / 6))
         return Allowance(budget_s, budget_s)
 
     def progress(self, side: Measurements, round_share: float) -> None:

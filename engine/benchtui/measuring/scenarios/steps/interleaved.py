@@ -8,7 +8,7 @@ from statistics import fmean, median
 from msgspec.structs import replace
 
 from benchtui.measuring.context import RunContext
-from benchtui.measuring.control import CaseEnded
+from benchtui.measuring.control import CaseEnded, OwnFault
 from benchtui.measuring.scenarios.steps import stopping
 from benchtui.measuring.scenarios.steps.measurements import Measurements
 from benchtui.measuring.scenarios.steps.profile import profile_each
@@ -22,9 +22,11 @@ from benchtui.results.statistics.time_figures import relative_time
 _FULL_SHARE = 0.4  # of the memory, past which the next case might not find what it needs
 _LONGEST_FIRST_ROUND_S = 60.0  # after which the remaining cases wait, so that results come
 _MOST_PROCESSES = 8
+_ENOUGH_TO_KEEP = 3  # processes, after a stop
 # Shares of `max_time`:
 _SETUP_SHARE = 0.6  # for starting processes, if that pays for more than the least
 _FIRST_SHARE = 0.2  # long enough to meet a rare slow step
+_MOST_FIRST_SHARE = 0.6
 _APART_SHARE = 0.25  # for all later processes of a case that is far from every other
 _FEWEST_STEPS = 4
 _CLOSE = 1.15
@@ -63,7 +65,11 @@ class Interleaved:
             if self._sides:
                 self._context.emit(self._context.pace.progress(self._sides[-1].case.id, 1.0))
             for side in profile_each(self._context, self._sides, rounds):
-                self._tell.finished(self._result(side))
+                try:
+                    result = self._result(side)
+                except Exception as error:
+                    result = failure_of(side, OwnFault(error))
+                self._tell.finished(result)
 
     def admits(self, side: Measurements) -> bool:
         if side in self._started:
@@ -87,14 +93,18 @@ class Interleaved:
 
     def allowance(self, trial: Trial) -> Allowance:
         side, total_s = trial.side, self._measure.max_time
-        spent_s = sum(record.timed_s for record in side.records)
+        spent_s = sum(record.spent_s for record in side.records)
         # What an earlier process did not need goes to the later ones.
         even_s = max(
             (total_s - spent_s) / max(1, self._processes - len(side.records)), total_s / 20
         )
         first_s = _FIRST_SHARE * total_s
+        if side.may_hide_slow_steps:
+            in_a_row_s = stopping.STEPS_IN_A_ROW * trial.sample_s
+            first_s = max(first_s, min(in_a_row_s, _MOST_FIRST_SHARE * total_s))
         if self._measure.processes != "auto":
-            return Allowance(max(even_s, total_s / self._processes), 0 if side.records else first_s)
+            shortest_s = 0 if side.records else first_s
+            return Allowance(max(even_s, total_s / self._processes, shortest_s), shortest_s)
         enough_s = min(_FEWEST_STEPS * trial.sample_s, total_s / self._processes)
         if not side.records:
             return Allowance(max(first_s, enough_s), first_s)
@@ -146,9 +156,9 @@ class Interleaved:
         return "told_apart" if reason == "max_time" and is_cut else reason
 
     def _give_up(self, stop: CaseEnded) -> None:
-        """A case that has the least number of processes keeps them."""
+        """A case that has a few processes keeps them."""
         started = [side for side in self._sides if side in self._started]
-        least = self._measure.least_processes
+        least = min(_ENOUGH_TO_KEEP, self._measure.least_processes)
         self._sides = [side for side in started if len(side.records) >= least]
         self._rounds.close()
         for side in started:

@@ -29,6 +29,9 @@ class ProcessRecord:
     samples_s: list[float] = field(default_factory=list)
     turns_s: dict[int, list[float]] = field(default_factory=dict)  # the same, by cycle of turns
     lead_ins_s: list[float] = field(default_factory=list)
+    # Every sample since the first step, timed or not, in which a pattern would show.
+    in_order_s: list[float] = field(default_factory=list)
+    reset_s: float = 0.0  # between the timed steps
     has_converged: bool = False
     series: dict[SeriesName, list[float]] = field(default_factory=lambda: defaultdict(list))
     ranks: RankTimes = field(default_factory=RankTimes)
@@ -43,8 +46,9 @@ class ProcessRecord:
         return self.seen.findings
 
     @property
-    def timed_s(self) -> float:
-        return (sum(self.samples_s) + sum(self.lead_ins_s)) * self.steps_per_sample
+    def spent_s(self) -> float:
+        """Of the budget for timed steps."""
+        return (sum(self.samples_s) + sum(self.lead_ins_s)) * self.steps_per_sample + self.reset_s
 
 
 @dataclass
@@ -65,10 +69,13 @@ class Verification:
     error: float | None = None
     notices: tuple[Notice, ...] = ()
     differs: bool = False
+    has_failed: bool = False  # as against sides that cannot be checked
 
 
 class Measurements:
-    def __init__(self, case: Case, started_s: float, *, wants_profile: bool = True) -> None:
+    def __init__(
+        self, case: Case, started_s: float, *, wants_profile: bool, chooses_steps: bool
+    ) -> None:
         self.case = case
         self.started_s = started_s
         self.profile = None if wants_profile else ProfileRecord()  # None until it is taken
@@ -78,6 +85,7 @@ class Measurements:
         self.scoutings = 0
         self.needs_room = False  # it cannot run beside another worker
         self.cold_ratios: list[float] = []  # a turn's lead-in against the steps after it
+        self._chooses_steps = chooses_steps  # and the user has not given their number
         self._attempts: list[ProcessRecord] = []
 
     def new_record(self) -> ProcessRecord:
@@ -127,6 +135,12 @@ class Measurements:
     @property
     def samples_s(self) -> list[list[float]]:
         return [record.samples_s for record in self.records]
+
+    @property
+    def may_hide_slow_steps(self) -> bool:
+        """Only a user's own code keeps count of its steps."""
+        is_open = self._chooses_steps and not self.rhythm.is_uneven
+        return is_open and self.case.model.kind == "builder"
 
     @property
     def is_uneven(self) -> bool:

@@ -5,7 +5,7 @@ from statistics import median, median_high
 
 from msgspec.structs import replace
 
-from benchtui.measuring.control import CaseEnded
+from benchtui.measuring.control import CaseEnded, OwnFault
 from benchtui.measuring.scenarios.steps.measurements import Measurements, ProfileRecord
 from benchtui.measuring.scenarios.steps.one_program import pooled_hashes
 from benchtui.measuring.scenarios.steps.rank_figures import summarise_ranks
@@ -27,11 +27,13 @@ _TIMELINE_POINTS = 100
 _KEPT_WARMUP_SAMPLES = 1000
 _LONGEST_REASON = 2000
 _WAITING_SHARE = 0.2
+_FEWEST_IN_A_ROW = 15
 
 
 def failure_of(side: Measurements, ending: CaseEnded) -> CaseResult:
     reason = redact(ending.reason)[:_LONGEST_REASON]
-    return replace(_common(side), status=ending.status, reason=reason, hint=ending.hint)
+    log = side.log + (ending.traceback if isinstance(ending, OwnFault) else "") or None
+    return replace(_common(side), status=ending.status, reason=reason, hint=ending.hint, log=log)
 
 
 def result_of(side: Measurements, stop_reason: StopReason, advice: str = "") -> CaseResult:
@@ -72,6 +74,7 @@ def result_of(side: Measurements, stop_reason: StopReason, advice: str = "") -> 
         warnings=[
             *_notices(side, profile),
             *_of_levels(latency),
+            *_of_short_runs(side, latency),
             *doubts(latency, side.conditions, advice),
         ],
     )
@@ -119,6 +122,14 @@ def _of_levels(latency: Latency) -> list[Notice]:
     levels = f"{how_many} took {seconds(slow.time_s)}, and the rest {seconds(quick.time_s)}"
     advice = "" if period else " If the model has no such steps, look for other load."
     return [Warn.UNEVEN_STEPS.notice(levels=levels, mean=seconds(latency.mean_s), advice=advice)]
+
+
+def _of_short_runs(side: Measurements, latency: Latency) -> list[Notice]:
+    steps = max(len(record.in_order_s) * record.steps_per_sample for record in side.records)
+    if latency.levels or not side.may_hide_slow_steps or steps >= _FEWEST_IN_A_ROW:
+        return []
+    key = "compare.max_time" if latency.stop_reason == "comparison" else "measure.max_time"
+    return [Warn.FEW_STEPS_IN_A_ROW.notice(steps=steps + 1, key=key)]
 
 
 def _setup(side: Measurements, latency: Latency) -> Setup:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Protocol, Self
 
 from benchtui.measuring.context import RunContext
-from benchtui.measuring.control import CaseEnded
+from benchtui.measuring.control import CaseEnded, OwnFault
 from benchtui.measuring.scenarios.steps import scouting
 from benchtui.measuring.scenarios.steps.measurements import Measurements, ProcessRecord
 from benchtui.measuring.scenarios.steps.stopping import Allowance
@@ -144,7 +144,12 @@ class Rounds:
     def _guard(self, trial: Trial) -> Iterator[None]:
         try:
             yield
-        except CaseEnded as ending:
+        except Exception as error:
+            if self._context.control.stopping and not isinstance(error, CaseEnded):
+                raise  # a listener's
+            ending = error if isinstance(error, CaseEnded) else OwnFault(error)
+            if ending is not error:
+                trial.record.ending = ending
             is_crowded = len(self.alive) > 1
             self.alive.remove(trial)
             trial.worker.close()

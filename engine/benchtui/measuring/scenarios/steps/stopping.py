@@ -10,6 +10,9 @@ from benchtui.results.session.case import StopReason
 from benchtui.results.statistics.summary import drift, median_interval, median_uncertainty
 
 SLOW_STEP_S = 0.1
+# A first process runs this many steps in a row if it can, to meet work that is done only now and then.
+STEPS_IN_A_ROW = 20
+BURST_STEPS = 8  # a loader's workers deliver together
 
 WARMUP_BLOCK_S = 0.05
 _MIN_WARMUP_S = 0.2
@@ -43,6 +46,7 @@ class Warmup:
     def __init__(self, steps: int | None, first_step_s: float) -> None:
         self._steps = steps
         self._medians = [first_step_s]
+        self._spent_s = 0.0
         self.samples_s: list[float] = []
 
     @property
@@ -54,7 +58,7 @@ class Warmup:
     def is_settled(self) -> bool:
         if self._steps is not None:
             return True
-        if sum(self.samples_s) < _MIN_WARMUP_S and len(self.samples_s) < _MAX_SAMPLES:
+        if self._spent_s < _MIN_WARMUP_S and len(self.samples_s) < _MAX_SAMPLES:
             return False
         *earlier, last = self._medians
         # The cold step counts only while there is nothing else to go by.
@@ -65,10 +69,11 @@ class Warmup:
         size = block_size(self.step_s, WARMUP_BLOCK_S)
         if self._steps is not None:
             return min(size, self._steps - len(self.samples_s))
-        is_spent = sum(self.samples_s) >= _MAX_WARMUP_S and len(self._medians) > _MAX_WARMUP_BLOCKS
+        is_spent = self._spent_s >= _MAX_WARMUP_S and len(self._medians) > _MAX_WARMUP_BLOCKS
         return 0 if self.is_settled or is_spent else size
 
-    def add(self, block: Sequence[float]) -> None:
+    def add(self, block: Sequence[float], reset_s: float = 0.0) -> None:
+        self._spent_s += sum(block) + reset_s
         self.samples_s += block
         self._medians.append(median(block))
 
@@ -161,7 +166,7 @@ class Timing:
 
     def add(self, block: Sequence[float], untimed_s: float = 0.0) -> None:
         self._samples_s += block
-        self.spent_s += (sum(block) + untimed_s) * self._batch
+        self.spent_s += sum(block) * self._batch + untimed_s
         recent = (
             self._samples_s if self._rhythm.is_uneven else self._samples_s[-max(5, len(block)) :]
         )

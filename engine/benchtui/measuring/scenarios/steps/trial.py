@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 from dataclasses import replace
+from statistics import fmean, median
 from typing import Any, Self, TypeVar
 
 from benchtui.measuring.activity import Activity
@@ -20,6 +21,8 @@ ONE_RANK = {"workers": 1}
 _CLOCK_TICK_S = 1e-9
 _OVERRUN = 2  # times a block's length, after which its worker ends it
 _BUSY_THREAD = 0.95
+_IDLE_THREAD = 0.5
+_COLD_FACTOR, _CACHE_REFILL_S = 1.25, 0.001
 _BUSY_PROCESS = 0.8  # of the case's threads
 _PROBE_S = 0.2
 _PROBE_SAMPLES = (2, 20)  # at least, and at most
@@ -36,6 +39,8 @@ class Trial:
         self.step_s = 0.0
         self.is_timed = False
         self.waits = False  # for something other than the CPU, during its last block
+        self.is_idle = False  # it waited for most of that block
+        self.reset_s = 0.0  # in that block
         self._context = context
         self._started_s = context.pace.action_s
         self._first = next(iter(side.records), None)
@@ -61,6 +66,11 @@ class Trial:
     @property
     def sample_s(self) -> float:
         return self.step_s * self.record.steps_per_sample
+
+    @property
+    def recent_step_s(self) -> float:
+        """Never less than `step_s`, which among bursts of quick steps may be one of those."""
+        return max(self.step_s, fmean(self.record.in_order_s[-stopping.BURST_STEPS :] or [0]))
 
     def time_reference(self) -> None:
         self.record.reference_s.append(self._context.machine.time_reference())
@@ -95,17 +105,20 @@ class Trial:
         self._activity.enter("warmup")
         warmup = stopping.Warmup(steps, record.first_step_s)
         while size := warmup.next_block():
-            warmup.add(self.untimed_block(size, stopping.WARMUP_BLOCK_S))
+            warmup.add(self.untimed_block(size, stopping.WARMUP_BLOCK_S), self.reset_s)
         record.warmup_s, self.step_s = warmup.samples_s, warmup.step_s
         record.setup_s = self._context.pace.action_s - self._started_s
         record.seen.conditions.unsettled_warmups += not warmup.is_settled
         record.steps_per_sample = (
             first.steps_per_sample if first else stopping.steps_per_sample(self.step_s, measure)
         )
+        record.in_order_s = list(record.warmup_s) if record.steps_per_sample == 1 else []
 
     def untimed_block(self, samples: int, block_s: float) -> list[float]:
         steps = self.record.steps_per_sample
-        return self._time(protocol.Time(samples, steps, True, _OVERRUN * block_s)).samples_s
+        samples_s = self._time(protocol.Time(samples, steps, True, _OVERRUN * block_s)).samples_s
+        self.record.in_order_s += samples_s
+        return samples_s
 
     def time_block(
         self, samples: int, block_s: float | None = None, lead_in: int = 0
@@ -120,6 +133,8 @@ class Trial:
         lead_in = min(lead_in, len(timed.samples_s) - 1)
         record.lead_ins_s += timed.samples_s[:lead_in]
         record.samples_s += timed.samples_s[lead_in:]
+        record.in_order_s += _as_if_warm(timed.samples_s, lead_in)
+        record.reset_s += timed.reset_s
         for name, values in timed.series.items():
             record.series[name] += values[lead_in:]
         record.ranks.steps += list(zip(*timed.ranks_s, strict=True))[lead_in:]
@@ -160,6 +175,7 @@ class Trial:
         samples_s = [max(sample, _CLOCK_TICK_S) for sample in timed.samples_s]
         is_busy = timed.process_share >= _BUSY_PROCESS * max(2, self.side.case.config.threads)
         self.waits = timed.thread_share < _BUSY_THREAD and not is_busy
+        self.is_idle, self.reset_s = self.waits and timed.thread_share < _IDLE_THREAD, timed.reset_s
         is_extra = order.warmup and activity.phase == "timing"
         phase = activity.aside or ("warmup" if is_extra else activity.phase)
         shown = samples_s[min(lead_in, len(samples_s) - 1) :]
@@ -182,6 +198,15 @@ class Trial:
             raise
         assert isinstance(report, expected)
         return report
+
+
+def _as_if_warm(samples_s: list[float], lead_in: int) -> list[float]:
+    """A lead-in that only refilled a cache must not pass for a pattern of the model's."""
+    usual_s = median(samples_s[lead_in:])
+    cold_s = _COLD_FACTOR * usual_s + _CACHE_REFILL_S
+    return [usual_s if usual_s < s < cold_s else s for s in samples_s[:lead_in]] + samples_s[
+        lead_in:
+    ]
 
 
 @contextlib.contextmanager

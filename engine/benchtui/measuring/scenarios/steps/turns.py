@@ -39,21 +39,22 @@ def time_unbroken(
     energy_before, started_s = trial.worker.energy_j(), machine.now_s()
     if energy_before is not None:
         allowance = Allowance(allowance.budget_s, max(allowance.shortest_s, _ENERGY_WINDOW_S))
-    timing = _timing(context, trial, allowance)
     block_s, lead_in = BLOCK_S, 0
     if (rhythm := trial.side.rhythm).gains_from_pauses:
+        trial.step_s = trial.recent_step_s
         # What it prepared since its last block goes into steps that are not timed.
         block_s, lead_in = allowance.budget_s, math.ceil(_CATCH_UP_S / trial.sample_s)
         lead_in += -lead_in % (rhythm.period or 1)
+    timing = _timing(context, trial, allowance)
     with watching_machine(context, trial):
         while size := timing.next_block(block_s):
-            timing.add(trial.time_block(size, block_s, lead_in)[1])
+            timing.add(trial.time_block(size, block_s, lead_in)[1], trial.reset_s)
             on_block(trial, timing.share_done)
     record.has_converged, trial.is_timed = timing.has_converged, True
     energy_after, window_s = trial.worker.energy_j(), machine.now_s() - started_s
     if energy_before and energy_after and timing.spent_s >= 0.9 * _ENERGY_WINDOW_S:
         # The card also drew power in the gaps between blocks.
-        joules = (energy_after - energy_before) * timing.spent_s / window_s
+        joules = (energy_after - energy_before) * (timing.spent_s - record.reset_s) / window_s
         if joules > 0:
             record.joules_per_step = joules / (len(record.samples_s) * record.steps_per_sample)
 
@@ -109,7 +110,7 @@ def _take_turn(
     trial.worker.freeze()
     if untimed:
         trial.side.cold_ratios.append(math.log(untimed[0] / median(timed)))
-    timing.add(timed, sum(untimed))
+    timing.add(timed, sum(untimed) * trial.record.steps_per_sample + trial.reset_s)
     return timed
 
 

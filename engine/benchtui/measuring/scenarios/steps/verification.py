@@ -7,6 +7,7 @@ from benchtui.measuring.context import RunContext
 from benchtui.measuring.control import CaseEnded
 from benchtui.measuring.scenarios.steps.measurements import Measurements, Verification
 from benchtui.measuring.scenarios.steps.trial import ONE_RANK, Trial
+from benchtui.results.session.case import FAULTS
 from benchtui.spec.axes import PrecisionName
 from benchtui.spec.modes import MODES
 from benchtui.spec.protocol import Check, Findings
@@ -25,7 +26,7 @@ _QUANTISED_ERROR = _EXPECTED_ERROR["bf16"]  # which has 8 significant bits too
 
 
 def verify(context: RunContext, baseline: Measurements, candidate: Measurements) -> Verification:
-    """Whatever goes wrong here is only a warning."""
+    """Raises only if it is cancelled. Whatever else goes wrong leaves the times as they are."""
     changes: dict[str, Any] = dict(ONE_RANK)
     across = baseline.config.framework != candidate.config.framework
     if across and candidate.case.model.kind != "builder":
@@ -35,8 +36,10 @@ def verify(context: RunContext, baseline: Measurements, candidate: Measurements)
             _check(context, baseline, changes, Check(folder, "baseline"))
             found = _check(context, candidate, changes, Check(folder, "candidate"))
     except CaseEnded as ending:
+        if ending.status == "cancelled":
+            raise
         notice = Warn.NOT_VERIFIED.notice(reason=ending.reason, hint=ending.hint)
-        return Verification(notices=(notice,))
+        return Verification(notices=(notice,), has_failed=ending.status in FAULTS)
     error = found.output_error
     expected = max(_EXPECTED_ERROR[side.config.precision] for side in (baseline, candidate))
     if found.is_quantised:

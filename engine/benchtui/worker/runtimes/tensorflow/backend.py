@@ -19,7 +19,7 @@ from benchtui.worker.job import Job
 from benchtui.worker.profiling.profiler import Profiler
 from benchtui.worker.ranks.group import Ranks
 from benchtui.worker.runtimes.backend import Backend
-from benchtui.worker.runtimes.device_choice import choose_device, list_devices
+from benchtui.worker.runtimes.device_choice import choose_device, first_obstacle, list_devices
 from benchtui.worker.runtimes.loader import require
 from benchtui.worker.runtimes.tensorflow.devices import KINDS
 from benchtui.worker.runtimes.tensorflow.generation import Generation
@@ -95,6 +95,9 @@ class TensorFlowBackend(Backend):
 
     def devices(self) -> dict[str, str]:
         return list_devices(KINDS)
+
+    def gpu_obstacle(self) -> Unsupported | None:
+        return first_obstacle(KINDS)
 
     def probe(self, workload: Workload) -> Probe | None:
         if isinstance(workload, ModelWorkload) and isinstance(workload.source, BuilderSource):

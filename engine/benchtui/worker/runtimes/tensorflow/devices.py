@@ -10,6 +10,7 @@ from typing import Any
 import tensorflow as tf
 
 from benchtui.spec.records import AllocatorReading
+from benchtui.spec.refusal import Unsupported
 from benchtui.system import cuda_driver
 from benchtui.worker.runtimes.device_choice import NamedDevice
 
@@ -104,6 +105,16 @@ class Cuda(_Accelerator):
         # Apple's plug-in calls its device a GPU too.
         return [] if sys.platform == "darwin" else super().physical()
 
+    @classmethod
+    def obstacle(cls) -> Unsupported | None:
+        if cuda_driver.device_uuid(0) is None:
+            return None
+        return Unsupported(
+            f"TensorFlow {tf.__version__} cannot use the GPU, most likely for want of its libraries.",
+            "pip install 'tensorflow[and-cuda]', best in an environment of its own, "
+            "and name it in the `python` axis.",
+        )
+
     def uuid(self) -> str | None:
         return cuda_driver.device_uuid(self.index)
 
@@ -126,7 +137,11 @@ class Cuda(_Accelerator):
 class Mps(_Accelerator):
     kind = "mps"
     device_type = "GPU"
-    missing_hint = "It needs a Mac with Apple silicon, and the tensorflow-metal plug-in."
+    missing_hint = (
+        "It needs a Mac with Apple silicon and tensorflow-metal, which needs an older TensorFlow "
+        "than benchtui installs. Put the two in an environment of their own, and name it in the "
+        "`python` axis. Or use torch."
+    )
 
     @classmethod
     def physical(cls) -> list[Any]:
@@ -136,7 +151,10 @@ class Mps(_Accelerator):
 class Xpu(_Accelerator):
     kind = "xpu"
     device_type = "XPU"
-    missing_hint = "It needs an Intel GPU, and the intel-extension-for-tensorflow plug-in."
+    missing_hint = (
+        "It needs intel-extension-for-tensorflow, which needs TensorFlow 2.15 and its Keras 2. "
+        "benchtui needs Keras 3, so use torch on an Intel GPU."
+    )
 
 
 class Tpu(_Accelerator):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import os
 import random
 import sys
 from collections.abc import Callable
@@ -14,12 +15,13 @@ from benchtui.spec.axes import Config
 from benchtui.spec.models import Source
 from benchtui.spec.modes import ModeName
 from benchtui.spec.refusal import OutOfMemory, Refusal, Unsupported, unhandled
+from benchtui.system.interpreters import SHALLOW_CUDA_CHECK
 from benchtui.worker.checks.probe import Probe
 from benchtui.worker.job import Job
 from benchtui.worker.profiling.profiler import Profiler
 from benchtui.worker.ranks.group import Ranks
 from benchtui.worker.runtimes.backend import Backend
-from benchtui.worker.runtimes.device_choice import choose_device, list_devices
+from benchtui.worker.runtimes.device_choice import choose_device, first_obstacle, list_devices
 from benchtui.worker.runtimes.loader import require
 from benchtui.worker.runtimes.torch.devices import KINDS
 from benchtui.worker.runtimes.torch.model import ModelSource, Placement
@@ -42,8 +44,9 @@ _SOURCES = {
 _OUT_OF_MEMORY = (
     "DefaultCPUAllocator",
     "out of memory",
-    "CUBLAS_STATUS_ALLOC_FAILED",
-    "CUDNN_STATUS_ALLOC_FAILED",
+    "_ALLOC_FAILED",  # cuBLAS, cuFFT, cuSOLVER, cuSPARSE, and cuDNN 8
+    "_ALLOCATION_FAILED",  # cuDNN 9
+    "NVML_SUCCESS == r INTERNAL ASSERT",  # on MIG, the allocator fails as it words its own error
     "RESOURCE_EXHAUSTED",
     "std::bad_alloc",
 )
@@ -57,6 +60,7 @@ class TorchBackend(Backend):
             torch.compiler.disable(lambda: None)
 
     def prepare(self, job: Job) -> Callable[[], Workload]:
+        _check_cuda_for_real()
         torch.set_num_threads(job.apply(Config.threads))
         device = choose_device(job, KINDS, f"torch {torch.__version__}")
         placement = Placement(device, choose_precision(job, device))
@@ -92,7 +96,11 @@ class TorchBackend(Backend):
         return None
 
     def devices(self) -> dict[str, str]:
+        _check_cuda_for_real()
         return list_devices(KINDS)
+
+    def gpu_obstacle(self) -> Unsupported | None:
+        return first_obstacle(KINDS)
 
     def probe(self, workload: Workload) -> Probe | None:
         if isinstance(workload, ModelWorkload) and isinstance(workload.source, BuilderSource):
@@ -111,6 +119,11 @@ class TorchBackend(Backend):
         from benchtui.worker.runtimes.torch import ranks
 
         return ranks
+
+
+def _check_cuda_for_real() -> None:
+    """The shallow check says yes under too old a driver, and then even the CPU's optimizers fail."""
+    os.environ.pop(SHALLOW_CUDA_CHECK, None)
 
 
 def _workload(job: Job, source: ModelSource) -> Workload:

@@ -9,6 +9,9 @@ from typing import Any
 import torch
 
 from benchtui.spec.records import AllocatorReading
+from benchtui.spec.refusal import Unsupported
+from benchtui.system import cuda_driver
+from benchtui.system.torch_builds import install_advice
 from benchtui.worker.runtimes.device_choice import NamedDevice
 
 
@@ -76,6 +79,21 @@ class Cuda(_StreamDevice):
     kind = "cuda"
     missing_hint = "Check the driver, CUDA_VISIBLE_DEVICES, and that torch is a CUDA build."
 
+    @classmethod
+    def obstacle(cls) -> Unsupported | None:
+        if not (driver := cuda_driver.version()) or cuda_driver.device_uuid(0) is None:
+            return None
+        name, built_for = f"torch {torch.__version__}", torch.version.cuda
+        if built_for is None:
+            return Unsupported(f"{name} was built without CUDA.", install_advice(driver))
+        if int(built_for.partition(".")[0]) > driver[0]:
+            return Unsupported(
+                f"{name} was built for CUDA {built_for}, "
+                f"and the driver runs only up to {driver[0]}.{driver[1]}.",
+                install_advice(driver),
+            )
+        return Unsupported(f"{name} cannot start CUDA.", "Check the driver: nvidia-smi")
+
     def uuid(self) -> str | None:
         return str(torch.cuda.get_device_properties(self.index).uuid)
 
@@ -120,7 +138,10 @@ class Mps(TorchDevice):
 
 class Tpu(TorchDevice):
     kind = "tpu"
-    missing_hint = "It needs a TPU host with torch_xla installed."
+    missing_hint = (
+        "It needs a TPU host with torch_xla, whose releases need an older torch than benchtui "
+        "installs. Put the two in an environment of their own, and name it in the `python` axis."
+    )
 
     def __init__(self, index: int = 0) -> None:
         super().__init__(index)

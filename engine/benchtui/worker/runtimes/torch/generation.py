@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from time import perf_counter
 from typing import Any
 
@@ -33,6 +34,10 @@ class Generation(ModelWorkload):
         self._cache_length = self._choose_cache_length()
         # A checkpoint's own settings may ask for beams, sampling or penalties.
         self.model.generation_config = settings = self._greedy_settings()
+        self.static_cache: Any = None
+        self.after_token: Callable[[int], None] | None = None  # gets the number made so far
+        if self._cache_length:
+            self._keep_one_cache()
         if isinstance(self.execution, Compiled):
             self._compile_decoding(self.execution)
         # Whisper's own generate() is a transcription pipeline, which may decode several times.
@@ -81,11 +86,34 @@ class Generation(ModelWorkload):
         self._tokens_made = 0
         return self._generate(**self.inputs.kwargs, **extra, stopping_criteria=self._criteria)
 
+    def _keep_one_cache(self) -> None:
+        """A new one has other addresses, so CUDA graphs would be recorded again in each step."""
+        maker = transformers_internals.MAKE_STATIC_CACHE
+        if not hasattr(self.model, maker.name):
+            return  # older releases keep theirs
+        make = maker.of(self.model)
+
+        def emptied(*args: Any, **kwargs: Any) -> Any:
+            if self.static_cache is None:
+                self.static_cache = make(*args, **kwargs)
+            else:
+                self.static_cache.reset()
+            return self.static_cache
+
+        maker.set(self.model, emptied)
+
     def _compile_decoding(self, execution: Compiled) -> None:
         """The prompt stays eager: a cache made inside a graph cannot be used by CUDA graphs."""
+        if self._cache_length:
+            # Only if transformers compiles does its loop stop waiting for the GPU at each token.
+            how = transformers.CompileConfig(fullgraph=False, dynamic=False, **execution.options)
+            transformers_internals.COMPILE_ON_ANY_DEVICE.set(how, True)
+            settings = self.model.generation_config
+            settings.compile_config, settings.disable_compile = how, False
+            return
+        # It never does that for shapes that grow with each token.
         eager = self.model.forward
-        # Without a static cache the shapes grow with each token.
-        compiled = execution.compile(eager, dynamic=False if self._cache_length else None)
+        compiled = execution.compile(eager, dynamic=None)
 
         @functools.wraps(eager)  # generate() reads the signature to learn the model's inputs
         def forward(*args: Any, **kwargs: Any) -> Any:
@@ -95,6 +123,8 @@ class Generation(ModelWorkload):
 
     def _on_token(self, *_: Any, **__: Any) -> torch.Tensor:
         self._tokens_made += 1
+        if self.after_token is not None:
+            self.after_token(self._tokens_made)
         if self._tokens_made in (1, self._new_tokens):
             self.device.synchronize()
             self._last_token_at = perf_counter()
@@ -114,7 +144,7 @@ class Generation(ModelWorkload):
             pad_token_id=own.pad_token_id or 0,
             bos_token_id=own.bos_token_id,
             decoder_start_token_id=start if config.is_encoder_decoder else None,
-            # A static cache would otherwise compile the decoding by itself on a GPU.
+            # With a static cache on a GPU, even an eager case would otherwise be compiled.
             disable_compile=True,
         )
 

@@ -28,6 +28,8 @@ RUNNING_NODE = Private(_TORCH, "torch._C:_current_autograd_node", _PROFILE)
 NEXT_NODE_NUMBER = Private(_TORCH, "torch.autograd:_get_sequence_nr", _PROFILE)
 NODE_NUMBER = Attribute(_TORCH, "_sequence_nr", _PROFILE)
 OPERATOR_SCHEMA = Attribute(_TORCH, "_schema", _PROFILE)
+# The public one is an operator, which our own tap would hear.
+PROFILER_MARK = Private(_TORCH, "torch._C._profiler:_RecordFunctionFast", "a GPU's layer times")
 # The public ones would first coalesce the tensor, which is more work and other memory.
 SPARSE_VALUES = Attribute(_TORCH, "_values", "profiles of sparse tensors")
 SPARSE_INDICES = Attribute(_TORCH, "_indices", "profiles of sparse tensors")

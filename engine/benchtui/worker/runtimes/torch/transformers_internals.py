@@ -17,6 +17,8 @@ ATTENTION_CHECK = Private(
     "telling why an attention was refused",
 )
 HAS_STANDARD_CACHE = Attribute(_TRANSFORMERS, "_supports_default_dynamic_cache", "a static cache")
+MAKE_STATIC_CACHE = Attribute(_TRANSFORMERS, "_prepare_static_cache", "a static cache")
+COMPILE_ON_ANY_DEVICE = Attribute(_TRANSFORMERS, "_compile_all_devices", "compiled generation")
 
 
 def is_attention_refusal(error: BaseException) -> bool:

@@ -3,28 +3,33 @@
 from __future__ import annotations
 
 import contextlib
-import json
-import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
-from pathlib import Path
 from typing import Any
 
 import torch
 
+from benchtui.spec.profile import Counts
 from benchtui.spec.refusal import Unsupported
 from benchtui.spec.warnings import Warn
+from benchtui.worker.checks.arrays import parts_of
 from benchtui.worker.job import Job
 from benchtui.worker.profiling.passes import StepProfiler
 from benchtui.worker.profiling.recording import Recording
 from benchtui.worker.profiling.stopwatch import Stopwatch, Watch
+from benchtui.worker.profiling.tokens import foretells_last_token, token_samples
 from benchtui.worker.profiling.tree import Anatomy, LayerTree
+from benchtui.worker.runtimes.replacing import replaced
+from benchtui.worker.runtimes.torch.arrays import TENSORS
 from benchtui.worker.runtimes.torch.model import module_of, tensors_in
 from benchtui.worker.runtimes.torch.modes import ModelWorkload, Training
+from benchtui.worker.runtimes.torch.profiling.kernel_times import (
+    TRACEABLE,
+    KernelStopwatch,
+    tracing,
+)
 from benchtui.worker.runtimes.torch.profiling.recorder import Recorder
 from benchtui.worker.runtimes.torch.profiling.taps import (
-    EventStopwatch,
     OperatorTap,
     export_tap,
     module_tap,
@@ -45,6 +50,14 @@ class TorchProfiler(StepProfiler):
         self._inputs = list(tensors_in((workload.inputs.args, workload.inputs.kwargs)))
         self._generates = job.config.mode == "generate"
 
+    def count(self) -> Counts:
+        """A watched token is slow, so only a few are, unless they do not foretell the last."""
+        if self._generates and (tokens := token_samples(self.job.config.new_tokens)):
+            recording = self.record(tokens=tokens)
+            if foretells_last_token(recording) and not recording.draws.decide:
+                return self.count_from(recording)
+        return super().count()
+
     def tree(self) -> LayerTree:
         return LayerTree(self.workload.model, self._module, _ANATOMY)
 
@@ -55,15 +68,15 @@ class TorchProfiler(StepProfiler):
                 "A TPU runs a step as one program, so its layers have no times of their own.",
                 "Leave profile.layers out.",
             )
-        if device.kind in ("cuda", "xpu"):
-            return EventStopwatch(partial(getattr(torch, device.kind).Event, enable_timing=True))
+        if device.kind in TRACEABLE:
+            return KernelStopwatch(device.kind)
         return Stopwatch(None if device.kind == "cpu" else device.synchronize)
 
     @contextlib.contextmanager
     def watching(self, watch: Watch) -> Iterator[Callable[[], None]]:
         workload, recording, recorder = self.workload, watch.recording, None
         if recording is not None:
-            recorder = Recorder(recording, self._inputs, decodes=self._generates)
+            recorder = Recorder(recording, self._held_tensors(), decodes=self._generates)
         tap = OperatorTap(watch, recorder).mode
         forward = workload.step if self._generates else self._eager_forward(watch)
         outputs = []
@@ -71,7 +84,10 @@ class TorchProfiler(StepProfiler):
         def step() -> None:
             if isinstance(workload, Training):
                 workload.clear_gradients()
-            with tap:
+            with contextlib.ExitStack() as listening:
+                listening.enter_context(tap)
+                if recording is not None and recording.tokens:
+                    self._listen_only_to(recording.tokens, watch, tap, listening)
                 watch.begin("forward")
                 outputs.append(forward())
                 if isinstance(workload, Training):
@@ -92,22 +108,33 @@ class TorchProfiler(StepProfiler):
         outputs.clear()
 
     def trace_events(self, run_steps: Callable[[Callable[[str], Any]], None]) -> list[Any]:
-        kind, activity = self.workload.device.kind, torch.profiler.ProfilerActivity
-        activities = [activity.CPU]
-        if kind in ("cuda", "xpu"):
-            activities.append(getattr(activity, kind.upper()))
-        elif kind != "cpu":
+        kind = self.workload.device.kind
+        if kind not in ("cpu", *TRACEABLE):
             self.job.warn(Warn.TRACE_HOST_ONLY, device=kind)
-        profile = torch.profiler.profile(activities=activities, record_shapes=True)
-        with profile, self._layer_spans():
+        with tracing(kind, record_shapes=True) as events, self._layer_spans():
             run_steps(torch.profiler.record_function)
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, "trace.json")
-            profile.export_chrome_trace(str(path))
-            events: list[Any] = json.loads(path.read_text(errors="replace"))["traceEvents"]
         for event in events:
             event.get("args", {}).pop("kernel_file", None)  # a path in the compiler's cache
         return events
+
+    def _held_tensors(self) -> list[torch.Tensor]:
+        """Those that are older than the step, and are not the model's weights."""
+        parts = parts_of(getattr(self.workload, "static_cache", None), TENSORS)
+        return [*self._inputs, *(part.value for part in parts if part.kind is TENSORS)]
+
+    def _listen_only_to(
+        self, tokens: list[int], watch: Watch, tap: Any, listening: contextlib.ExitStack
+    ) -> None:
+        def after_token(made: int) -> None:
+            is_paused = made < tokens[-1] and made + 1 not in tokens
+            if is_paused and not watch.is_paused:
+                tap.__exit__(None, None, None)
+            elif watch.is_paused and not is_paused:
+                tap.__enter__()
+            watch.is_paused = is_paused
+
+        listening.enter_context(replaced(self.workload, "after_token", after_token))
+        listening.callback(after_token, tokens[-1])  # also after an error, the tap is back in place
 
     def _eager_forward(self, watch: Watch) -> Callable[[], Any]:
         workload = self.workload

@@ -11,7 +11,7 @@ import torch
 from torch.nn.modules.module import register_module_forward_hook, register_module_forward_pre_hook
 
 from benchtui.worker.profiling.operations import HEAVY
-from benchtui.worker.profiling.stopwatch import PYTHON, Lap, Stopwatch, Watch
+from benchtui.worker.profiling.stopwatch import Watch
 from benchtui.worker.runtimes.replacing import replaced
 from benchtui.worker.runtimes.torch import torch_internals
 from benchtui.worker.runtimes.torch.profiling.recorder import Recorder
@@ -92,7 +92,7 @@ def export_tap(watch: Watch, recorder: Recorder) -> Iterator[None]:
         @functools.wraps(method)
         def export(tensor: torch.Tensor, /, *args: Any, **kwargs: Any) -> Any:
             result = method(tensor, *args, **kwargs)
-            if not watch.is_deaf:
+            if not (watch.is_deaf or watch.is_paused):
                 watch.is_deaf = True
                 recorder.note_export(name, tensor, result)
                 watch.is_deaf = False
@@ -104,41 +104,6 @@ def export_tap(watch: Watch, recorder: Recorder) -> Iterator[None]:
         for name in _EXPORTS:
             stack.enter_context(replaced(torch.Tensor, name, watched(name)))
         yield
-
-
-class EventStopwatch(Stopwatch):
-    """On a GPU's own clock. The time in which it waits for the host is in no lap."""
-
-    def __init__(self, make_event: Callable[[], Any]) -> None:
-        super().__init__()
-        self._make_event = make_event
-
-    @property
-    def method(self) -> str:
-        return ", on the device's clock"
-
-    def resume(self) -> None:
-        pass
-
-    def start(self) -> None:
-        self._started = self._now()
-
-    def stop(self, name: str) -> None:
-        self._readings.append((name, None, self._started, self._now()))
-
-    def pass_edge(self) -> None:
-        self._readings.append((PYTHON, None, None, None))
-
-    def laps(self) -> list[Lap]:
-        return [
-            Lap(name, 0.0, 0.0 if started is None else started.elapsed_time(stopped) / 1000)
-            for name, _, started, stopped in self._readings
-        ]
-
-    def _now(self) -> Any:
-        event = self._make_event()
-        event.record()
-        return event
 
 
 @contextlib.contextmanager

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import importlib
 import inspect
@@ -23,6 +24,7 @@ from benchtui.worker.runtimes.torch.sources.random_weights import tiled_random_f
 from benchtui.worker.sources import hub
 from benchtui.worker.sources.choices import is_pretrained
 
+_BUILT_IN_ATTENTION = ("auto", "eager", "sdpa")
 # from_pretrained reads these from **kwargs, so its signature does not show them.
 _LOADER_KEYWORDS = (
     "device_map",
@@ -68,6 +70,8 @@ class TransformersSource(ModelSource):
             job.drop(Config.attention)
         if self._pretrained:
             self.weight_files = hub.fetch_weights(job)
+        if self._recipe.has_attention and self._attention not in _BUILT_IN_ATTENTION:
+            self._fetch_attention_kernel()
 
     def has_segments(self) -> bool:
         return self.job.task is not None
@@ -94,6 +98,14 @@ class TransformersSource(ModelSource):
 
     def inputs(self, model: Any) -> Inputs:
         return Inputs((), self.placement.move(self._recipe.batch(model)))
+
+    def _fetch_attention_kernel(self) -> None:
+        """transformers may download one as it makes a model. This model has no weights or clock."""
+        make = transformers_internals.FROM_CONFIG.of(self._class)
+        # The real build will meet the same error, and explain it.
+        with contextlib.suppress(Exception), torch.device("meta"):
+            dtype = self.placement.precision.weights
+            make(copy.deepcopy(self._config), dtype=dtype, attn_implementation=self._attention)
 
     def _initialise(self, arguments: dict[str, Any]) -> Any:
         device = self.placement.device

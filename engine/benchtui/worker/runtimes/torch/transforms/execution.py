@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cache, partial
@@ -14,6 +15,7 @@ from benchtui.spec.refusal import Refusal
 from benchtui.spec.warnings import Warn
 from benchtui.worker.checks.unfinished import refuse_unfinished
 from benchtui.worker.job import Job
+from benchtui.worker.runtimes.replacing import replaced
 from benchtui.worker.runtimes.torch import torch_internals
 from benchtui.worker.runtimes.torch.arrays import TENSORS
 from benchtui.worker.runtimes.torch.devices import TorchDevice
@@ -51,6 +53,8 @@ class Compiled(Eager):
         self._counters = torch_internals.COMPILER_COUNTERS.get()
         self._compiles_by_frame = torch_internals.COMPILES_BY_FRAME.get()
         self._mode = mode
+        self._late_recordings = 0
+        self._while_timed = contextlib.ExitStack()
         # Either would let the model run eagerly under the label of a compiled case.
         torch_internals.SUPPRESS_ERRORS.set(torch_internals.COMPILER_CONFIG.get(), False)
         torch.compiler.config.fail_on_recompile_limit_hit = True
@@ -59,9 +63,15 @@ class Compiled(Eager):
     def forward_pass(self, model: Forward, inputs: Inputs) -> Pass:
         return super().forward_pass(self.compile(model, dynamic=False), inputs)
 
+    @property
+    def options(self) -> dict[str, str | None]:
+        """For `torch.compile`."""
+        if self._device.kind == "tpu":
+            return {"backend": "openxla", "mode": None}
+        return {"mode": self._mode}
+
     def compile(self, function: Forward, dynamic: bool | None) -> Forward:
-        how = {"backend": "openxla"} if self._device.kind == "tpu" else {"mode": self._mode}
-        compiled: Forward = torch.compile(function, dynamic=dynamic, **how)
+        compiled: Forward = torch.compile(function, dynamic=dynamic, **self.options)
         if self._mode == "default" or self._device.kind != "cuda":
             return compiled
 
@@ -82,8 +92,19 @@ class Compiled(Eager):
 
     def begin_timing(self) -> None:
         torch.compiler.set_stance("fail_on_recompile")
+        # A graph is recorded anew when a tensor moves, and torch counts that nowhere.
+        record = torch.cuda.CUDAGraph.capture_begin
+
+        def counted(*args: Any, **kwargs: Any) -> None:
+            self._late_recordings += 1
+            record(*args, **kwargs)
+
+        self._while_timed.enter_context(replaced(torch.cuda.CUDAGraph, "capture_begin", counted))
 
     def finish(self) -> None:
+        self._while_timed.close()
+        if self._late_recordings:
+            self._job.warn(Warn.LATE_CUDA_GRAPHS, count=self._late_recordings)
         inductor, breaks = self._counters["inductor"], self._counters["graph_break"]
         hits, misses = inductor["fxgraph_cache_hit"], inductor["fxgraph_cache_miss"]
         setup = self._job.findings.setup

@@ -1,0 +1,1 @@
+"""Measures work whose answers are known, by the same engine as any case."""

@@ -1,0 +1,52 @@
+"""The two places where a library goes by a value that no kernel here computes."""
+
+import importlib.abc
+import importlib.util
+import sys
+
+
+def _stop_by_length(generation):
+    """transformers asks the card whether decoding is over, as ever, but length decides."""
+    limit = None
+    judge = generation.StoppingCriteriaList.__call__
+
+    def note_limit(criteria, *args, **kwargs):
+        nonlocal limit
+        limit = criteria.max_length
+        return judge(criteria, *args, **kwargs)
+
+    def overruled(ask):
+        def check(self, unfinished, tokens, length):
+            ask(self, unfinished, tokens, length)
+            self.stop_reported = False
+            return length >= limit
+
+        return check
+
+    generation.StoppingCriteriaList.__call__ = note_limit
+    for check in (generation.StopCheck, generation.DeferredStopCheck):
+        check.__call__ = overruled(check.__call__)
+
+
+def _trust_ranks(ddp):
+    """DDP compares the ranks' shapes on their cards."""
+    ddp._verify_param_shape_across_processes = lambda *_: None
+
+
+_PATCHES = {
+    "transformers.generation.utils": _stop_by_length,
+    "torch.nn.parallel.distributed": _trust_ranks,
+}
+
+
+class _AfterImport(importlib.abc.MetaPathFinder):
+    def find_spec(self, name, path, target=None):
+        if (patch := _PATCHES.pop(name, None)) is None:
+            return None
+        spec = importlib.util.find_spec(name)
+        run = spec.loader.exec_module
+        spec.loader.exec_module = lambda module: (run(module), patch(module))
+        return spec
+
+
+sys.meta_path.insert(0, _AfterImport())

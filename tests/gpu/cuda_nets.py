@@ -1,0 +1,33 @@
+"""Builders for the GPU tests."""
+
+import torch
+
+
+def products(device, side=4096, count=1, scratch=0):
+    left, right, result = torch.randn(3, side, side, device=device)
+
+    def step():
+        torch.empty(scratch, dtype=torch.uint8, device=device)
+        for _ in range(count):
+            torch.mm(left, right, out=result)
+        return result
+
+    return step, ()
+
+
+def layers(batch_size, width=64):
+    linear = torch.nn.Linear
+    model = torch.nn.Sequential(linear(width, width), torch.nn.ReLU(), linear(width, 8))
+    return model, torch.randn(batch_size, width)
+
+
+def hungry(batch_size):
+    """Takes 32 MiB for each sample."""
+    return (lambda x: x.expand(-1, 2**23).clone()[:, :1].sum()), torch.ones(batch_size, 1)
+
+
+def raising(message):
+    def step():
+        raise RuntimeError(message)
+
+    return step, ()
