@@ -4,18 +4,32 @@ UV_VERSION := 0.13.15
 BIN := .venv/bin
 # uv goes in an environment of its own when the machine has none.
 UV := $(or $(shell command -v uv),.tools/bin/uv)
-INSTALL := $(UV) pip install --quiet --python $(BIN)/python --compile-bytecode -c constraints.txt
+INSTALL := $(UV) pip install --quiet --python $(BIN)/python --compile-bytecode
 COMPILE := $(BIN)/python -m compileall -q engine tui
 PINS := pyproject.toml constraints.txt
 CHECK_INSTALL := $(PYTHON) scripts/check_install.py --uv $(UV)
 
-.PHONY: demo tui test lint test-slow check-wheel check-installs reference screenshots pins
+# uv's --torch-backend, such as cu128 or cpu. .venv remembers it.
+TORCH_BACKEND ?= $(shell cat .venv/torch-backend 2>/dev/null)
+ifeq ($(TORCH_BACKEND),)
+INSTALL += -c constraints.txt
+else
+OTHER_PINS := .venv/constraints-$(TORCH_BACKEND).txt
+INSTALL += -c $(OTHER_PINS) --torch-backend=$(TORCH_BACKEND) \
+	--reinstall-package torch --reinstall-package torchvision
+PINS += $(OTHER_PINS)
+endif
+
+.PHONY: demo tui install test lint test-slow test-null-gpu test-gpu check-wheel check-installs \
+	reference screenshots pins
 
 demo: .venv/.installed
 	$(BIN)/benchtui --run presets/quickstart.toml
 
 tui: .venv/.installed
 	$(BIN)/benchtui
+
+install: .venv/.installed
 
 test: lint
 	$(BIN)/pytest -n 2 --dist loadfile
@@ -28,6 +42,18 @@ lint: .venv/.installed-extras
 
 test-slow: .venv/.installed-extras
 	$(BIN)/pytest -n 2 --dist loadfile -m slow
+
+test-null-gpu: .venv/.installed-extras
+	PYTHONPATH=tests $(BIN)/python -m doubles.null_gpu $(BIN)/pytest -n 2 -m 'gpu or null_gpu'
+
+# A PYTHON that is given is used as it is, with its own torch and no network.
+ifeq ($(origin PYTHON),command line)
+test-gpu:
+	$(PYTHON) scripts/test_gpu.py
+else
+test-gpu: .venv/.installed-extras
+	$(BIN)/python scripts/test_gpu.py
+endif
 
 check-wheel: | $(UV)
 	$(CHECK_INSTALL)
@@ -60,6 +86,12 @@ pins: | $(UV)
 	$(INSTALL) -e '.[tensorflow,slurm,dev]'
 	$(COMPILE)
 	touch $@ .venv/.installed
+
+# The pinned torch is built for CUDA 13 alone, and the pins of its libraries go with it.
+.venv/constraints-%.txt: constraints.txt | $(BIN)/python
+	rm -f .venv/constraints-*.txt
+	awk '/^nvidia-ml-py/ || !/^(torch|torchvision|triton|cuda-.*|nvidia-.*)==/' $< > $@
+	echo $* > .venv/torch-backend
 
 $(BIN)/python: | $(UV)
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \

@@ -98,7 +98,7 @@ def test_each_command_works(block, workspace, capsys):
         for before, word in zip(["", *arguments], arguments, strict=False):
             if before not in OUTPUTS and not word.startswith("-"):
                 provide_input(word, importing=arguments[0] == "import")
-        if not arguments or arguments[0] in ("--preset", "doctor"):
+        if not arguments or arguments[0] in ("--preset", "doctor", "selftest"):
             # These need a terminal or both frameworks, and have tests of their own.
             check_names(arguments)
             continue

@@ -1,7 +1,10 @@
 """A container's limits, from the files that each version of cgroups has."""
 
+from types import SimpleNamespace
+
 import pytest
 
+from benchtui.machine.telemetry import host
 from benchtui.system import limits
 
 MIB = 2**20
@@ -42,3 +45,21 @@ def test_the_tightest_cgroup_bounds_memory_and_cores(tmp_path, monkeypatch, memb
     monkeypatch.setattr(limits, "CGROUP_ROOT", tmp_path)
     monkeypatch.setattr(limits, "MEMBERSHIP", tmp_path / "cgroup")
     assert (limits.available_memory_bytes(), limits.usable_cores.__wrapped__()) == (50 * MIB, 1)
+
+
+@pytest.mark.parametrize(("sysctl", "cores"), [("echo 6", 6), ("exit 1", 10)])
+def test_a_mac_uses_its_performance_cores(monkeypatch, tmp_path, sysctl, cores):
+    (tmp_path / "sysctl").write_text(f'#!/bin/sh\n[ "$2" = hw.perflevel0.physicalcpu ] && {sysctl}')
+    (tmp_path / "sysctl").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.delattr("os.sched_getaffinity")
+    monkeypatch.setattr("psutil.cpu_count", lambda logical: 10)
+    assert limits.usable_cores.__wrapped__() == cores
+
+
+@pytest.mark.parametrize(("platform", "swapped_bytes"), [("darwin", 5), ("linux", 700)])
+def test_a_macs_paging_of_files_is_no_swapping(monkeypatch, platform, swapped_bytes):
+    swap = SimpleNamespace(total=9, used=5, sin=300, sout=400)
+    monkeypatch.setattr("psutil.swap_memory", lambda: swap)
+    monkeypatch.setattr(host, "sys", SimpleNamespace(platform=platform))
+    assert host.Counters.now([]).swapped_bytes == swapped_bytes

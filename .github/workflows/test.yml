@@ -25,4 +25,5 @@ jobs:
       - run: sudo apt-get update && sudo apt-get install --no-install-recommends -y fish zsh
       - run: make test
       - run: make test-slow
+      - run: make test-null-gpu
       - run: make check-wheel

@@ -5,11 +5,13 @@ import json
 import sys
 import threading
 import time
+from types import SimpleNamespace
 
 import pytest
 from doubles.orders import order_for
 
 from benchtui.measuring import events
+from benchtui.worker.sources import hub as hub_files
 
 CONFIG = json.dumps(
     {"model_type": "gpt2", "n_layer": 1, "n_embd": 8, "n_head": 1, "vocab_size": 9}
@@ -93,3 +95,20 @@ def test_offline_mode_is_named_as_the_cause(monkeypatch):
     job = Job(order_for("hf:org/never-cached"), Findings(), lambda _: None)
     with pytest.raises(Refusal, match="set to offline"):
         hub.read_config(job)
+
+
+def test_the_two_bars_of_a_xet_download_are_one_that_never_runs_backwards(monkeypatch):
+    from huggingface_hub.utils._xet_progress_reporting import XetDownloadProgressReporter
+
+    monkeypatch.setattr(hub_files, "_REPORT_EVERY_S", 0)
+    seen = []
+    bar = hub_files._progress_bar(SimpleNamespace(on_download=seen.append), "weights")
+    rates = {"total_bytes_completion_rate": 1, "total_transfer_bytes_completion_rate": 1}
+    with XetDownloadProgressReporter(
+        reconstruction_desc="", total=100, log_level=0, tqdm_class=bar
+    ) as progress:
+        for fetched, written in ((30, 0), (60, 10), (70, 40), (70, 100)):
+            done = {"total_transfer_bytes_completed": fetched, "total_bytes_completed": written}
+            progress.update_progress(SimpleNamespace(total_bytes=100, **done, **rates))
+    assert list(dict.fromkeys(one.done_bytes for one in seen)) == [30, 60, 70, 100]
+    assert {one.total_bytes for one in seen} == {100}

@@ -60,3 +60,30 @@ def test_verify_expects_the_rounding_of_the_precision(run, write_builder):
     _, half = run(model=model, mode="train", precision=["fp32", "bf16"], **keys).cases
     assert 1e-4 < half.output_error < 2e-2
     assert "output_differs" not in [warning.code for warning in half.warnings]
+
+
+VERSIONS = """
+    import torch
+
+    class Net(torch.nn.Module):
+        def __init__(self, version):
+            super().__init__()
+            self.version, self.linear = version, torch.nn.Linear(8, 8, bias=False)
+            if version == "folded":
+                self.linear.weight.data *= 8
+
+        def forward(self, x):
+            logits = self.linear(x) * {"folded": 1, "garbage": 0}.get(self.version, 8)
+            output = {"mask": x > 0, "same": x + 1, "logits": logits}
+            return dict(reversed(output.items())) if self.version == "reordered" else output
+
+    def build(version):
+        return Net(version), torch.randn(4, 8)
+"""
+
+
+def test_verify_reads_every_output_by_name_and_keeps_a_fold(run, write_builder):
+    options = [{"version": name} for name in ("plain", "folded", "reordered", "garbage")]
+    keys = {"compare": {"axis": "options", **QUICK}, "profile": {"verify": True}}
+    _, *candidates = run(model=write_builder(VERSIONS), options=options, **keys).cases
+    assert [round(case.output_error, 4) for case in candidates] == [0, 0, 1]

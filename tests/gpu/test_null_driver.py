@@ -12,7 +12,7 @@ from benchtui.measuring.runner import run_preset
 pytestmark = pytest.mark.null_gpu
 
 TOO_OLD = "and the driver runs only up to 12.8."
-FIX = "make TORCH_BACKEND=cu128"
+FIX = "make install TORCH_BACKEND=cu128"
 ROLE = """
 import sys, torch
 print("role", sys.orig_argv[3])

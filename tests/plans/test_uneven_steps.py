@@ -1,6 +1,7 @@
 """Steps that differ by design, against a machine that merely stalls."""
 
 import random
+from statistics import fmean
 
 import pytest
 from doubles.scripted import Script
@@ -22,6 +23,12 @@ GATE = {"axis": "batch_size", "fail_on_slower": True}
 
 def every(nth, slow_ms, usual_ms):
     return Script(lambda step: (slow_ms if (step + 1) % nth == 0 else usual_ms) / 1000)
+
+
+def with_two_periods(rarely, added_s):
+    return Script(
+        lambda step: 0.008 + 0.012 * (step % 4 == 3) + added_s * (step % rarely == rarely - 1)
+    )
 
 
 def stalling(machine, seed, chance=0.01):
@@ -56,7 +63,15 @@ def codes(case):
     ("nth", "slow_ms", "usual_ms"),
     [
         *[(15, 248, 8), (2, 40, 8), (2, 12, 8), (10, 200, 2), (7, 5, 1), (100, 500, 10)],
-        *[(4, 900, 300), (4, 600, 300), (15, 3720, 120), (2, 60, 30), (2, 80, 40), (2, 45, 30)],
+        *[
+            (4, 900, 300),
+            (4, 600, 300),
+            (15, 3720, 120),
+            (2, 60, 30),
+            (2, 80, 40),
+            (2, 45, 30),
+            (10, 100, 0.01),
+        ],
     ],
 )
 def test_throughput_is_the_work_of_whole_periods_over_their_time(
@@ -97,6 +112,8 @@ def test_the_table_of_uneven_steps_leads_with_the_mean(sweep):
             "2.40x slower than batch 1 in all (2.40-2.40); median 1.25x faster",
         ),
         (Script(0.15), every(15, 3720, 120), 2.4, "2.40x slower"),
+        (Script(0.01), every(150, 1508, 8), 1.8, "1.80x slower"),
+        (every(4, 24, 8), with_two_periods(100, 0.5), 16 / 12, "1.33x slower"),
         (Script(0.33), every(4, 600, 300), 375 / 330, "1.14x slower"),
         (Script(0.055), every(2, 80, 40), 60 / 55, "1.09x slower"),
         (every(10, 50, 2), every(10, 200, 2), 218 / 68, "in all (3.21-3.21); median the same"),
@@ -256,3 +273,35 @@ def test_a_stop_keeps_the_processes_so_far_of_the_many_that_were_asked_for(sweep
 
     cases = sweep(Script(), Script(), processes=10, control=control, on_event=stop_late).cases
     assert [len(case.latency.samples_s) for case in cases] == [5, 5]
+
+
+@pytest.mark.parametrize("neighbours", [0, 3])
+def test_a_short_period_does_not_hide_a_long_one(sweep, neighbours):
+    case = sweep(with_two_periods(50, 0.4), *[Script()] * neighbours).cases[0]
+    assert case.latency.mean_s == pytest.approx(0.019, rel=0.02)
+    assert "2% took" in case.warnings[0].message
+
+
+@pytest.mark.parametrize("neighbours", [0, 3])
+def test_work_on_a_timer_comes_no_more_often_for_the_turns(sweep, machine, neighbours):
+    due_s = None
+
+    def step_s(step):
+        nonlocal due_s
+        if step and machine.clock_s < due_s:
+            return 0.008
+        due_s = machine.clock_s + 0.8
+        return 0.208 if step else 0.008
+
+    case = sweep(Script(step_s), *[Script()] * neighbours).cases[0]
+    assert case.latency.mean_s == pytest.approx(0.808 / 76, rel=0.05)
+
+
+def test_rare_slow_steps_at_random_count_for_their_share(sweep):
+    rng, means_s = random.Random(0), []
+    for _ in range(30):
+        session = sweep(Script(), Script(lambda _: 0.408 if rng.random() < 0.02 else 0.008))
+        latency = session.cases[1].latency
+        assert latency.median_s == pytest.approx(latency.ci_high_s) == 0.008
+        means_s.append(latency.mean_s)
+    assert fmean(means_s) == pytest.approx(0.016, rel=0.15)

@@ -1,6 +1,9 @@
 """Parameters, FLOPs and memory by kind, against figures that are known beforehand."""
 
+import json
+
 import pytest
+from doubles.orders import order_for
 from doubles.profiles import BERT_BASE, DEFORMER, QUICK, products, row, sound, transformer
 
 pytestmark = pytest.mark.usefixtures("cached_peaks")
@@ -297,3 +300,56 @@ def test_generation_counts_the_prompt_and_each_token(count):
     cache = 2 * 2 * 7 * 24 * 4  # keys and values in two layers, at their mean length
     read = case.roofline.bytes_per_s * case.generation.per_token_s
     assert read == pytest.approx(weights + cache, rel=0.01)
+
+
+LLAMA = {"hidden_size": 16, "intermediate_size": 8, "num_hidden_layers": 1, "vocab_size": 50}
+
+
+@pytest.mark.parametrize(
+    ("model", "options", "cache", "is_foretold"),
+    [
+        ("gpt2-tiny", GPT2, "static", True),
+        ("gpt2-tiny", GPT2, "dynamic", True),
+        ("gpt2-tiny", GPT2, "none", True),
+        pytest.param("t5-small", T5, "dynamic", True, marks=slow),
+        ("windowed", {}, "dynamic", False),
+    ],
+)
+def test_a_few_tokens_give_the_count_of_them_all(
+    in_worker, tmp_path, model, options, cache, is_foretold
+):
+    if model == "windowed":
+        heads = {"num_attention_heads": 2, "num_key_value_heads": 2}
+        config = {"model_type": "mistral", "sliding_window": 14, **heads, **LLAMA}
+        (tmp_path / "config.json").write_text(json.dumps(config))
+        model = f"hf:{tmp_path}"
+    keys = {"mode": "generate", "cache": cache, "device": "cpu", "threads": 1}
+    order = order_for(model, options=options, sequence_length=6, new_tokens=16, **keys)
+    counted, whole, recordings = in_worker("torch", "torch_backend.torch_probes:counts", order)
+    assert (counted.flops, counted.layers) == (whole.flops, whole.layers)
+    assert counted.decode_bytes == whole.decode_bytes
+    assert counted.memory.activations_bytes == pytest.approx(
+        whole.memory.activations_bytes, rel=0.02
+    )
+    assert recordings == ([7] if is_foretold else [7, 0])
+
+
+def test_the_flops_of_periodic_work_are_the_mean_of_a_period(measure, write_builder):
+    model = write_builder("""
+        import itertools, time, torch
+
+        def build():
+            steps, weight = itertools.count(), torch.ones(10, 10)
+
+            def step(x):
+                is_slow = next(steps) % 4 == 0
+                time.sleep(0.03 if is_slow else 0.002)
+                return [x @ weight for _ in range(5 if is_slow else 1)]
+
+            return step, torch.ones(1, 10)
+    """)
+    case = measure(
+        model=model, iterations="auto", warmup="auto", max_time=1, profile={"flops": True}
+    )
+    assert case.latency.period_steps == 4
+    assert (case.flops.total, case.flops.mean_of_steps) == (2 * 200, 4)

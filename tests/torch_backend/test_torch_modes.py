@@ -160,3 +160,30 @@ def test_pretrained_weights_are_no_longer_views_of_their_file(in_worker, referen
         "torch", "torch_backend.torch_probes:mapped_weights", reference("gpt2")[0]
     )
     assert (before > 0, after, is_unchanged) == (True, 0, True)
+
+
+@pytest.mark.parametrize(("model", "options"), [("llama-tiny", {}), ("t5-small", TINY_T5)])
+def test_each_step_empties_the_one_static_cache(in_worker, model, options):
+    keys = {"mode": "generate", "cache": "static", "device": "cpu", "threads": 1, "new_tokens": 4}
+    order = order_for(model, options=options, sequence_length=6, **keys)
+    assert in_worker("torch", "torch_backend.torch_probes:static_caches", order) == (True, True)
+
+
+def test_an_attention_kernel_is_fetched_before_the_builds_clock_starts(in_worker):
+    order = order_for(
+        "llama-tiny", attention="kernels-community/flash-attn2", device="cpu", threads=1
+    )
+    probe = "torch_backend.torch_probes:attention_kernel_fetches"
+    assert in_worker("torch", probe, order) == (1, 0)
+
+
+def test_an_exported_module_runs_though_its_mode_cannot_be_set(measure, write_builder):
+    model = write_builder("""
+        import torch
+
+        def build():
+            x = torch.ones(2, 4)
+            return torch.export.export(torch.nn.Linear(4, 4), (x,)).module(), x
+    """)
+    case = measure(model=model)
+    assert case.status == "ok", case.reason

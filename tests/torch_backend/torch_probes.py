@@ -64,3 +64,38 @@ def static_cache_on_an_old_release(order):
     workload.model.register_forward_pre_hook(note, with_kwargs=True)
     tokens = workload.step()
     return caches[-1].layers[0].keys.shape[2], tokens.shape[1]
+
+
+def counts(order):
+    """The count, that of every token, and how many tokens the count chose for each recording."""
+    job = Job(order, Findings(), print)
+    workload = BACKEND.prepare(job)()
+    workload.step()
+    profiler, chosen = BACKEND.profiler(job, workload), []
+    whole, record = profiler.count_from(profiler.record()), profiler.record
+    profiler.record = lambda tokens=(): chosen.append(len(tokens)) or record(tokens=tokens)
+    return profiler.count(), whole, chosen
+
+
+def attention_kernel_fetches(order):
+    """How many there were before the build, and in it. The fetch is a stand-in."""
+    from transformers import modeling_utils
+
+    fetched = []
+    modeling_utils.lazy_import_flash_attention = lambda name, **_: (
+        name in fetched or fetched.append(name)
+    )
+    modeling_utils.ALL_ATTENTION_FUNCTIONS[order.config.attention] = None
+    build = BACKEND.prepare(Job(order, Findings(), print))
+    before = len(fetched)
+    build()
+    return before, len(fetched) - before
+
+
+def static_caches(order):
+    """Whether two steps had the same one, and gave the same tokens."""
+    workload = BACKEND.prepare(Job(order, Findings(), print))()
+    caches = []
+    workload.model.register_forward_hook(lambda _, __, output: caches.append(output[1]))
+    first, second = workload.step(), workload.step()
+    return caches[0] is caches[-1], torch.equal(first, second)

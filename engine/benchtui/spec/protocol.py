@@ -84,6 +84,7 @@ class TakeProfile:
     part: ProfilePart
     path: str = ""  # for a trace
     size_bytes: int = 0  # to read, for the bandwidth
+    steps: int = 1  # to count, where they differ from each other
 
 
 @dataclass(frozen=True)

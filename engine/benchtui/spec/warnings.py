@@ -115,7 +115,7 @@ class Warn(enum.Enum):
     )
     LATE_CUDA_GRAPHS = (
         "A CUDA graph was recorded during the timed steps",
-        "CUDA graphs were recorded inside the timed steps, {count} in all, which slowed those steps. "
+        "CUDA graphs were recorded inside the timed steps, {count} in all, and slowed them. "
         "Give measure.warmup more steps, and keep the model's tensors at fixed addresses.",
     )
     WEIGHTS_MISSING = (

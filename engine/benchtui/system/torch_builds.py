@@ -14,7 +14,7 @@ def install_advice(driver: tuple[int, int]) -> str:
     if build is None:
         return "Upgrade the driver: torch 2.11 and later need one for CUDA 12 at least."
     return (
-        f"Install the build for this driver. In a clone: make TORCH_BACKEND={build}. Or: "
+        f"Install the build for this driver. In a clone: make install TORCH_BACKEND={build}. Or: "
         f"uv pip install --python {shlex.quote(sys.executable)} --torch-backend={build} "
         "--reinstall-package torch --reinstall-package torchvision torch torchvision"
     )

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from benchtui.results.session.case import CaseResult
 from benchtui.spec.warnings import Notice, Warn
 
+_RESULTS = {Warn.UNEVEN_STEPS.code, Warn.STALLS.code, Warn.SIZE_UNSEEN.code}
+
 
 def warning_notes(cases: Sequence[CaseResult]) -> dict[str, list[str]]:
     """Each warning with its cases' ids. Of those that differ in figures, the first is said."""
@@ -23,8 +25,8 @@ def warning_notes(cases: Sequence[CaseResult]) -> dict[str, list[str]]:
 
 
 def gist(warning: Notice) -> str:
-    """Equal for warnings that need saying only once. Those of uneven steps hold results."""
-    is_result = warning.code == Warn.UNEVEN_STEPS.code
+    """Equal for warnings that need saying only once. Some hold a case's own results."""
+    is_result = warning.code in _RESULTS
     return warning.message if is_result else re.sub(r"[\d.,]+", "", warning.message)
 
 

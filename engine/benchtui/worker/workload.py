@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, Protocol
 
 from benchtui.spec.protocol import ProbePart, SeriesName
@@ -65,8 +65,14 @@ class Comparable(Protocol):
 
     def assign_inputs(self, arrays: dict[str, Any]) -> None: ...
 
-    def output(self) -> Any:
-        """Run once, and return the first tensor."""
+    def outputs(self) -> dict[str, Any]:
+        """Run once."""
+
+
+def named_tensors(output: object, tensors_in: Callable[[Any], Iterable[Any]]) -> dict[str, Any]:
+    """In order. Those of a mapping are named by their key, so that its order does not matter."""
+    parts = output.items() if isinstance(output, Mapping) else [("", output)]
+    return {f"{key}#{n}": one for key, part in parts for n, one in enumerate(tensors_in(part))}
 
 
 class Workload(ABC):

@@ -31,7 +31,7 @@ def summarise(samples_s: list[list[float]], stop_reason: StopReason) -> Latency:
     pooled = sorted(sample for process in samples_s for sample in process)
     interval = median_interval(samples_s)
     means = [fmean(process) for process in samples_s]
-    of_mean = time_interval(means, fmean(means))
+    of_mean = time_interval(means, mean_s := balanced_mean(samples_s))
 
     def at(share: float, needed: int) -> float | None:
         return balanced_quantile(samples_s, share) if len(pooled) >= needed else None
@@ -43,7 +43,7 @@ def summarise(samples_s: list[list[float]], stop_reason: StopReason) -> Latency:
         ci_high_s=interval.high if interval else None,
         min_s=pooled[0],
         max_s=pooled[-1],
-        mean_s=fmean(means),
+        mean_s=mean_s,
         mean_ci_low_s=of_mean.low if of_mean else None,
         mean_ci_high_s=of_mean.high if of_mean else None,
         stdev_s=stdev(pooled) if len(pooled) > 1 else None,
@@ -83,15 +83,26 @@ def _interval(logs: Sequence[float], variance_of_mean: float, estimate: float) -
     return Interval(min(interval.low, estimate), max(interval.high, estimate))
 
 
+def _weights(samples: Sequence[Sequence[float]]) -> list[float]:
+    """A disturbed process runs longest, and one that a slow step cut short says little."""
+    usual = median(map(len, samples))
+    return [min(len(process), usual) for process in samples]
+
+
+def balanced_mean(samples: Sequence[Sequence[float]]) -> float:
+    return fmean([fmean(process) for process in samples], _weights(samples))
+
+
 def balanced_quantile(samples: Sequence[Sequence[float]], share: float) -> float:
-    """Each process weighs the same. A disturbed one runs longest, and must not outvote the rest."""
-    weighted = sorted((sample, 1 / len(process)) for process in samples for sample in process)
+    weights = _weights(samples)
+    by_process = zip(samples, weights, strict=True)
+    weighted = sorted((sample, whole / len(one)) for one, whole in by_process for sample in one)
     values = [value for value, _ in weighted]
     if len(set(map(len, samples))) == 1:
         return median(values) if share == 0.5 else quantile(values, share)
     ends = accumulate(weight for _, weight in weighted)
     centres = [end - weight / 2 for end, (_, weight) in zip(ends, weighted, strict=True)]
-    wanted = min(max(share * len(samples), centres[0]), centres[-1])
+    wanted = min(max(share * sum(weights), centres[0]), centres[-1])
     above = max(1, bisect_left(centres, wanted))
     between = (wanted - centres[above - 1]) / (centres[above] - centres[above - 1])
     return quantile(values, (above - 1 + between) / (len(values) - 1))

@@ -1,23 +1,27 @@
 """The three figures by which times are compared."""
 
 from collections.abc import Sequence
-from statistics import fmean
 from typing import Literal
 
 from benchtui.results.session.case import Relative
 from benchtui.results.session.model import TimeFigure
-from benchtui.results.statistics.summary import P99_SAMPLES, balanced_quantile, ratio_interval
+from benchtui.results.statistics.summary import (
+    P99_SAMPLES,
+    balanced_mean,
+    balanced_quantile,
+    ratio_interval,
+)
 
 Processes = Sequence[Sequence[float]]
 
 
 def figure_of(name: TimeFigure, processes: Processes) -> float:
-    """As a case's result gives it. Each process weighs the same."""
+    """As a case's result gives it."""
     match name:
         case "median":
             return balanced_quantile(processes, 0.5)
         case "mean":
-            return fmean(map(fmean, processes))
+            return balanced_mean(processes)
         case "p99":
             return balanced_quantile(processes, 0.99)
 

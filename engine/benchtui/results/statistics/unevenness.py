@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from statistics import fmean, median
+from statistics import fmean, median, median_low
 
 from benchtui.results.session.case import Level
 
@@ -15,6 +15,7 @@ _FEWEST_FOR_A_PERIOD = 9
 _REPEATS = 3
 _LIKENESS = 0.55  # three slow steps at equal gaps give 2/3, and any two give 1/2
 _HIGHER_LEVEL = 1.25
+_JITTER = 4
 _PATTERN_SHARE = 0.02  # of the time, below which a pattern changes nothing
 
 
@@ -48,6 +49,24 @@ def find_period(samples: Sequence[float]) -> int | None:
     period = 2 + int(np.argmax(likeness[2:] >= 0.9 * best))
     phases = [median(samples[phase::period]) for phase in range(period)]
     return period if slow_share(phases * 2, _HIGHER_LEVEL) >= _PATTERN_SHARE else None
+
+
+def rare_steps(samples: Sequence[float], period: int | None, factor: float) -> dict[int, float]:
+    """The slow steps that a period does not explain: by position, the time that each added.
+
+    Among short steps there is always jitter, so those far below the largest are left out.
+    """
+    usual = [quick_step_s(samples)]
+    if period and len(samples) >= period:
+        usual = [median_low(samples[phase::period]) for phase in range(period)]
+    added = {
+        at: step - usual[at % len(usual)]
+        for at, step in enumerate(samples)
+        if step > factor * usual[at % len(usual)]
+    }
+    # The second largest, as one stall must not hide them all.
+    large_s = sorted(added.values())[-2:][0] if added else 0.0
+    return {at: added_s for at, added_s in added.items() if added_s > large_s / _JITTER}
 
 
 def are_uneven(processes: Sequence[Sequence[float]]) -> bool:

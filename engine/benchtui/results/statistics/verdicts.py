@@ -75,13 +75,21 @@ def judge_rounds(
         return list(paired) if name == "median" else whole
 
     def estimate(name: TimeFigure, alpha: float) -> Estimate:
-        return sequential_estimate(ratios(name), alpha, last=last)
+        if name != "mean" or not sides.is_uneven:
+            return sequential_estimate(ratios(name), alpha, last=last)
+        # A round with many slow steps is then no disturbance, and must count in full.
+        centre, interval = sequential_estimate(ratios(name), alpha, last=last, trim=0)
+        ratio = figure_of(name, sides.candidate) / figure_of(name, sides.baseline)
+        shift = ratio / centre
+        return ratio, interval and Interval(interval.low * shift, interval.high * shift)
 
     found = _judge(sides, estimate, threshold, alpha)
     return replace(found, paired=True, round_ratios=ratios(found.basis))
 
 
-def sequential_estimate(ratios: Sequence[float], alpha: float, *, last: bool) -> Estimate:
+def sequential_estimate(
+    ratios: Sequence[float], alpha: float, *, last: bool, trim: float = _TRIM
+) -> Estimate:
     """Every look at the data is a chance to be wrong.
 
     The looks' error rates add up to `alpha` at most, so the interval holds its confidence
@@ -91,7 +99,8 @@ def sequential_estimate(ratios: Sequence[float], alpha: float, *, last: bool) ->
     if len(logs) < (2 if last else FIRST_LOOK):
         return math.exp(fmean(logs)), None
     spent = _spent_by(len(logs) - 1, alpha)
-    centre, margin = _trimmed_mean(logs, (alpha if last else _spent_by(len(logs), alpha)) - spent)
+    allowed = (alpha if last else _spent_by(len(logs), alpha)) - spent
+    centre, margin = _trimmed_mean(logs, allowed, trim)
     return math.exp(centre), Interval(centre - margin, centre + margin).exp()
 
 
@@ -196,9 +205,9 @@ def _spent_by(rounds: int, alpha: float) -> float:
     return alpha * _EARLY_SHARE * looks / (looks + _LOOK_DELAY)
 
 
-def _trimmed_mean(values: Sequence[float], alpha: float) -> tuple[float, float]:
+def _trimmed_mean(values: Sequence[float], alpha: float, trim: float) -> tuple[float, float]:
     """The mean and its margin (Tukey and McLaughlin), so that one disturbed round cannot rule."""
-    count, cut = len(values), int(_TRIM * len(values))
+    count, cut = len(values), int(trim * len(values))
     kept = sorted(values)[cut : count - cut]
     winsorised = [kept[0]] * cut + kept + [kept[-1]] * cut
     error = math.sqrt(variance(winsorised) * (count - 1) / (len(kept) * (len(kept) - 1)))

@@ -16,6 +16,7 @@ from benchtui.worker.workload import Comparable
 # Library models get the same values for these on every side, so one side may lack them.
 _FIXED_INPUTS = ("attention_mask", "token_type_ids")
 _RELATED_COSINE = 0.5  # of a matrix and its quantised or pruned copy. Chance gives about 0
+_RELATED_ERROR = 0.1  # of an output. Unrelated weights give about 1.4
 _SAME_SHAPES = "It needs two cases with the same architecture and input shape."
 
 
@@ -27,24 +28,56 @@ def check_output(job: Job, comparable: Comparable) -> None:
         (folder / "form").write_text(comparable.weight_form())
         _save(folder / "weights", comparable.weights())
         _save(folder / "inputs", comparable.inputs())
-        np.save(folder / "output.npy", comparable.output())
+        _save(folder / "outputs", comparable.outputs())
         return
     forms = {(folder / "form").read_text(), comparable.weight_form()}
     job.findings.is_quantised = "quantised" in forms
-    if (folder / "framework").read_text() == job.config.framework:
-        given, own = _load(folder / "weights"), comparable.weights()
-        if forms == {"plain"}:
-            comparable.assign_weights(_matched(given, own, "weights"))
-        else:
-            _check_related(given, own)
-    elif job.config.get(Config.weights) != "pretrained":
-        raise Unsupported(
-            "The frameworks cannot share weights.", "It needs a model with pretrained weights."
-        )
+    if (folder / "framework").read_text() != job.config.framework:
+        if job.config.get(Config.weights) != "pretrained":
+            raise Unsupported(
+                "The frameworks cannot share weights.", "It needs a model with pretrained weights."
+            )
+        job.findings.output_error = _error_as_it_is(folder, comparable, only_first=True)
+    elif forms == {"plain"}:
+        job.findings.output_error = _least_error(folder, comparable)
+    else:
+        _check_related(_load(folder / "weights"), comparable.weights())
+        job.findings.output_error = _error_as_it_is(folder, comparable)
+
+
+def _least_error(folder: Path, comparable: Comparable) -> float:
+    """With its own weights, or the baseline's. Copying would undo a scale that was folded in."""
+    own_error = _error_as_it_is(folder, comparable)
+    if own_error == 0:
+        return own_error
+    try:
+        weights = _matched(_load(folder / "weights"), comparable.weights(), "weights")
+    except Unsupported:
+        if own_error < _RELATED_ERROR:
+            return own_error
+        raise
+    comparable.assign_weights(weights)
+    return min(own_error, _error_as_it_is(folder, comparable))
+
+
+def _error_as_it_is(folder: Path, comparable: Comparable, *, only_first: bool = False) -> float:
+    """On the baseline's inputs: the largest over the outputs."""
     given, own = _load(folder / "inputs"), comparable.inputs()
     kept = {name: own.pop(name) for name in _FIXED_INPUTS if name in own and name not in given}
     comparable.assign_inputs({**kept, **_matched(given, own, "inputs")})
-    job.findings.output_error = _relative_error(np.load(folder / "output.npy"), comparable.output())
+    expected, found = _load(folder / "outputs"), comparable.outputs()
+    if not (expected and found):
+        raise Unsupported("The model returns no tensor.", "Return its result.")
+    if expected.keys() == found.keys():
+        found = {name: found[name] for name in expected}
+    pairs = list(zip(expected.values(), found.values(), strict=False))
+    if only_first or len(expected) != len(found):
+        del pairs[1:]
+    # An index, such as that of the top class, can jump on a rounding.
+    pairs = [pair for pair in pairs if pair[0].dtype.kind in "fc"] or pairs[:1]
+    if errors := [error for pair in pairs if (error := _relative_error(*pair)) is not None]:
+        return max(errors)
+    raise Unsupported("The baseline's output is zero or not finite.", "Try pretrained weights.")
 
 
 def _matched(given: dict[str, Any], own: dict[str, Any], what: str) -> dict[str, Any]:
@@ -90,7 +123,7 @@ def _widened(array: Any) -> Any:
     return array.astype(np.complex128 if np.iscomplexobj(array) else np.float64)
 
 
-def _relative_error(expected: Any, found: Any) -> float:
+def _relative_error(expected: Any, found: Any) -> float | None:
     if expected.shape != found.shape:
         raise Unsupported(f"The outputs are {expected.shape} and {found.shape}.", _SAME_SHAPES)
     expected, found = _widened(expected), _widened(found)
@@ -99,7 +132,7 @@ def _relative_error(expected: Any, found: Any) -> float:
     expected, found = expected[counted], found[counted]
     scale = np.linalg.norm(expected)
     if not (np.isfinite(scale) and scale > 0):
-        raise Unsupported("The baseline's output is zero or not finite.", "Try pretrained weights.")
+        return None
     # NaN is as wrong as an output can be, and JSON cannot hold it.
     return float(np.nan_to_num(np.linalg.norm(found - expected) / scale, nan=1e30, posinf=1e30))
 

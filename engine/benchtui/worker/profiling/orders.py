@@ -29,7 +29,7 @@ class ProfileOrders:
         device = self._workload.device
         match order.part:
             case "count":
-                return Profiled(counts=self._profiler.count())
+                return Profiled(counts=self._profiler.count(order.steps))
             case "layers":
                 return Profiled(times=self._profiler.layers())
             case "lines":

@@ -61,8 +61,8 @@ class StepProfiler(ABC):
     def trace_events(self, run_steps: Callable[[Callable[[str], Any]], None]) -> list[Any]:
         """`run_steps` takes a maker of named spans, which are context managers."""
 
-    def count(self) -> Counts:
-        return self.count_from(self._recording)
+    def count(self, steps: int = 1) -> Counts:
+        return self.count_from(self._recording, steps)
 
     def layers(self) -> LayerTimes:
         recording = self._recording
@@ -107,17 +107,19 @@ class StepProfiler(ABC):
         self._run(Untimed(), recording)
         return recording
 
-    def count_from(self, first: Recording) -> Counts:
+    def count_from(self, first: Recording, steps: int = 1) -> Counts:
         """Where chance has a say in that step, more are recorded."""
         tally = self._tally(first)
-        if first.draws.decide:
-            for recording in _a_few(lambda: self.record(first.tree), _RANDOM_STEPS - 1):
-                tally.add(recording)
+        wanted = max(steps, _RANDOM_STEPS) if first.draws.decide else steps
+        for recording in _a_few(lambda: self.record(first.tree), wanted - 1):
+            tally.add(recording)
         counts = tally.counts()
         if counts.flops is None:
             self._name_uncounted(tally.uncounted)
         elif first.draws.decide:
             self._note_chance(counts.flops, tally.totals)
+        elif len(set(tally.totals)) > 1 or len(tally.totals) < steps:
+            counts.flops.mean_of_steps = len(tally.totals)
         return counts
 
     def _tally(self, recording: Recording) -> Tally:

@@ -8,7 +8,8 @@ from benchtui.spec.profile import Counts, LayerTimes, Line
 class Profiler(Protocol):
     """Runs steps of its own on a built case, after that case's timing has been reported."""
 
-    def count(self) -> Counts: ...
+    def count(self, steps: int = 1) -> Counts:
+        """FLOPs are the mean of that many steps, as far as time allows."""
 
     def layers(self) -> LayerTimes: ...
 

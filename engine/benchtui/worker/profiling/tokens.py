@@ -57,7 +57,7 @@ class TokenWeights:
         return self._weights[bisect_left(self._ends, lap)]
 
     def decode_bytes(self) -> int | None:
-        """What a later token reads that is older than itself, which is weights and cache: the mean."""
+        """The mean of what a later token reads that is older than itself: weights and cache."""
         ends, weights = self._ends, self._weights
         if len(ends) < 2:
             return None

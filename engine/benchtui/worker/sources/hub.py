@@ -95,7 +95,7 @@ def _fetch_first(job: Job, names: tuple[str, ...], repo: str | None) -> Path:
 
 
 def _progress_bar(job: Job, name: str) -> Any:
-    """A Xet download makes two bars, for the bytes fetched and those written. We show the furthest."""
+    """Xet makes two bars, for the bytes fetched and those written. We show the furthest."""
     from tqdm import tqdm
 
     shown_bytes, shown_at, size_bytes = 0, 0.0, None

@@ -19,7 +19,9 @@ _PROCESS_S = 0.5  # of timed steps, at least
 _FIRST_PROCESS_S = 1.0  # long enough to meet a rare slow step
 _PER_SAMPLE = "That is the time for each sample, as every rank takes a batch of its own."
 _APART = "Both did not fit at once, so whole processes took turns, which is less exact."
-_UNBROKEN = "A side can gain from a pause, as a prefetcher does, so its steps ran without a break."
+_UNBROKEN = (
+    "A pause could change a side's steps, as it does a prefetcher's, so they ran without a break."
+)
 
 
 class Comparing:
@@ -32,6 +34,7 @@ class Comparing:
         self._sides = sides
         self._alpha = alpha
         self._rounds = Rounds(context, self)
+        self._long_look_s: float | None = None  # for each side in the next round; 0 once it is over
 
     def compare(self) -> list[Comparison]:
         """One for each candidate. Raises `CaseEnded`."""
@@ -62,6 +65,7 @@ class Comparing:
         if trial.side.may_hide_slow_steps and not trial.side.records:
             in_a_row_s = STEPS_IN_A_ROW * trial.sample_s
             budget_s = max(budget_s, min(in_a_row_s, self._settings.max_time / 6))
+        budget_s = max(budget_s, self._long_look_s or 0)
         return Allowance(budget_s, budget_s)
 
     def progress(self, side: Measurements, round_share: float) -> None:
@@ -83,15 +87,28 @@ class Comparing:
         while True:
             started_s = pace.action_s
             self._rounds.play(self._sides)
+            self._long_look_s = self._long_look_s and 0
             if not (rounds := min(len(self._pairs(candidate)) for candidate in candidates)):
                 continue
             has_enough = rounds >= self._least
             last = has_enough and 2 * pace.action_s - started_s > self._settings.max_time
             found = [self._comparison(candidate, last=last) for candidate in candidates]
-            if last or (has_enough and all(one.verdict != "unclear" for one in found)):
+            is_clear = has_enough and all(one.verdict != "unclear" for one in found)
+            if last or (is_clear and not self._plans_a_long_look(found)):
                 return found
             for comparison in found:
                 self._context.emit(ComparisonUpdated(comparison, final=False))
+
+    def _plans_a_long_look(self, found: list[Comparison]) -> bool:
+        """Short processes never reach rare work, so a pass waits for one long round."""
+        is_pass = any(one.verdict != "slower" for one in found)
+        is_own_code = any(side.case.model.kind == "builder" for side in self._sides)
+        is_ours_to_choose = self._context.preset.measure.iterations == "auto"
+        if self._long_look_s is not None or not (is_pass and is_own_code and is_ours_to_choose):
+            return False
+        left_s = self._settings.max_time - self._context.pace.action_s
+        self._long_look_s = min(self._settings.max_time / 8, left_s / (len(self._sides) + 1))
+        return self._long_look_s > _FIRST_PROCESS_S
 
     def _pairs(self, candidate: Measurements) -> list[tuple[ProcessRecord, ProcessRecord]]:
         base, new = self._rounds.records(self._sides[0]), self._rounds.records(candidate)
@@ -113,7 +130,7 @@ class Comparing:
             found = with_note(found, _PER_SAMPLE)
         if baseline.needs_room or candidate.needs_room:
             return with_note(found, _APART)
-        if baseline.rhythm.gains_from_pauses or candidate.rhythm.gains_from_pauses:
+        if baseline.rhythm.minds_pauses or candidate.rhythm.minds_pauses:
             return with_note(found, _UNBROKEN)
         return found
 

@@ -19,6 +19,7 @@ from benchtui.spec.warnings import Warn
 
 _READ_BYTES = 512 * 2**20  # more than a CPU's caches hold
 _LONGEST_REASON = 300
+_GAPS_TO_COUNT = 10
 
 
 def profile_each(
@@ -70,6 +71,13 @@ def _take_profile(context: RunContext, side: Measurements, finished: Trial | Non
         work.attempt("profile.max_batch", lambda: find_max_batch(context, side, work.found))
 
 
+def _steps_to_count(side: Measurements) -> int:
+    """Slow steps of a builder's may hold other work than the rest."""
+    rhythm = side.rhythm
+    steps = rhythm.period or _GAPS_TO_COUNT * (rhythm.gap or 0)
+    return steps if steps and side.case.model.kind == "builder" else 1
+
+
 class _Pass:
     def __init__(self, context: RunContext, side: Measurements, trial: Trial | None) -> None:
         self.found = ProfileRecord()
@@ -99,7 +107,7 @@ class _Pass:
             self._trial = None
 
     def count(self) -> None:
-        if counts := self._ask(TakeProfile("count")).counts:
+        if counts := self._ask(TakeProfile("count", steps=_steps_to_count(self._side))).counts:
             self.found.counts, self.found.layers = counts, counts.layers
 
     def layers(self) -> None:

@@ -16,6 +16,7 @@ from benchtui.results.session.parallel import Parallel
 from benchtui.results.statistics.doubts import doubts
 from benchtui.results.statistics.roofline import Demand, roofline, touched_bytes
 from benchtui.results.statistics.summary import balanced_quantile, summarise
+from benchtui.results.statistics.time_figures import figure_of
 from benchtui.results.statistics.unevenness import levels_of
 from benchtui.spec.axes import Config
 from benchtui.spec.phrases import seconds
@@ -42,7 +43,7 @@ def result_of(side: Measurements, stop_reason: StopReason, advice: str = "") -> 
     latency = replace(
         summarise(side.samples_s, stop_reason),
         levels=levels_of([s for one in side.samples_s for s in one]) if side.is_uneven else [],
-        period_steps=side.rhythm.period,
+        period_steps=side.rhythm.period and side.rhythm.period * records[0].steps_per_sample,
         steps_per_sample=records[0].steps_per_sample,
         device_median_s=_median_of(side, "device_s"),
         warmup_samples_s=[record.warmup_s[:_KEPT_WARMUP_SAMPLES] for record in records],
@@ -87,7 +88,7 @@ def demand_of(side: Measurements, profile: ProfileRecord) -> Demand | None:
     token_s = _median_of(side, "per_token_s")
     return Demand(
         counts.flops,
-        balanced_quantile(side.samples_s, 0.5),
+        figure_of("mean" if side.is_uneven else "median", side.samples_s),
         touched_bytes(_sizes(side, profile), profile.layers),
         counts.decode_bytes / token_s if counts.decode_bytes and token_s else None,
     )
@@ -115,10 +116,13 @@ def _of_levels(latency: Latency) -> list[Notice]:
     if not latency.levels:
         return []
     quick, slow = latency.levels
-    if period := latency.period_steps:
+    period = latency.period_steps
+    if period and latency.steps_per_sample == 1 and round(slow.share * period):
         how_many = f"{round(slow.share * period)} in every {period}"
     else:
         how_many = f"{slow.share:.0%}" if slow.share >= 0.01 else "under 1%"
+        if latency.steps_per_sample > 1:
+            how_many += f" of the runs of {latency.steps_per_sample} steps"
     levels = f"{how_many} took {seconds(slow.time_s)}, and the rest {seconds(quick.time_s)}"
     advice = "" if period else " If the model has no such steps, look for other load."
     return [Warn.UNEVEN_STEPS.notice(levels=levels, mean=seconds(latency.mean_s), advice=advice)]

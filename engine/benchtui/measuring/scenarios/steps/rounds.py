@@ -104,7 +104,7 @@ class Rounds:
         with self._guard(trial):
             if self._rules.takes_turns(trial):
                 self._try_pausing(trial)
-            if trial.side.rhythm.gains_from_pauses or not self._rules.takes_turns(trial):
+            if trial.side.rhythm.minds_pauses or not self._rules.takes_turns(trial):
                 self._time_unbroken(trial)
             trial.worker.freeze()
 
@@ -113,7 +113,7 @@ class Rounds:
         if trial.waits and not side.has_been_paused:
             side.has_been_paused = True
             if scouting.gains_from_pauses(self._context, trial):
-                side.rhythm = replace(side.rhythm, gains_from_pauses=True)
+                side.rhythm = replace(side.rhythm, minds_pauses=True)
 
     def _time(self) -> None:
         untimed = [trial for trial in self.alive if not trial.is_timed]

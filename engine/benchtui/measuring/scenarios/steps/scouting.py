@@ -1,11 +1,13 @@
 """Finds out, off the clock, whether a case's steps are uneven, and whether it may be frozen."""
 
 import math
-from statistics import fmean
+from dataclasses import replace
+from itertools import pairwise
+from statistics import fmean, median
 
 from benchtui.measuring.context import RunContext
 from benchtui.measuring.scenarios.steps import stopping
-from benchtui.measuring.scenarios.steps.stopping import Rhythm
+from benchtui.measuring.scenarios.steps.stopping import EVEN, Rhythm
 from benchtui.measuring.scenarios.steps.trial import Trial
 from benchtui.results.statistics.doubts import busy_cores
 from benchtui.results.statistics.unevenness import (
@@ -14,12 +16,17 @@ from benchtui.results.statistics.unevenness import (
     UNEVEN_SHARE,
     find_period,
     quick_step_s,
+    rare_steps,
     slow_share,
 )
 
-# The share of slow steps that is worth a first look, and a second. A stall can pass for either.
-_SUSPECT_SHARES = (0.03, UNEVEN_SHARE)
+# The share of slow steps that is worth a first look, and later ones. A stall can pass for any.
+_SUSPECT_SHARES = (0.03, UNEVEN_SHARE, UNEVEN_SHARE)
 _FEWEST_SLOW_STEPS = 5
+_LONGER_THAN_A_STALL_S = 0.1
+_FEWEST_LONG_STEPS = 3
+_ALIKE = 1.25
+_TIMER_S = 0.5  # between slow steps
 _SUSPECT_GAIN = 0.6
 _LONG_STEP_S = 0.02  # over which a machine's stalls average out, and so less is suspect:
 _SUSPECT_FACTOR = 1.5
@@ -62,29 +69,54 @@ def scout(context: RunContext, trial: Trial) -> Rhythm:
     rhythm = side.rhythm
     if context.preset.measure.iterations != "auto" or side.scoutings == len(_SUSPECT_SHARES):
         return rhythm
-    may_gain = bool(record.turns_s and record.warmup_s) and (
-        fmean(record.samples_s) < _SUSPECT_GAIN * quick_step_s(record.warmup_s)
+    is_changed_by_turns = bool(
+        record.turns_s and record.warmup_s and not rhythm.is_uneven
+    ) and not (
+        _SUSPECT_GAIN < fmean(record.samples_s) / quick_step_s(record.warmup_s) < SLOW_FACTOR
     )
-    if not (may_gain or (not rhythm.is_uneven and _looks_uneven(trial))):
+    if not (is_changed_by_turns or _looks_uneven(trial)):
         return rhythm
     side.scoutings += 1
-    steps, is_idle = _run_freely(context, trial)
-    period = find_period(steps) or rhythm.period
-    slow_s = SLOW_FACTOR * quick_step_s(steps)
-    slow_steps = sum(step > slow_s for step in steps)
-    is_scattered = slow_steps >= _FEWEST_SLOW_STEPS and slow_share(steps) >= UNEVEN_SHARE
-    if busy_cores(record.seen.conditions):
-        is_scattered = False  # other work explains that, and has its own warning
-    is_uneven = rhythm.is_uneven or bool(period) or is_scattered
-    # Uneven waits are what a queue of batches looks like, and no probe is sure to catch its gain.
-    gains = rhythm.gains_from_pauses or (is_uneven and is_idle)
-    if not gains and record.turns_s:
-        gains = gains_from_pauses(context, trial, period)
-    return Rhythm(is_uneven, period, gains)
+    found = _read_rhythm(trial, *_run_freely(context, trial))
+    if found.is_uneven or not rhythm.is_uneven:
+        rhythm = replace(found, minds_pauses=found.minds_pauses or rhythm.minds_pauses)
+    if not rhythm.minds_pauses and record.turns_s:
+        return replace(rhythm, minds_pauses=gains_from_pauses(context, trial, rhythm.period))
+    return rhythm
+
+
+def _read_rhythm(trial: Trial, steps: list[float], is_idle: bool) -> Rhythm:
+    record, period = trial.record, find_period(steps)
+    rare = rare_steps(steps, period, SLOW_FACTOR)
+    # Other work explains scattered slow steps, and has its own warning.
+    if not busy_cores(record.seen.conditions) and _are_by_design(rare, sum(steps), period):
+        gap = max(1, round((max(rare) - min(rare)) / (len(rare) - 1)))
+        period, cycle, mean_s = None, gap, fmean(steps)
+    elif period:
+        gap, cycle, mean_s = None, period, fmean(steps[: len(steps) // period * period])
+    else:
+        return EVEN
+    # Uneven waits are what a queue of batches looks like, and rare work may follow a timer.
+    # No probe is sure to catch what a pause does to those.
+    is_rare = cycle * mean_s * record.steps_per_sample >= _TIMER_S
+    return Rhythm(True, period, gap, is_idle or is_rare, mean_s, max(steps))
+
+
+def _are_by_design(rare: dict[int, float], total_s: float, period: int | None) -> bool:
+    share = sum(rare.values()) / total_s
+    long_s = [added_s for added_s in rare.values() if added_s >= _LONGER_THAN_A_STALL_S]
+    if len(long_s) >= _FEWEST_LONG_STEPS:
+        # A model's own come at like gaps and take alike, and a machine's stalls do neither.
+        gaps = [later - earlier for earlier, later in pairwise(rare)]
+        return share >= UNEVEN_SHARE or all(max(of) < _ALIKE * min(of) for of in (long_s, gaps))
+    return not period and len(rare) >= _FEWEST_SLOW_STEPS and share >= UNEVEN_SHARE
 
 
 def _looks_uneven(trial: Trial) -> bool:
-    side, steps = trial.side, trial.record.in_order_s
+    """Or more so than is known: a short period may hide a long one."""
+    side, steps, rhythm = trial.side, trial.record.in_order_s, trial.side.rhythm
+    if rhythm.is_uneven:
+        return max(steps) > max(SLOW_FACTOR * rhythm.slowest_s, _LONGER_THAN_A_STALL_S)
     if not side.scoutings and find_period(steps):
         return True
     since_warm = steps[len(trial.record.warmup_s) :] or steps
@@ -102,26 +134,33 @@ def _suspect_factor(trial: Trial) -> float:
 def _run_freely(context: RunContext, trial: Trial) -> tuple[list[float], bool]:
     """The steps, and whether they mostly waited.
 
-    It ends when a period shows, when slow steps have come often enough to have shown one, or when
-    none has come for as long as the process had run.
+    It ends when a period explains them, when slow steps have come often enough to have shown one,
+    or when none has come for as long as the process had run.
     """
-    record, machine = trial.record, context.machine
-    so_far, batch = list(record.in_order_s), record.steps_per_sample
-    # Among short steps there is always some jitter, which is far less than what was suspect.
-    slow_s = max(_suspect_factor(trial) * quick_step_s(so_far), max(record.samples_s) / 2)
-    longest_s = max(context.preset.measure.max_time, 4 * sum(so_far) * batch)
-    size = stopping.block_size(fmean(record.samples_s) * batch, stopping.BLOCK_S)
-    steps: list[float] = []
-    since_slow, slow_steps, idle_s, started_s = 0, 0, 0.0, machine.now_s()
-    while since_slow <= len(so_far) and machine.now_s() - started_s < longest_s:
+    record, machine, factor = trial.record, context.machine, _suspect_factor(trial)
+    known, before, batch = record.in_order_s, len(record.in_order_s), record.steps_per_sample
+    longest_s = max(context.preset.measure.max_time, 4 * sum(known) * batch)
+    size = stopping.block_size(median(record.samples_s) * batch, stopping.BLOCK_S)
+    idle_s, started_s = 0.0, machine.now_s()
+    # A timer has also run while the worker was frozen.
+    is_long = max(record.samples_s + record.lead_ins_s) >= _LONGER_THAN_A_STALL_S + quick_step_s(
+        known
+    )
+    patient_until_s = started_s + (trial.age_s if is_long and record.turns_s else 0)
+    while machine.now_s() - started_s < longest_s:
         block = trial.untimed_block(size, stopping.BLOCK_S)
-        steps += block
         idle_s += sum(block) if trial.is_idle else 0.0
-        since_slow = 0 if max(block) > slow_s else since_slow + len(block)
-        slow_steps += sum(step > slow_s for step in block)
-        if find_period(steps) or (slow_steps >= _ENOUGH_SLOW_STEPS and len(steps) > len(so_far)):
+        period = find_period(known[before:])
+        rare = rare_steps(known, period, SLOW_FACTOR if period else factor)
+        if period and max(rare.values(), default=0) < _LONGER_THAN_A_STALL_S:
             break
-    return steps, idle_s > sum(steps) / 2
+        fresh = [at for at in rare if at >= before]
+        has_many = len(fresh) >= _ENOUGH_SLOW_STEPS and len(known) > 2 * before
+        gaps = (later - earlier for earlier, later in pairwise([before, *fresh]))
+        is_over = len(known) - max([before, *fresh]) > max([before, *(2 * gap for gap in gaps)])
+        if has_many or (is_over and machine.now_s() > patient_until_s):
+            break
+    return known[before:], idle_s > sum(known[before:]) / 2
 
 
 def _use_up(trial: Trial, size: int, block_s: float) -> None:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import fmean, median
 
 from benchtui.preset.schema import Measure
@@ -10,8 +10,7 @@ from benchtui.results.session.case import StopReason
 from benchtui.results.statistics.summary import drift, median_interval, median_uncertainty
 
 SLOW_STEP_S = 0.1
-# A first process runs this many steps in a row if it can, to meet work that is done only now and then.
-STEPS_IN_A_ROW = 20
+STEPS_IN_A_ROW = 20  # for a first process, if it can, to meet work that comes now and then
 BURST_STEPS = 8  # a loader's workers deliver together
 
 WARMUP_BLOCK_S = 0.05
@@ -23,6 +22,7 @@ _STILL_IMPROVING = 0.95
 BLOCK_S = 0.15
 _MIN_TIMED_S = 0.3
 _MIN_SAMPLES = 5
+_OVERDUE = 10  # times as long as a number of steps should take, so the steps have changed
 _MAX_SAMPLES = 20_000  # in one process
 _SHORT_STEP_S = 20e-6
 _BATCHED_SAMPLE_S = 200e-6
@@ -34,7 +34,10 @@ class Rhythm:
 
     is_uneven: bool = False
     period: int | None = None
-    gains_from_pauses: bool = False
+    gap: int | None = None  # the mean number of steps between slow ones that have no period
+    minds_pauses: bool = False  # so it must not be frozen
+    mean_s: float = field(default=0.0, compare=False)  # of a sample, where they are uneven
+    slowest_s: float = field(default=0.0, compare=False)
 
 
 EVEN = Rhythm()
@@ -108,7 +111,8 @@ class Allowance:
 class Timing:
     """Asks one process for blocks until its median is known, or its allowance is spent.
 
-    Steps that follow a pattern are timed in whole periods, or its phase would bias the mean.
+    Steps that follow a pattern are timed in whole periods, or its phase would bias the mean. Other
+    uneven steps are timed to a number, since a limit of time would fall most often on a slow one.
     """
 
     def __init__(
@@ -128,11 +132,18 @@ class Timing:
         self._rhythm = rhythm
         self._samples_s: list[float] = []
         self._checked = (0, False)
+        self._least = _MIN_SAMPLES if _MIN_SAMPLES * sample_s <= self._budget_s else 1
+        self._number = None if measure.iterations == "auto" else measure.iterations
+        if rhythm.gap:
+            self._number = rhythm.gap * max(
+                1, round(self._budget_s / (rhythm.gap * rhythm.mean_s * batch))
+            )
+        self._overdue_s = _OVERDUE * (self._number or 0) * rhythm.mean_s * batch
 
     @property
     def share_done(self) -> float:
-        if self._measure.iterations != "auto":
-            return len(self._samples_s) / self._measure.iterations
+        if self._number:
+            return len(self._samples_s) / self._number
         return min(1.0, self.spent_s / self._budget_s)
 
     @property
@@ -155,10 +166,11 @@ class Timing:
     def next_block(self, block_s: float = BLOCK_S, *, keeps_pace: bool = False) -> int:
         """The samples to take next, or 0. With `keeps_pace`, it goes on after converging."""
         size, taken = block_size(self.sample_s, block_s), len(self._samples_s)
-        if self._measure.iterations != "auto":
-            return min(size, self._measure.iterations - taken)
+        if self._number:
+            is_overdue = self._rhythm.gap and self.spent_s > self._overdue_s
+            return 0 if is_overdue else min(size, self._number - taken)
         affordable = round((self._budget_s - self.spent_s) / self.sample_s)
-        if not taken:
+        if taken < self._least:
             return max(1, min(size, affordable))
         if affordable > 0 and taken < _MAX_SAMPLES and (keeps_pace or not self.has_converged):
             return min(size, affordable)
@@ -170,7 +182,7 @@ class Timing:
         recent = (
             self._samples_s if self._rhythm.is_uneven else self._samples_s[-max(5, len(block)) :]
         )
-        self.sample_s = fmean(recent) * self._batch
+        self.sample_s = (self._rhythm.mean_s or fmean(recent)) * self._batch
 
 
 def stop_reason(measure: Measure, samples_s: list[list[float]], all_converged: bool) -> StopReason:

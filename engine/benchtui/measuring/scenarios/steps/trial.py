@@ -72,6 +72,10 @@ class Trial:
         """Never less than `step_s`, which among bursts of quick steps may be one of those."""
         return max(self.step_s, fmean(self.record.in_order_s[-stopping.BURST_STEPS :] or [0]))
 
+    @property
+    def age_s(self) -> float:
+        return self._context.pace.action_s - self._started_s
+
     def time_reference(self) -> None:
         self.record.reference_s.append(self._context.machine.time_reference())
 
@@ -107,11 +111,12 @@ class Trial:
         while size := warmup.next_block():
             warmup.add(self.untimed_block(size, stopping.WARMUP_BLOCK_S), self.reset_s)
         record.warmup_s, self.step_s = warmup.samples_s, warmup.step_s
-        record.setup_s = self._context.pace.action_s - self._started_s
+        record.setup_s = self.age_s
         record.seen.conditions.unsettled_warmups += not warmup.is_settled
-        record.steps_per_sample = (
-            first.steps_per_sample if first else stopping.steps_per_sample(self.step_s, measure)
-        )
+        # By the mean, as a batch would blur a slow step into its neighbours.
+        batch = stopping.steps_per_sample(max(self.step_s, fmean(warmup.samples_s or [0])), measure)
+        record.steps_per_sample = self.side.steps_per_sample = self.side.steps_per_sample or batch
+        self.step_s = self.side.rhythm.mean_s or self.step_s
         record.in_order_s = list(record.warmup_s) if record.steps_per_sample == 1 else []
 
     def untimed_block(self, samples: int, block_s: float) -> list[float]:

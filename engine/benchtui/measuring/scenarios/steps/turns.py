@@ -40,16 +40,17 @@ def time_unbroken(
     if energy_before is not None:
         allowance = Allowance(allowance.budget_s, max(allowance.shortest_s, _ENERGY_WINDOW_S))
     block_s, lead_in = BLOCK_S, 0
-    if (rhythm := trial.side.rhythm).gains_from_pauses:
-        trial.step_s = trial.recent_step_s
-        # What it prepared since its last block goes into steps that are not timed.
-        block_s, lead_in = allowance.budget_s, math.ceil(_CATCH_UP_S / trial.sample_s)
-        lead_in += -lead_in % (rhythm.period or 1)
+    if (rhythm := trial.side.rhythm).minds_pauses:
+        trial.step_s = rhythm.mean_s or trial.recent_step_s
+        # What it prepared since its warm-up goes into steps that are not timed.
+        lead_in = math.ceil(_CATCH_UP_S / trial.sample_s)
+        block_s = max(allowance.budget_s, trial.sample_s * (rhythm.period or rhythm.gap or 1))
     timing = _timing(context, trial, allowance)
     with watching_machine(context, trial):
         while size := timing.next_block(block_s):
             timing.add(trial.time_block(size, block_s, lead_in)[1], trial.reset_s)
             on_block(trial, timing.share_done)
+            lead_in = 0
     record.has_converged, trial.is_timed = timing.has_converged, True
     energy_after, window_s = trial.worker.energy_j(), machine.now_s() - started_s
     if energy_before and energy_after and timing.spent_s >= 0.9 * _ENERGY_WINDOW_S:

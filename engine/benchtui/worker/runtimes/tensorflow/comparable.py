@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from benchtui.spec.refusal import Unsupported
 from benchtui.worker.runtimes.tensorflow.model import Inputs, owner_of, tensors_in, variables_of
-from benchtui.worker.workload import WeightForm
+from benchtui.worker.workload import WeightForm, named_tensors
 
 # A library model's inputs under torch's names. Masks and segment ids are the same on every side.
 _TOKENS = {
@@ -55,14 +54,11 @@ class TensorFlowComparable:
             array = np.moveaxis(arrays[name], 1, -1) if name == _IMAGES else arrays[name]
             self._tensors[at] = tf.cast(array, self._tensors[at].dtype)
 
-    def output(self) -> Any:
+    def outputs(self) -> dict[str, Any]:
         own = self._inputs.tensors()
         tensors = tf.nest.pack_sequence_as(own, self._tensors, expand_composites=True)
         step = self._bind(self._inputs.with_tensors(tuple(tensors)))
-        first = next(tensors_in(step()), None)
-        if first is None:
-            raise Unsupported("The model returns no tensor.", "Return its result.")
-        return _to_numpy(first)
+        return {name: _to_numpy(t) for name, t in named_tensors(step(), tensors_in).items()}
 
 
 def _own_names(tensors: list[Any]) -> dict[str, int]:

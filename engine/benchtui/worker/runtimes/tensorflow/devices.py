@@ -110,7 +110,7 @@ class Cuda(_Accelerator):
         if cuda_driver.device_uuid(0) is None:
             return None
         return Unsupported(
-            f"TensorFlow {tf.__version__} cannot use the GPU, most likely for want of its libraries.",
+            f"TensorFlow {tf.__version__} cannot use the GPU. It may lack its CUDA libraries.",
             "pip install 'tensorflow[and-cuda]', best in an environment of its own, "
             "and name it in the `python` axis.",
         )

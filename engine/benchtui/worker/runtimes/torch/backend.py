@@ -122,7 +122,7 @@ class TorchBackend(Backend):
 
 
 def _check_cuda_for_real() -> None:
-    """The shallow check says yes under too old a driver, and then even the CPU's optimizers fail."""
+    """The shallow check says yes under too old a driver, and then even a CPU's optimizer fails."""
     os.environ.pop(SHALLOW_CUDA_CHECK, None)
 
 

@@ -12,7 +12,7 @@ from benchtui.worker.runtimes.torch import torch_internals
 from benchtui.worker.runtimes.torch.model import Inputs, module_of, tensors_in
 from benchtui.worker.runtimes.torch.tensor_parts import is_plain, is_sparse, parts_of
 from benchtui.worker.runtimes.torch.weights import packed_by, unpack
-from benchtui.worker.workload import WeightForm
+from benchtui.worker.workload import WeightForm, named_tensors
 
 _NUMPY_FLOATS = (torch.float16, torch.float32, torch.float64)
 
@@ -56,11 +56,8 @@ class TorchComparable:
         _assign(self._inputs, arrays)
         self._refresh()
 
-    def output(self) -> Any:
-        first = next(tensors_in(self._run()), None)
-        if first is None:
-            raise Unsupported("The model returns no tensor.", "Return its result.")
-        return _to_numpy(first)
+    def outputs(self) -> dict[str, Any]:
+        return {name: _to_numpy(t) for name, t in named_tensors(self._run(), tensors_in).items()}
 
     def _find_weights(self, module: torch.nn.Module) -> None:
         state = module.state_dict()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -35,7 +36,9 @@ class ModelWorkload(Workload):
         self.execution = choose_execution(job, self.device)
         self.model = source.model()
         if (module := module_of(self.model)) is not None:
-            module.train(trains)
+            # An exported module stays in the mode in which it was exported.
+            with contextlib.suppress(NotImplementedError):
+                module.train(trains)
         self.inputs = source.inputs(self.model)
         torch.set_grad_enabled(trains)
 

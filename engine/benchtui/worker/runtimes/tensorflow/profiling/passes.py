@@ -41,10 +41,10 @@ class TensorFlowProfiler(StepProfiler):
             if callable(row.layer) and not isinstance(row.layer, keras.Layer)
         }
 
-    def count(self) -> Counts:
+    def count(self, steps: int = 1) -> Counts:
         """Eager decoding is slow, and with a static cache each later token is like the last."""
         if not isinstance(self.workload, Generation) or self.job.config.cache != "static":
-            return super().count()
+            return super().count(steps)
         with self.workload.stopping_after(_SAMPLED_TOKENS):
             return self.count_from(self.record())
 

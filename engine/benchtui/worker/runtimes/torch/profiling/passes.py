@@ -50,13 +50,13 @@ class TorchProfiler(StepProfiler):
         self._inputs = list(tensors_in((workload.inputs.args, workload.inputs.kwargs)))
         self._generates = job.config.mode == "generate"
 
-    def count(self) -> Counts:
+    def count(self, steps: int = 1) -> Counts:
         """A watched token is slow, so only a few are, unless they do not foretell the last."""
         if self._generates and (tokens := token_samples(self.job.config.new_tokens)):
             recording = self.record(tokens=tokens)
             if foretells_last_token(recording) and not recording.draws.decide:
                 return self.count_from(recording)
-        return super().count()
+        return super().count(steps)
 
     def tree(self) -> LayerTree:
         return LayerTree(self.workload.model, self._module, _ANATOMY)
