@@ -304,4 +304,5 @@ def test_rare_slow_steps_at_random_count_for_their_share(sweep):
         latency = session.cases[1].latency
         assert latency.median_s == pytest.approx(latency.ci_high_s) == 0.008
         means_s.append(latency.mean_s)
+    assert "raise max_time for more" in session.cases[1].warnings[0].message
     assert fmean(means_s) == pytest.approx(0.016, rel=0.15)

@@ -15,5 +15,7 @@ def owners():
         "PARAMETER_TABLE": torch.nn.Module,
         "FROM_CONFIG": lambda: transformers.PreTrainedModel,
         "ATTENTION_IN_USE": transformers.PretrainedConfig,
+        "MAKE_STATIC_CACHE": lambda: transformers.GenerationMixin,
+        "COMPILE_ON_ANY_DEVICE": transformers.CompileConfig,
         "HAS_STANDARD_CACHE": lambda: transformers.GenerationMixin,
     }

@@ -118,7 +118,7 @@ class StepProfiler(ABC):
             self._name_uncounted(tally.uncounted)
         elif first.draws.decide:
             self._note_chance(counts.flops, tally.totals)
-        elif len(set(tally.totals)) > 1 or len(tally.totals) < steps:
+        elif len(set(tally.totals)) > 1 or (counts.flops.total and len(tally.totals) < steps):
             counts.flops.mean_of_steps = len(tally.totals)
         return counts
 

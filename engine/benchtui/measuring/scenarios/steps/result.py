@@ -29,6 +29,7 @@ _KEPT_WARMUP_SAMPLES = 1000
 _LONGEST_REASON = 2000
 _WAITING_SHARE = 0.2
 _FEWEST_IN_A_ROW = 15
+_ENOUGH_SLOW = 10  # steps that follow no period
 
 
 def failure_of(side: Measurements, ending: CaseEnded) -> CaseResult:
@@ -125,6 +126,8 @@ def _of_levels(latency: Latency) -> list[Notice]:
             how_many += f" of the runs of {latency.steps_per_sample} steps"
     levels = f"{how_many} took {seconds(slow.time_s)}, and the rest {seconds(quick.time_s)}"
     advice = "" if period else " If the model has no such steps, look for other load."
+    if not period and (met := round(slow.share * sum(map(len, latency.samples_s)))) < _ENOUGH_SLOW:
+        advice = f" That rests on only {met} of the slow ones: raise max_time for more.{advice}"
     return [Warn.UNEVEN_STEPS.notice(levels=levels, mean=seconds(latency.mean_s), advice=advice)]
 
 
