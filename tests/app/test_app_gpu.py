@@ -16,7 +16,7 @@ async def test_the_run_screen_shows_the_cards_load_and_memory(make_preset, null_
     async with app.run_test(size=LARGE) as pilot:
         await delivered()
         await press(pilot, "r")
-        await see(pilot, "97%", "250 W", "71°C", "heat", "16.0 GiB", patience_s=120)
+        await see(pilot, "97%", "250 W", "71 °C", "throttled: heat", "16.0 GiB", patience_s=120)
         await see(pilot, "Summary", "GPU mem", "lowered its clocks (heat)", patience_s=120)
 
 

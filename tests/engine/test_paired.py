@@ -75,6 +75,7 @@ VERSIONS = """
         def forward(self, x):
             logits = self.linear(x) * {"folded": 1, "garbage": 0}.get(self.version, 8)
             output = {"mask": x > 0, "same": x + 1, "logits": logits}
+            output["zero"] = x * (torch.nan if self.version == "nan" else 0)
             return dict(reversed(output.items())) if self.version == "reordered" else output
 
     def build(version):
@@ -83,7 +84,7 @@ VERSIONS = """
 
 
 def test_verify_reads_every_output_by_name_and_keeps_a_fold(run, write_builder):
-    options = [{"version": name} for name in ("plain", "folded", "reordered", "garbage")]
+    options = [{"version": name} for name in ("plain", "folded", "reordered", "garbage", "nan")]
     keys = {"compare": {"axis": "options", **QUICK}, "profile": {"verify": True}}
     _, *candidates = run(model=write_builder(VERSIONS), options=options, **keys).cases
-    assert [round(case.output_error, 4) for case in candidates] == [0, 0, 1]
+    assert [round(case.output_error, 4) for case in candidates] == [0, 0, 1, 1]

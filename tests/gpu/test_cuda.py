@@ -5,6 +5,7 @@ import json
 import pytest
 
 from benchtui.spec.runtimes import RUNTIMES
+from benchtui.system import cuda_driver
 
 pytestmark = pytest.mark.gpu
 
@@ -44,6 +45,8 @@ def test_live_readings_come_from_the_card(run):
 @pytest.mark.parametrize("precision", TORCH.values("precision"))
 @pytest.mark.parametrize("mode", ["inference", "train", "generate"])
 def test_each_mode_runs_in_each_precision(on_gpu, mode, precision):
+    if precision.endswith(("tf32", "bf16")) and cuda_driver.capability() < (8, 0):
+        pytest.skip("this card is from before Ampere")
     keys = {"mode": mode, "precision": precision, "optimizer": "adamw", "new_tokens": 3}
     case = on_gpu(**SMALL_LLAMA, **keys, profile={"flops": True})
     assert case.config["precision"] == precision

@@ -32,7 +32,7 @@ def test_the_plan_refuses_cuda_graphs_over_a_dynamic_cache(make_preset, device, 
     ],
 )
 def test_the_advice_fits_the_driver(driver, said):
-    assert said in install_advice(driver)
+    assert said in install_advice(driver, (8, 0))
 
 
 def test_make_installs_torchs_build_without_the_pins_of_another(tmp_path):

@@ -101,5 +101,11 @@ def test_the_second_card_is_the_one_that_is_watched(on_gpu, null_gpu):
 
 
 def test_a_card_from_before_ampere_has_no_bf16(on_gpu, null_gpu):
-    null_gpu.set(capability=7)
+    null_gpu.set(capability=75)
     assert "has no bf16" in on_gpu("layers", "unsupported", precision="bf16").reason
+
+
+def test_a_card_from_before_turing_is_told_of_the_build_that_has_its_kernels(on_gpu, null_gpu):
+    null_gpu.set(capability=61)
+    case = on_gpu("layers", "unsupported")
+    assert "no kernels" in case.reason and "TORCH_BACKEND=cu126" in case.hint

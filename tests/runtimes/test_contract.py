@@ -11,6 +11,7 @@ from benchtui.preset.models import locate_model
 from benchtui.spec.axes import Config
 from benchtui.spec.runtimes import RUNTIMES
 from benchtui.spec.support import obstacles
+from benchtui.system import cuda_driver
 from benchtui.worker.drivers.training import LEARNING_RATE
 
 pytestmark = pytest.mark.usefixtures("cached_peaks")
@@ -111,6 +112,8 @@ def test_a_precision_reaches_the_weights_and_the_arithmetic(spy, framework, valu
 def test_a_gpu_uses_tf32_only_when_asked(spy, devices, value):
     if "cuda:0" not in devices():
         pytest.skip("this runtime lacks its CUDA libraries")
+    if value == "tf32" and cuda_driver.capability() < (8, 0):
+        pytest.skip("this card is from before Ampere")
     assert seen(spy(precision=value, device="cuda"), "tf32") == (value == "tf32",)
 
 

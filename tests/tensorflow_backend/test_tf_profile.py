@@ -20,7 +20,11 @@ def build():
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
-def test_layers_lines_and_trace_of_a_training_step(run, write_builder, tmp_path, device):
+def test_layers_lines_and_trace_of_a_training_step(run, write_builder, tmp_path, in_worker, device):
+    if device == "cuda" and "cuda:0" not in in_worker(
+        "tensorflow", "runtimes.probes:devices", "tensorflow"
+    ):
+        pytest.skip("this TensorFlow lacks its CUDA libraries")
     (case,) = run(
         output=tmp_path / "out.json",
         model=write_builder(NET),

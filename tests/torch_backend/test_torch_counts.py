@@ -132,9 +132,11 @@ def test_what_torch_miscounts(count_own, model, inputs, mode, total):
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("precision", ["fp32", "amp-fp16"])
-def test_a_gpu_counts_as_a_cpu_does(count, count_own, precision):
+def test_a_gpu_counts_as_a_cpu_does(count, count_own, precision, null_gpu):
     def counts(**keys):
         bert = count(model="bert-tiny", mode="train", **keys).flops
+        if null_gpu:
+            return bert  # it has none of cuDNN's recurrent layers
         lstm = count_own("nn.LSTM(10, 20, 2)", "randn(5, 3, 10)", mode="train", **keys).flops
         return bert, lstm.total
 
@@ -312,26 +314,29 @@ LLAMA = {"hidden_size": 16, "intermediate_size": 8, "num_hidden_layers": 1, "voc
         ("gpt2-tiny", GPT2, "dynamic", True),
         ("gpt2-tiny", GPT2, "none", True),
         pytest.param("t5-small", T5, "dynamic", True, marks=slow),
-        ("windowed", {}, "dynamic", False),
+        ({"model_type": "mistral", "sliding_window": 14}, {}, "dynamic", False),
+        ({"model_type": "mixtral", "experts_implementation": "eager"}, {}, "dynamic", None),
     ],
 )
 def test_a_few_tokens_give_the_count_of_them_all(
     in_worker, tmp_path, model, options, cache, is_foretold
 ):
-    if model == "windowed":
+    if isinstance(model, dict):
         heads = {"num_attention_heads": 2, "num_key_value_heads": 2}
-        config = {"model_type": "mistral", "sliding_window": 14, **heads, **LLAMA}
+        config = model | heads | LLAMA
         (tmp_path / "config.json").write_text(json.dumps(config))
         model = f"hf:{tmp_path}"
     keys = {"mode": "generate", "cache": cache, "device": "cpu", "threads": 1}
-    order = order_for(model, options=options, sequence_length=6, new_tokens=16, **keys)
+    order = order_for(
+        model, options=options, sequence_length=6, new_tokens=16, batch_size=4, **keys
+    )
     counted, whole, recordings = in_worker("torch", "torch_backend.torch_probes:counts", order)
     assert (counted.flops, counted.layers) == (whole.flops, whole.layers)
     assert counted.decode_bytes == whole.decode_bytes
     assert counted.memory.activations_bytes == pytest.approx(
         whole.memory.activations_bytes, rel=0.02
     )
-    assert recordings == ([7] if is_foretold else [7, 0])
+    assert is_foretold is None or recordings == ([7] if is_foretold else [7, 0])
 
 
 def test_the_flops_of_periodic_work_are_the_mean_of_a_period(measure, write_builder):

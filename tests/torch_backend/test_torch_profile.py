@@ -74,6 +74,8 @@ def test_the_groups_have_time_memory_and_parameters(measure, device):
     assert groups["head"].parameters == 128 * 128 + 128 + 30_522
     assert groups["other"].parameters == 0
     idle = [name for name, group in groups.items() if not group.time_s]
+    if device == "cuda":
+        idle = [name for name in idle if name not in ("attention_other", "other")]  # only views
     assert idle == ["conv", "recurrent", "fft", "linear", "loss"]
     assert case.lines[0].file == "transformers/models/bert/modeling_bert.py"
     assert "self.decoder(" in case.lines[0].source

@@ -17,7 +17,7 @@ class Reading:
     found: float | None = None
     tolerance: float = 0.0  # a share of the known value
     doubt: float = 0.0  # what this machine's noise could add to that
-    failed: bool = False  # the work did not run
+    is_optional: bool = False  # so it is no miss if nothing was found
     note: str = ""  # why nothing was found
     device: str = ""
 
@@ -28,10 +28,16 @@ class Reading:
     @property
     def outcome(self) -> Outcome:
         if self.error is None:
-            return "missed" if self.failed else "not read"
+            return "not read" if self.is_optional else "missed"
         if abs(self.error) <= self.tolerance:
             return "ok"
-        return "unclear" if abs(self.error) <= self.tolerance + self.doubt else "missed"
+        # A shared CPU is noisy. On a card, that much noise is itself a finding.
+        most_doubt = self.tolerance * (3 if self.device == "cpu" else 1)
+        return (
+            "unclear"
+            if abs(self.error) <= self.tolerance + min(self.doubt, most_doubt)
+            else "missed"
+        )
 
 
 @dataclass(kw_only=True)

@@ -8,6 +8,7 @@ import uuid
 
 _LIBRARY = "libcuda.so.1"
 _SUCCESS = 0
+_CAPABILITY_MAJOR, _CAPABILITY_MINOR = 75, 76
 
 
 def is_installed() -> bool:
@@ -33,6 +34,16 @@ def is_started() -> bool:
     except OSError:
         return False
     return bool(driver.cuDeviceGetCount(ctypes.byref(ctypes.c_int())) == _SUCCESS)
+
+
+def capability() -> tuple[int, int] | None:
+    """Of the first card. It starts CUDA."""
+    if device_uuid(0) is None:
+        return None
+    driver, major, minor = ctypes.CDLL(_LIBRARY), ctypes.c_int(), ctypes.c_int()
+    for part, attribute in ((major, _CAPABILITY_MAJOR), (minor, _CAPABILITY_MINOR)):
+        driver.cuDeviceGetAttribute(ctypes.byref(part), attribute, 0)
+    return major.value, minor.value
 
 
 def device_uuid(index: int) -> str | None:

@@ -21,7 +21,7 @@ class Settings:
 
     cards: int = 1
     memory_mib: int = 16 * 1024
-    capability: int = 8
+    capability: int = 80
     driver_version: int = 13020
     kernel_us: int = 1
     # Faults:

@@ -72,7 +72,8 @@ CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice card) {
 
 static int attribute(CUdevice_attribute which) {
     switch (which) {
-    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return settings.capability;
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return settings.capability / 10;
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: return settings.capability % 10;
     case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: return PROCESSORS;
     case CU_DEVICE_ATTRIBUTE_WARP_SIZE: return 32;
     case CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR: return 32;
@@ -112,7 +113,8 @@ cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *properties, int card)
     *properties = (struct cudaDeviceProp){
         .name = CARD_NAME,
         .totalGlobalMem = settings.memory_mib * MIB,
-        .major = settings.capability,
+        .major = OF(COMPUTE_CAPABILITY_MAJOR),
+        .minor = OF(COMPUTE_CAPABILITY_MINOR),
         .multiProcessorCount = PROCESSORS,
         .warpSize = OF(WARP_SIZE),
         .maxBlocksPerMultiProcessor = OF(MAX_BLOCKS_PER_MULTIPROCESSOR),
@@ -153,8 +155,8 @@ cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attributes, const v
         .maxThreadsPerBlock = BLOCK_THREADS,
         .maxDynamicSharedSizeBytes = MOST_SHARED,
         .numRegs = 32,
-        .ptxVersion = 10 * settings.capability,
-        .binaryVersion = 10 * settings.capability,
+        .ptxVersion = settings.capability,
+        .binaryVersion = settings.capability,
     };
     return cudaSuccess;
 }

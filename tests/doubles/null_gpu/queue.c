@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <time.h>
 
+enum { DEPTH = 1024 }; /* kernels, past which a launch waits */
+
 struct CUevent_st { int64_t reached_ns; };
 struct CUgraph_st { long kernels; };
 
@@ -35,6 +37,7 @@ int launch_kernel(void) {
     if (capture) {
         capture->kernels++;
     } else {
+        wait_until(busy_until_ns - DEPTH * 1000 * settings.kernel_us);
         int64_t launched_ns = now_ns(), start_ns = next_free_ns();
         busy_until_ns = start_ns + 1000 * settings.kernel_us;
         trace_kernel(launched_ns, start_ns, busy_until_ns);

@@ -15,13 +15,15 @@ _ALLOCATION_BYTES = 256 * 2**20
 _LEAST_BYTES = 4
 _PRODUCTS = 20
 _PAIRED_S = 12
-_MOST_DOUBT = 0.5
 _BRIEFLY = {"processes": 3, "max_time": 2}
+# Under 1,000 launches: a full queue holds up the host, which would hide a missing wait.
+_WITHIN_THE_QUEUE = {"processes": 3, "warmup": 10, "iterations": 30}
 
 
 class Bench(Protocol):
     """One framework on one device."""
 
+    framework: str
     device: str
 
     def run(self, builder: str, options: list[dict[str, Any]], **tables: Any) -> Session:
@@ -30,15 +32,16 @@ class Bench(Protocol):
 
 def clocks(bench: Bench) -> Iterator[Reading]:
     session = bench.run("waiting", [{"seconds": _WAIT_S}], measure={"processes": 1, "max_time": 1})
-    yield from _times("A known wait", _latency(session), _WAIT_S, 0.02)
+    yield from _times(bench, "A known wait", session, _WAIT_S, 0.02)
 
     with NamedTemporaryFile(prefix="benchtui-") as log:
         both = [_products(bench), _products(bench) | {"log": log.name}]
-        session = bench.run("products", both, measure=_BRIEFLY)
+        measure = _BRIEFLY if bench.device == "cpu" else _WITHIN_THE_QUEUE
+        session = bench.run("products", both, measure=measure)
         plain_s = median(map(float, Path(log.name).read_text().split()))
     relative = session.cases[1].relative
     doubt = _spread(relative.ci_low, relative.ci_high) if relative else 0.0
-    yield from _times("Against a plain loop", _latency(session), plain_s, 0.05, doubt)
+    yield from _times(bench, "Against a plain loop", session, plain_s, 0.05, doubt)
 
 
 def memory(bench: Bench) -> Iterator[Reading]:
@@ -54,13 +57,15 @@ def memory(bench: Bench) -> Iterator[Reading]:
         fields["NVML"] = "device_process_bytes"
     for name, field in fields.items():
         low, high = getattr(lean, field), getattr(full, field)
+        is_known = high is not None and (low is not None or name != "NVML")
         yield Reading(
             what=f"A known allocation: {name}",
             unit="bytes",
             known=_ALLOCATION_BYTES,
-            found=None if high is None else high - (low or 0),
+            found=high - (low or 0) if is_known else None,
             tolerance=0.05,
-            note="This device, or this container, does not tell it." if high is None else "",
+            is_optional=name == "NVML" or not bench.device.startswith("cuda"),
+            note="" if is_known else "This device, or this container, does not tell it.",
         )
 
 
@@ -90,6 +95,7 @@ def profile(bench: Bench) -> Iterator[Reading]:
         found=case.breakdown.forward_s if case.breakdown else None,
         tolerance=0.1,
         doubt=_spread(latency.ci_low_s, latency.ci_high_s),
+        is_optional=bench.device == "tpu",
         note=" ".join(one.message for one in case.warnings if one.code == "profile_failed"),
     )
 
@@ -108,13 +114,15 @@ def _products(bench: Bench) -> dict[str, Any]:
 
 
 def _times(
-    work: str, latency: Latency, known_s: float, tolerance: float, doubt: float = 0.0
+    bench: Bench, work: str, session: Session, known_s: float, tolerance: float, doubt: float = 0.0
 ) -> Iterator[Reading]:
-    by_clock = {"wall clock": latency.median_s, "events": latency.device_median_s}
+    latency = _latency(session)
+    by_clock: dict[str, float | None] = {"wall clock": latency.median_s}
+    if bench.framework == "torch" and bench.device.startswith(("cuda", "xpu")):
+        by_clock["events"] = latency.device_median_s
     for clock, time_s in by_clock.items():
-        if time_s is not None:
-            what = f"{work}: {clock}"
-            yield Reading(what=what, known=known_s, found=time_s, tolerance=tolerance, doubt=doubt)
+        what = f"{work}: {clock}"
+        yield Reading(what=what, known=known_s, found=time_s, tolerance=tolerance, doubt=doubt)
 
 
 def _latency(session: Session) -> Latency:
@@ -124,4 +132,4 @@ def _latency(session: Session) -> Latency:
 
 
 def _spread(low: float | None, high: float | None) -> float:
-    return min(_MOST_DOUBT, (high - low) / (high + low)) if low and high else 0.0
+    return (high - low) / (high + low) if low and high else 0.0

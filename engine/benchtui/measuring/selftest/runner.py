@@ -42,7 +42,7 @@ def run_selftest(
     _find_devices(test, devices)
     with LocalMachine() as machine:
         for device in test.devices:
-            bench = _Bench(test, device, machine, control)
+            bench = _Bench(test, framework, device, machine, control)
             for name in CHECKS:
                 if (name in checks or not checks) and not control.stopping:
                     on_progress(test, f"{name} on {device}")
@@ -54,12 +54,13 @@ def run_selftest(
 @dataclass
 class _Bench:
     test: SelfTest
+    framework: str
     device: str
     machine: Machine
     control: Control
 
     def run(self, builder: str, options: list[dict[str, Any]], **tables: Any) -> Session:
-        framework = self.test.framework
+        framework = self.framework
         home = "sources" if builder == "waiting" else f"runtimes.{framework}"
         matrix = {
             "model": f"benchtui.worker.{home}.known_work:{builder}",
@@ -88,7 +89,7 @@ def _read(name: CheckName, bench: _Bench) -> Iterator[Reading]:
         yield from CHECKS[name](bench)
     except CaseEnded as ending:
         if not bench.control.stopping:
-            yield Reading(what=name.capitalize(), failed=True, note=ending.reason)
+            yield Reading(what=name.capitalize(), note=ending.reason)
 
 
 def _find_devices(test: SelfTest, wanted: Collection[str]) -> None:
@@ -105,9 +106,7 @@ def _find_devices(test: SelfTest, wanted: Collection[str]) -> None:
             test.devices[device] = name
     if problem and not wanted:
         # A GPU that cannot be used must not pass for one that was checked.
-        test.readings.append(
-            Reading(what="Using the GPU", device="cuda", failed=True, note=problem)
-        )
+        test.readings.append(Reading(what="Using the GPU", device="cuda", note=problem))
 
 
 def _names(wanted: str, device: str) -> bool:

@@ -17,6 +17,7 @@ from benchtui.worker.workload import Comparable
 _FIXED_INPUTS = ("attention_mask", "token_type_ids")
 _RELATED_COSINE = 0.5  # of a matrix and its quantised or pruned copy. Chance gives about 0
 _RELATED_ERROR = 0.1  # of an output. Unrelated weights give about 1.4
+_NEARLY_ZERO = 1e-3
 _SAME_SHAPES = "It needs two cases with the same architecture and input shape."
 
 
@@ -131,6 +132,8 @@ def _relative_error(expected: Any, found: Any) -> float | None:
     counted = np.isfinite(expected) | (expected != found)
     expected, found = expected[counted], found[counted]
     scale = np.linalg.norm(expected)
+    if scale == 0 and not np.allclose(found, 0, atol=_NEARLY_ZERO):
+        return 1.0
     if not (np.isfinite(scale) and scale > 0):
         return None
     # NaN is as wrong as an output can be, and JSON cannot hold it.

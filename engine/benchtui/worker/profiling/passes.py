@@ -66,6 +66,8 @@ class StepProfiler(ABC):
 
     def layers(self) -> LayerTimes:
         recording = self._recording
+        # First, as a profiler may stay attached, and slow each launch.
+        plain_s = median_low(_a_few(self._plain_step_s, 3))
         steps = list(_a_few(lambda: self._run(self.stopwatch(), None)))
         if alike := [step for step in steps if step.follows(recording)]:
             step = sorted(alike, key=lambda step: step.step_s)[(len(alike) - 1) // 2]
@@ -73,7 +75,7 @@ class StepProfiler(ABC):
             # Its operations change from step to step, so one step must be recorded and timed.
             recording = Recording(self.tree())
             step = self._run(self.stopwatch(), recording)
-        step = self._beside_plain_steps(step)
+        step = self._beside_plain_steps(step, plain_s)
         return break_down(step, recording, self._tally(recording).layers())
 
     def lines(self) -> list[Line]:
@@ -165,8 +167,8 @@ class StepProfiler(ABC):
         self._workload.device.synchronize()
         return perf_counter() - start
 
-    def _beside_plain_steps(self, step: TimedStep) -> TimedStep:
-        plain_s, execution = median_low(_a_few(self._plain_step_s, 3)), self.job.config.execution
+    def _beside_plain_steps(self, step: TimedStep, plain_s: float) -> TimedStep:
+        execution = self.job.config.execution
         if not step.stopwatch.is_slowed_by_watching:
             # Only the gaps between kernels have grown. A compiled step has other kernels.
             busy_s = sum(lap.lead_s + lap.own_s for lap in step.laps)

@@ -19,12 +19,12 @@ _FITTED = _FIRST[2:]
 
 
 def token_samples(new_tokens: int) -> list[int]:
-    """Empty where it would save little. The last two check the fit, and hold the largest cache."""
+    """Empty where it would save little. The last checks the fit, and has the largest cache."""
     return [*_FIRST, new_tokens - 1, new_tokens] if new_tokens > 2 * len(_FIRST) else []
 
 
 def foretells_last_token(recording: Recording) -> bool:
-    """A sliding window that fills up, for one, bends the curve."""
+    """A sliding window that fills up bends the curve, and experts are chosen by the token."""
     ends = _token_ends(recording)
     if len(ends) != len(recording.tokens):
         return False
@@ -37,7 +37,9 @@ def foretells_last_token(recording: Recording) -> bool:
         weight = by_place[bisect_left(ends, op.lap)]
         errors[op.row, op.group, "flops"] += weight * op.flops
         errors[op.row, op.group, "elementwise"] += weight * op.elementwise
-    return not any(errors.values())
+    read = _bytes_read(recording, ends)
+    is_read_foretold = not sum(by_place[place] * size_bytes for place, size_bytes in read.items())
+    return is_read_foretold and not any(errors.values())
 
 
 class TokenWeights:
@@ -57,22 +59,25 @@ class TokenWeights:
         return self._weights[bisect_left(self._ends, lap)]
 
     def decode_bytes(self) -> int | None:
-        """The mean of what a later token reads that is older than itself: weights and cache."""
-        ends, weights = self._ends, self._weights
-        if len(ends) < 2:
+        """The mean over the later tokens."""
+        if len(self._ends) < 2:
             return None
-        read: Counter[tuple[int, Block]] = Counter()
-        for lap, block, size_bytes in self._recording.reads:
-            token = bisect_left(ends, lap)
-            if 0 < token < len(ends) and (
-                block.maker is None or block.maker.lap <= ends[token - 1]
-            ):
-                read[token, block] += size_bytes
-        total = sum(
-            weights[token] * min(size_bytes, block.size_bytes)
-            for (token, block), size_bytes in read.items()
-        )
-        return total // sum(weights[1:-1])
+        read = _bytes_read(self._recording, self._ends)
+        total = sum(self._weights[place] * size_bytes for place, size_bytes in read.items())
+        return total // sum(self._weights[1:-1])
+
+
+def _bytes_read(recording: Recording, ends: list[int]) -> Counter[int]:
+    """By each later token, of what is older than itself: weights and cache."""
+    by_block: Counter[tuple[int, Block]] = Counter()
+    for lap, block, size_bytes in recording.reads:
+        place = bisect_left(ends, lap)
+        if 0 < place < len(ends) and (block.maker is None or block.maker.lap <= ends[place - 1]):
+            by_block[place, block] += size_bytes
+    read: Counter[int] = Counter()
+    for (place, block), size_bytes in by_block.items():
+        read[place] += min(size_bytes, block.size_bytes)
+    return read
 
 
 def _by_differences(value: int, slope: int, curve: int) -> tuple[int, int, int]:

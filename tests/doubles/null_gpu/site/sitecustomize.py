@@ -24,8 +24,9 @@ def _stop_by_length(generation):
         return check
 
     generation.StoppingCriteriaList.__call__ = note_limit
-    for check in (generation.StopCheck, generation.DeferredStopCheck):
-        check.__call__ = overruled(check.__call__)
+    for name in ("StopCheck", "DeferredStopCheck"):
+        if check := getattr(generation, name, None):  # without them, `generate` cannot run here
+            check.__call__ = overruled(check.__call__)
 
 
 def _trust_ranks(ddp):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import importlib.util
+import re
 from typing import Any
 
 import torch
@@ -80,18 +81,31 @@ class Cuda(_StreamDevice):
     missing_hint = "Check the driver, CUDA_VISIBLE_DEVICES, and that torch is a CUDA build."
 
     @classmethod
+    def names(cls) -> list[str]:
+        """torch also lists a card that is older than all its kernels."""
+        names = super().names()
+        built = re.findall(r"sm_(\d+)(\d)", " ".join(torch.cuda.get_arch_list()))
+        oldest = min(((int(major), int(minor)) for major, minor in built), default=(0, 0))
+        cards = map(torch.cuda.get_device_capability, range(len(names)))
+        return names if any(card >= oldest for card in cards) else []
+
+    @classmethod
     def obstacle(cls) -> Unsupported | None:
-        if not (driver := cuda_driver.version()) or cuda_driver.device_uuid(0) is None:
+        driver, card = cuda_driver.version(), cuda_driver.capability()
+        if not (driver and card):
             return None
         name, built_for = f"torch {torch.__version__}", torch.version.cuda
+        advice = install_advice(driver, card)
         if built_for is None:
-            return Unsupported(f"{name} was built without CUDA.", install_advice(driver))
+            return Unsupported(f"{name} was built without CUDA.", advice)
         if int(built_for.partition(".")[0]) > driver[0]:
             return Unsupported(
                 f"{name} was built for CUDA {built_for}, "
                 f"and the driver runs only up to {driver[0]}.{driver[1]}.",
-                install_advice(driver),
+                advice,
             )
+        if torch.cuda.is_available():
+            return Unsupported(f"{name} has no kernels for a card of this age.", advice)
         return Unsupported(f"{name} cannot start CUDA.", "Check the driver: nvidia-smi")
 
     def uuid(self) -> str | None:

@@ -105,19 +105,19 @@ class Generation(ModelWorkload):
     def _compile_decoding(self, execution: Compiled) -> None:
         """The prompt stays eager: a cache made inside a graph cannot be used by CUDA graphs."""
         if self._cache_length:
-            # Only if transformers compiles does its loop stop waiting for the GPU at each token.
+            # Only if transformers compiles can its loop stop waiting for the GPU at each token.
             how = transformers.CompileConfig(fullgraph=False, dynamic=False, **execution.options)
             transformers_internals.COMPILE_ON_ANY_DEVICE.set(how, True)
             settings = self.model.generation_config
             settings.compile_config, settings.disable_compile = how, False
-            return
-        # It never does that for shapes that grow with each token.
+        # It declines where shapes grow with each token, and for some models and quantisers.
         eager = self.model.forward
-        compiled = execution.compile(eager, dynamic=None)
+        compiled = execution.compile(eager, dynamic=False if self._cache_length else None)
 
         @functools.wraps(eager)  # generate() reads the signature to learn the model's inputs
         def forward(*args: Any, **kwargs: Any) -> Any:
-            return (compiled if self._tokens_made else eager)(*args, **kwargs)
+            is_ours = not torch.compiler.is_compiling() and self._tokens_made
+            return (compiled if is_ours else eager)(*args, **kwargs)
 
         self.model.forward = forward
 

@@ -3,25 +3,22 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import json
 import tempfile
-from bisect import bisect_left
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import torch
 
 from benchtui.spec.refusal import Unsupported
+from benchtui.worker.profiling.kernel_trace import Event, time_before_each_mark
 from benchtui.worker.profiling.stopwatch import PYTHON, Lap, Stopwatch
 from benchtui.worker.runtimes.torch import torch_internals
 
 TRACEABLE = ("cuda", "xpu")
 
 _MARK = "benchtui mark"
-_ON_THE_DEVICE = ("kernel", "gpu_memcpy", "gpu_memset")
-
-Event = dict[str, Any]  # of Chrome's trace format, with times in µs
 
 
 @contextlib.contextmanager
@@ -37,6 +34,13 @@ def tracing(device_kind: str, *, record_shapes: bool = False) -> Iterator[list[E
         path = Path(folder, "trace.json")
         profile.export_chrome_trace(str(path))
         events += json.loads(path.read_text(errors="replace"))["traceEvents"]
+
+
+@functools.cache
+def start_profiler(device_kind: str) -> None:
+    """Its first start takes seconds, in which a card's clocks fall."""
+    with tracing(device_kind):
+        pass
 
 
 class KernelStopwatch(Stopwatch):
@@ -75,7 +79,7 @@ class KernelStopwatch(Stopwatch):
 
     def laps(self) -> list[Lap]:
         laps, lead_s = [], 0.0
-        for name, time_s in zip(self._names, self._time_before_each_mark(), strict=True):
+        for name, time_s in zip(self._names, self._take_times(), strict=True):
             if name is None:
                 lead_s += time_s
             else:
@@ -88,31 +92,12 @@ class KernelStopwatch(Stopwatch):
         with self._make_mark(_MARK):
             self._names.append(name)
 
-    def _time_before_each_mark(self) -> list[float]:
-        marks = sorted(event["ts"] for event in self._events if event.get("name") == _MARK)
-        kernels = list(kernel_times(self._events))
-        if not kernels or len(marks) != len(self._names):
+    def _take_times(self) -> list[float]:
+        times_s = time_before_each_mark(self._events, _MARK)
+        self._events = []  # which may be hundreds of megabytes
+        if times_s is None or len(times_s) != len(self._names):
             raise Unsupported(
                 "torch's profiler did not see the step's kernels.",
                 "Close any other profiler, and check that this user may use CUPTI.",
             )
-        times_s = [0.0] * len(marks)
-        for launched_us, time_s in kernels:
-            times_s[min(bisect_left(marks, launched_us), len(marks) - 1)] += time_s
         return times_s
-
-
-def kernel_times(events: list[Event]) -> Iterator[tuple[float, float]]:
-    """When each was launched, and how long it ran. Time that several share goes to the first."""
-    launches = {
-        event["args"].get("correlation"): event["ts"]
-        for event in events
-        if event.get("cat", "").endswith(("_runtime", "_driver"))
-    }
-    busy_until_us = 0.0
-    kernels = (event for event in events if event.get("cat") in _ON_THE_DEVICE)
-    for kernel in sorted(kernels, key=lambda event: event["ts"]):
-        start_us = max(kernel["ts"], busy_until_us)
-        busy_until_us = max(kernel["ts"] + kernel["dur"], start_us)
-        if (launched_us := launches.get(kernel["args"].get("correlation"))) is not None:
-            yield launched_us, (busy_until_us - start_us) / 1e6

@@ -26,6 +26,7 @@ from benchtui.worker.runtimes.torch.modes import ModelWorkload, Training
 from benchtui.worker.runtimes.torch.profiling.kernel_times import (
     TRACEABLE,
     KernelStopwatch,
+    start_profiler,
     tracing,
 )
 from benchtui.worker.runtimes.torch.profiling.recorder import Recorder
@@ -69,6 +70,8 @@ class TorchProfiler(StepProfiler):
                 "Leave profile.layers out.",
             )
         if device.kind in TRACEABLE:
+            start_profiler(device.kind)
+            self._plain_step_s()  # which wakes the card
             return KernelStopwatch(device.kind)
         return Stopwatch(None if device.kind == "cpu" else device.synchronize)
 
