@@ -32,7 +32,8 @@ def test_compiled_decoding_does_not_wait_for_each_token(on_gpu, null_gpu):
         null_gpu.reset()
         keys = {"mode": "generate", "precision": "fp16", "cache": "static", "max_cache_length": 24}
         on_gpu(**SHORTER, **keys, execution=execution, new_tokens=new_tokens, iterations=2)
-        return null_gpu.log().count("stream sync")
+        # Compiling has waits of its own, and is over with the last capture.
+        return "\n".join(null_gpu.log()).rpartition("capture")[2].count("stream sync")
 
     assert waits("eager", 12) > waits("eager", 6)
     assert waits("compile-reduce-overhead", 12) == waits("compile-reduce-overhead", 6)

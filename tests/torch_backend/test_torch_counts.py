@@ -135,6 +135,7 @@ def test_what_torch_miscounts(count_own, model, inputs, mode, total):
 def test_a_gpu_counts_as_a_cpu_does(count, count_own, precision, null_gpu):
     def counts(**keys):
         bert = count(model="bert-tiny", mode="train", **keys).flops
+        bert = bert.groups | {"loss": None, "other": None}  # one of which has fp16's scaling
         if null_gpu:
             return bert  # it has none of cuDNN's recurrent layers
         lstm = count_own("nn.LSTM(10, 20, 2)", "randn(5, 3, 10)", mode="train", **keys).flops

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-typedef union { CUpti_Activity any; CUpti_ActivityAPI launch; CUpti_ActivityKernel11 kernel; } Record;
+typedef union { CUpti_Activity any; CUpti_ActivityAPI launch; CUpti_ActivityKernel10 kernel; } Record;
 
 static CUpti_BuffersCallbackRequestFunc ask_for_buffer;
 static CUpti_BuffersCallbackCompleteFunc hand_back_buffer;
@@ -84,7 +84,7 @@ void trace_kernel(int64_t launched_ns, int64_t start_ns, int64_t end_ns) {
         .threadId = (uint32_t)pthread_self(),
         .correlationId = launches,
     };
-    new_record()->kernel = (CUpti_ActivityKernel11){
+    new_record()->kernel = (CUpti_ActivityKernel10){
         .kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
         .name = "null_kernel",
         .start = launched + (uint64_t)((start_ns - launched_ns) * ticks_per_ns),

@@ -2,6 +2,10 @@
  * For all else, each rank takes the others to hold what it holds. */
 #include "null_gpu.h"
 #include <fcntl.h>
+/* The headers of these types are not needed, and some releases ship only a part of them. */
+#define __CUDA_FP16_H__
+#define __CUDA_BF16_H__
+#define __CUDA_FP8_H__
 #include <nccl.h>
 #include <stdio.h>
 #include <stdlib.h>
