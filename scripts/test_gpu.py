@@ -18,7 +18,7 @@ ROOT = Path(__file__).resolve().parents[1]
 TEST_TOOLS = ["pytest", "pytest-timeout"]
 BENCHTUI = [sys.executable, "-m", "benchtui"]
 # Less than a user's run spends, so that all of it takes under ten minutes.
-BRIEFLY = ["--set=measure.processes=2", "--set=measure.max_time=2"]
+BRIEFLY = ["--set=measure.max_time=2"]
 
 
 def missing_packages() -> list[str]:

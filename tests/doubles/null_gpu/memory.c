@@ -71,8 +71,10 @@ cudaError_t cudaHostAlloc(void **start, size_t bytes, unsigned flags) { return c
 cudaError_t cudaFreeHost(void *start) { free(start); return cudaSuccess; }
 
 cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, enum cudaMemcpyKind kind, cudaStream_t stream) {
-    /* Nothing computes a bool either. Most ask whether all is well, so each reads as true. */
-    if (kind == cudaMemcpyDeviceToHost && bytes == 1) *(bool *)to = true;
+    /* No kernel has computed what is read back, and stale bytes would differ from run to run.
+     * Most bools ask whether all is well, so each is true. A length or an index is 0. */
+    if (kind == cudaMemcpyDeviceToHost && bytes == sizeof(bool)) *(bool *)to = true;
+    else if (kind == cudaMemcpyDeviceToHost && bytes == sizeof(int64_t)) *(int64_t *)to = 0;
     else if (bytes <= LARGEST_COPY) memmove(to, from, bytes);
     return cudaSuccess;
 }
