@@ -8,6 +8,7 @@ from doubles.sessions import timed_case
 
 import benchtui
 from benchtui.cli.main import invoke
+from benchtui.machine.doctor import Finding, FrameworkReport
 from benchtui.measuring.selftest.checks import CHECKS
 from benchtui.results.selftest import Reading, SelfTest
 from benchtui.results.session.environment import Environment
@@ -56,6 +57,8 @@ def test_bad_input_is_named_before_anything_is_measured(tmp_path, capsys):
     assert "already exists" in capsys.readouterr().err and report.read_text() == "mine"
     with pytest.raises(benchtui.BenchtuiError, match="no check 'clock'"):
         benchtui.selftest(checks="clock")
+    assert invoke(["selftest", "--device=banana", "-o", str(tmp_path / "other.md")]) == 2
+    assert "no device 'banana'" in capsys.readouterr().err
 
 
 class ScriptedBench:
@@ -86,3 +89,15 @@ def test_a_profile_that_is_wrong_or_absent_is_missed(parts_s, outcome):
     breakdown = parts_s and SimpleNamespace(forward_s=parts_s)
     case = SimpleNamespace(latency=timed_case().latency, breakdown=breakdown, warnings=[])
     assert ScriptedBench(cases=[case]).outcomes("profile") == [outcome]
+
+
+def test_a_stop_while_the_devices_are_looked_for_blames_no_framework(monkeypatch):
+    control = benchtui.Control()
+
+    def interrupted(name, _):
+        control.stop()
+        return FrameworkReport(name, problem=Finding("torch fails: KeyboardInterrupt"))
+
+    monkeypatch.setattr("benchtui.measuring.selftest.runner.probe_framework", interrupted)
+    test = benchtui.selftest(control=control)
+    assert (test.is_complete, test.readings) == (False, [])

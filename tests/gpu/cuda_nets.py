@@ -31,3 +31,22 @@ def raising(message):
         raise RuntimeError(message)
 
     return step, ()
+
+
+def graphed(device):
+    """Replays a graph of its own, and then does one product."""
+    x, graph = torch.ones(8, 8, device=device), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        y = x + 1
+
+    def step():
+        graph.replay()
+        return y @ x
+
+    return step, ()
+
+
+def placed(cards):
+    """64 MiB on each of those cards, whatever the case's device is."""
+    held = [torch.ones(2**24, device=card) for card in cards]
+    return (lambda: [one[:1] + 1 for one in held]), ()

@@ -119,3 +119,9 @@ def test_a_trace_has_the_kernels(run, tmp_path):
     (case,) = run(**keys, output=tmp_path / "s.json").cases
     events = json.loads((tmp_path / case.trace).read_text())["traceEvents"]
     assert any(event.get("cat") == "kernel" for event in events)
+
+
+def test_a_builders_own_graph_is_named_and_leaves_the_count_a_floor(on_gpu):
+    case = on_gpu("graphed", profile={"flops": True})
+    assert "not_eager" in codes(case)
+    assert case.flops.uncounted

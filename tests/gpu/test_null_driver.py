@@ -109,3 +109,12 @@ def test_a_card_from_before_turing_is_told_of_the_build_that_has_its_kernels(on_
     null_gpu.set(capability=61)
     case = on_gpu("layers", "unsupported")
     assert "no kernels" in case.reason and "TORCH_BACKEND=cu126" in case.hint
+
+
+def test_a_model_on_another_card_is_refused_and_one_on_two_is_counted_whole(on_gpu, null_gpu):
+    null_gpu.set(cards=2)
+    elsewhere = on_gpu("placed", "unsupported", device="cuda:1", options={"cards": ["cuda:0"]})
+    assert elsewhere.reason == "The model is on cuda:0, not cuda:1."
+    split = on_gpu("placed", device="cuda:1", options={"cards": ["cuda:0", "cuda:1"]})
+    assert "other_cards" in [warning.code for warning in split.warnings]
+    assert split.memory.device_allocated_bytes // 2**20 == 128

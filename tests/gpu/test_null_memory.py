@@ -48,3 +48,12 @@ def test_sides_that_do_not_fit_together_are_compared_apart(run, null_gpu, nets):
     session = run(model=f"{nets}:hungry", device="cuda", batch_size=[8, 9], **keys)
     assert [case.status for case in session.cases] == ["ok", "ok"]
     assert "did not fit at once" in session.comparisons[0].note
+
+
+@pytest.mark.parametrize("others_mib", [0, 400])
+def test_a_card_that_another_process_has_filled_is_named(on_gpu, null_gpu, others_mib):
+    null_gpu.set(memory_mib=600)
+    if others_mib:
+        null_gpu.add_tenant(os.getppid(), others_mib * MIB)
+    hint = on_gpu("hungry", "out_of_memory", batch_size=20).hint
+    assert ("Another process" in hint) == bool(others_mib)

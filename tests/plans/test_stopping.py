@@ -39,6 +39,7 @@ def test_a_slow_steady_step_is_warmed_once_and_later_processes_skip_it():
     assert drive(stopping.Warmup(None, 2.02), itertools.repeat(2.0)) == [2.0]
     assert stopping.warmup_needed([2.0], [2.0, 2.0]) == 0
     assert stopping.warmup_needed([9.0, 3.0, 2.0], [2.0, 2.0]) == 2
+    assert stopping.warmup_needed([2.2, 2.2], [2.0, 2.0, 2.3]) == 0
     assert stopping.warmup_needed([0.01], [0.01]) is None
 
 

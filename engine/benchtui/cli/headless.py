@@ -41,7 +41,7 @@ def resume_headless(
 
 def _follow(run: Callable[..., Session], preset: Preset, as_events: bool, strict: bool) -> Exit:
     control = Control()
-    with _stopping_on_signals(control), ProgressDisplay(_patient(messages_console())) as display:
+    with stopping_on_signals(control), ProgressDisplay(_patient(messages_console())) as display:
 
         def on_event(event: Event) -> None:
             with _outliving(sys.stderr):
@@ -123,7 +123,7 @@ def _patient(console: Console) -> Console:
 
 
 @contextlib.contextmanager
-def _stopping_on_signals(control: Control) -> Iterator[None]:
+def stopping_on_signals(control: Control) -> Iterator[None]:
     # Under nohup a hang-up is ignored, and must stay so.
     numbers = [signal.SIGINT, signal.SIGTERM]
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:

@@ -1,6 +1,5 @@
 """`benchtui selftest`"""
 
-import signal
 from datetime import datetime
 from pathlib import Path
 
@@ -8,9 +7,11 @@ import click
 
 from benchtui.cli.consoles import messages_console, results_console
 from benchtui.cli.exit_codes import Exit
+from benchtui.cli.headless import stopping_on_signals
 from benchtui.measuring.control import Control
 from benchtui.measuring.selftest.checks import CHECKS
 from benchtui.measuring.selftest.runner import run_selftest
+from benchtui.results.selftest import SelfTest
 from benchtui.results.session.store import DEFAULT_FOLDER
 from benchtui.spec.runtimes import RUNTIMES
 from benchtui.user_files import user_path
@@ -44,15 +45,12 @@ def command(
     path: Path = default if output is None else user_path(output)
     check_target(path, force=force)
     control, messages = Control(), messages_console()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: control.stop())
-    test = run_selftest(
-        framework,
-        devices,
-        checks,
-        lambda _, doing: messages.print(f"Checking {doing}...", style="dim"),
-        control,
-    )
+
+    def tell(_: SelfTest, doing: str) -> None:
+        messages.print(f"Checking {doing}...", style="dim")
+
+    with stopping_on_signals(control):
+        test = run_selftest(framework, devices, checks, tell, control)
     results_console().print(selftest_results(test), selftest_summary(test))
     write_files({path: selftest_report(test)}, force=force, sessions=[])
     messages.print(f"The report is in {plain(path)}", soft_wrap=True)

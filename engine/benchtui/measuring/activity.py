@@ -17,6 +17,7 @@ class Observations:
     conditions: Conditions = field(default_factory=Conditions)
     timeline: list[TimelinePoint] = field(default_factory=list)
     device_process_bytes: int | None = None
+    has_gpu_neighbour: bool = False  # at any time, and not only during the timed steps
     log: str = ""
 
 

@@ -67,6 +67,11 @@ class Warn(enum.Enum):
         "`auto` chose another device, since the framework cannot use the machine's GPU",
         "This did not run on the GPU. {reason} {hint}",
     )
+    OTHER_CARDS = (
+        "The model also used other GPUs than the case's",
+        "The model also used {cards}. The time and the tensors' memory count every card, and the "
+        "other readings only {device}.",
+    )
     THROTTLING = (
         "The card's clocks were held down",
         "The GPU lowered its clocks ({reasons}). "

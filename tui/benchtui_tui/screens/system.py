@@ -85,7 +85,7 @@ class SystemScreen(Page):
     def update_panels(self) -> None:
         self._read_devices(even_in_a_run=True)
         if not self._is_checked and self.check_action("check", ()):
-            self.action_check()
+            self._look_round()
         self._show()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
@@ -99,12 +99,18 @@ class SystemScreen(Page):
 
     def action_test(self) -> None:
         self.make_way()
+        self.add_class("-testing")
+        self._selftest.focus()
         self.run_worker(self._test())
 
     def action_stop_test(self) -> None:
         self._selftest.stop()
 
     def action_check(self) -> None:
+        self.remove_class("-testing")
+        self._look_round()
+
+    def _look_round(self) -> None:
         self._give_up = threading.Event()
         self.run_worker(self._check(self._give_up), group=GROUP)
         self._show()

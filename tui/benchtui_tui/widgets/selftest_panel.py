@@ -2,6 +2,7 @@
 
 import asyncio
 from copy import deepcopy
+from dataclasses import replace
 
 from rich.console import Group, RenderableType
 from rich.text import Text
@@ -17,8 +18,6 @@ from benchtui_tui.widgets.titles import set_titles
 
 
 class SelfTestPanel(Document):
-    """Hidden until its first test."""
-
     test: SelfTest | None = None
     _control: Control | None = None
 
@@ -37,7 +36,7 @@ class SelfTestPanel(Document):
         from benchtui.measuring.selftest.runner import run_selftest  # slow to import
 
         control = self._control = Control()
-        loop, self.display = asyncio.get_running_loop(), True
+        loop = asyncio.get_running_loop()
 
         def tell(test: SelfTest, doing: str) -> None:
             if not control.stopping:
@@ -56,6 +55,10 @@ class SelfTestPanel(Document):
         self.test = test
         parts: list[RenderableType] = [status]
         if test and test.readings:
+            # In a small terminal, a miss must not be out of sight.
+            test = replace(
+                test, readings=sorted(test.readings, key=lambda one: one.outcome == "ok")
+            )
             parts.append(selftest_results(test))
         set_titles(self, "Self-test")
         self.show(lambda _: Group(*parts), keep_place=True)

@@ -128,6 +128,8 @@ class ForkedWorker:
             if isinstance(report, protocol.WithFindings) and not self._is_finished:
                 self._take_findings(report.findings, isinstance(report, protocol.Failed))
             if isinstance(report, protocol.Failed):
+                if report.status == "out_of_memory":
+                    self._watch.read_gpu()  # to see who else is on the card
                 raise CaseEnded(report.status, report.reason, report.hint)
             if not isinstance(report, protocol.Building):
                 return report

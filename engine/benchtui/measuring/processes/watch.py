@@ -59,7 +59,7 @@ class Watch:
         activity, seen = self._activity, self._activity.seen
         self._sampled_at = time.monotonic()
         time_s = self._sampled_at - activity.started_s
-        gpu = self._read_gpu()
+        gpu = self.read_gpu()
         self._announce()
         if activity.phase == "timing":
             seen.conditions.other_run |= self.notice_other_runs()
@@ -142,7 +142,7 @@ class Watch:
         if sum(host.resident_bytes(p) or 0 for p in everyone) > self._context.memory_limit_bytes:
             self.check_peak(host.joint_bytes(everyone), "The worker and its children")
 
-    def _read_gpu(self) -> GpuReading | None:
+    def read_gpu(self) -> GpuReading | None:
         if self.card is None:
             return None
         phase, seen = self._activity.phase, self._activity.seen
@@ -150,6 +150,7 @@ class Watch:
         gpu = self.card.read(self.worker.model_pid, ours)
         if gpu.process_bytes and phase in ("warmup", "timing"):
             seen.device_process_bytes = max(gpu.process_bytes, seen.device_process_bytes or 0)
+        seen.has_gpu_neighbour |= bool(gpu.other_processes)
         if phase == "timing":
             seen.conditions.gpu_shared |= bool(gpu.other_processes)
             seen.conditions.throttling.update(gpu.throttling or ())

@@ -18,6 +18,8 @@ from benchtui.preset.problems import Problems
 from benchtui.preset.validation import validate
 from benchtui.results.selftest import CheckName, Reading, SelfTest
 from benchtui.results.session.model import Session
+from benchtui.spec.axes import Config
+from benchtui.spec.kinds import AUTO
 from benchtui.spec.phrases import either
 from benchtui.spec.runtimes import RUNTIMES
 from benchtui.spec.warnings import Warn
@@ -33,13 +35,16 @@ def run_selftest(
     on_progress: Callable[[SelfTest, str], None] = lambda *_: None,
     control: Control | None = None,
 ) -> SelfTest:
-    """Empty `devices` and `checks` mean all. `on_progress` hears what is about to be checked."""
+    """No `devices` or `checks`, or `auto`, mean all. `on_progress` hears what comes next."""
     control = control or Control()
     _require_known("framework", [framework], RUNTIMES)
     _require_known("check", checks, CHECKS)
+    for device in devices:
+        if not Config.device.kind.admits(device):
+            raise InputError(f"There is no device {device!r}. Use {Config.device.kind.describe()}.")
     test = SelfTest(framework=framework, environment=describe_environment(Path.cwd()))
     on_progress(test, f"which devices {framework} sees")
-    _find_devices(test, devices)
+    _find_devices(test, [device for device in devices if device != AUTO], control)
     with LocalMachine() as machine:
         for device in test.devices:
             bench = _Bench(test, framework, device, machine, control)
@@ -89,11 +94,13 @@ def _read(name: CheckName, bench: _Bench) -> Iterator[Reading]:
         yield from CHECKS[name](bench)
     except CaseEnded as ending:
         if not bench.control.stopping:
-            yield Reading(what=name.capitalize(), note=ending.reason)
+            yield Reading(what=name.capitalize(), note=f"{ending.reason} {ending.hint}")
 
 
-def _find_devices(test: SelfTest, wanted: Collection[str]) -> None:
+def _find_devices(test: SelfTest, wanted: Collection[str], control: Control) -> None:
     report = probe_framework(test.framework, threading.Event())
+    if control.stopping:
+        return  # Ctrl+C has reached the probe too
     problem = f"{report.problem.summary} {report.problem.remedy}" if report.problem else ""
     if not report.devices:
         raise BenchtuiError(problem)

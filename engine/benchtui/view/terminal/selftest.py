@@ -49,16 +49,16 @@ def selftest_summary(test: SelfTest) -> str:
     if not test.is_complete:
         return f"Stopped after {said}"
     if counts["missed"]:
-        return f"{said} Do not trust those figures on this machine, and please report it."
+        return f"{said} Unless a note explains it, do not trust such figures here, and report it."
     if counts["unclear"]:
         return f"{said} An unclear one is off by no more than this machine's noise could explain."
     return said
 
 
 def selftest_report(test: SelfTest) -> str:
-    """Markdown for a bug report. It names no host, user or card's UUID."""
+    """Markdown for a bug report. It has no host's name and no card's UUID."""
     devices = ", ".join(f"{device} ({name})" for device, name in test.devices.items())
-    about = software(test.environment, {"checked": f"{test.framework} on {devices}"})
+    about = software(test.environment, {"framework": test.framework, "devices": devices})
     console = Console(file=(page := io.StringIO()), width=_REPORT_WIDTH, color_system=None)
     console.print(selftest_results(test), Text(), about)
     body = "\n".join(f"    {line}".rstrip() for line in page.getvalue().splitlines())

@@ -129,6 +129,10 @@ class Measurements:
         return next((one.seen.log for one in reversed(self._attempts) if one.seen.log), "")
 
     @property
+    def has_gpu_neighbour(self) -> bool:
+        return any(attempt.seen.has_gpu_neighbour for attempt in self._attempts[-1:])
+
+    @property
     def first_timed(self) -> ProcessRecord:
         """Whether or not its samples count, it alone met the compiler's cache as it was."""
         return next(attempt for attempt in self._attempts if attempt.samples_s)

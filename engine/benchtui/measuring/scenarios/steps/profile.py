@@ -1,5 +1,6 @@
 """The profiling pass. It starts when a case's timing is over, and can only add to its result."""
 
+import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
@@ -59,7 +60,7 @@ def _take_profile(context: RunContext, side: Measurements, finished: Trial | Non
         (asked.layers, "profile.layers", work.layers),
         (asked.lines, "profile.lines", work.lines),
         (asked.trace, "profile.trace", work.trace),
-        (asked.flops, "the device's peaks", work.peaks),
+        (asked.flops, "the device's peak rates", work.peaks),
     )
     try:
         for is_wanted, name, part in parts:
@@ -94,7 +95,10 @@ class _Pass:
         except CaseEnded as ending:
             self._is_cancelled = ending.status == "cancelled"
             hint = ending.hint if ending.status == "unsupported" else ""
-            self.warn(name, f"{ending.reason[:_LONGEST_REASON]} {hint}")
+            reason = textwrap.shorten(ending.reason, _LONGEST_REASON, placeholder="…")
+            if ending.status == "out_of_memory" and part == self.peaks:
+                reason = "There was no room for the large matrices that measure them."
+            self.warn(name, f"{reason} {hint}")
             # Whatever state it was left in, the next part does not inherit.
             self.close()
 

@@ -35,7 +35,10 @@ _ENOUGH_SLOW = 10  # steps that follow no period
 def failure_of(side: Measurements, ending: CaseEnded) -> CaseResult:
     reason = redact(ending.reason)[:_LONGEST_REASON]
     log = side.log + (ending.traceback if isinstance(ending, OwnFault) else "") or None
-    return replace(_common(side), status=ending.status, reason=reason, hint=ending.hint, log=log)
+    hint = ending.hint
+    if ending.status == "out_of_memory" and side.has_gpu_neighbour:
+        hint = f"Another process holds memory on this GPU, so try again when it is free. {hint}"
+    return replace(_common(side), status=ending.status, reason=reason, hint=hint, log=log)
 
 
 def result_of(side: Measurements, stop_reason: StopReason, advice: str = "") -> CaseResult:

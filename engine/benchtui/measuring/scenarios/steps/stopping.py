@@ -18,6 +18,7 @@ _MIN_WARMUP_S = 0.2
 _MAX_WARMUP_S = 3.0
 _MAX_WARMUP_BLOCKS = 8  # for steps so slow that the time above holds fewer
 _STILL_IMPROVING = 0.95
+_NOISE = 1.25  # at most, in a slow step
 
 BLOCK_S = 0.15
 _MIN_TIMED_S = 0.3
@@ -89,7 +90,9 @@ def warmup_needed(warmup_s: Sequence[float], timed_s: Sequence[float]) -> int | 
     steady = median(timed_s)
     if steady < SLOW_STEP_S:
         return None
-    slow = [n for n, step in enumerate(warmup_s, 1) if step * _STILL_IMPROVING > steady]
+    # One that is no slower than some timed step shows only the machine's noise.
+    usual_s = max(steady / _STILL_IMPROVING, min(max(timed_s), _NOISE * steady))
+    slow = [n for n, step in enumerate(warmup_s, 1) if step > usual_s]
     return max(slow, default=0)
 
 

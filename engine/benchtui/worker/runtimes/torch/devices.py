@@ -26,6 +26,10 @@ class TorchDevice(NamedDevice):
     def end_step(self, output: object) -> None:
         """Launch the step's work, on a device that defers it."""
 
+    def adopt_other_cards(self) -> dict[str, float]:
+        """Waits for and counts, from now on, those that hold tensors. Gives each one's share."""
+        return {}
+
 
 class _StreamDevice(TorchDevice):
     """CUDA and XPU, whose torch modules mirror each other."""
@@ -35,6 +39,7 @@ class _StreamDevice(TorchDevice):
         self.torch = torch.device(self.kind, index)
         self._api = getattr(torch, self.kind)
         self._api.set_device(index)
+        self._cards = [index]
         self._start = self._api.Event(enable_timing=True)
         self._end = self._api.Event(enable_timing=True)
         # Start the context now, or it would be charged to the model's time and memory.
@@ -47,7 +52,15 @@ class _StreamDevice(TorchDevice):
         return [api.get_device_name(index) for index in range(count)]
 
     def synchronize(self) -> None:
-        self._api.synchronize(self.index)
+        for card in self._cards:
+            self._api.synchronize(card)
+
+    def adopt_other_cards(self) -> dict[str, float]:
+        peaks = list(map(self._api.max_memory_allocated, range(self._api.device_count())))
+        others = [card for card, peak in enumerate(peaks) if peak and card != self.index]
+        self._cards = [self.index, *others]
+        self.synchronize()
+        return {f"{self.kind}:{card}": peaks[card] / sum(peaks) for card in others}
 
     def start_timer(self) -> None:
         self._start.record()
@@ -60,20 +73,21 @@ class _StreamDevice(TorchDevice):
 
     def memory_now(self) -> AllocatorReading:
         return AllocatorReading(
-            allocated_bytes=self._api.memory_allocated(self.index),
-            reserved_bytes=self._api.memory_reserved(self.index),
+            allocated_bytes=sum(map(self._api.memory_allocated, self._cards)),
+            reserved_bytes=sum(map(self._api.memory_reserved, self._cards)),
         )
 
     def memory_peaks(self) -> AllocatorReading:
         return AllocatorReading(
-            allocated_bytes=self._api.max_memory_allocated(self.index),
-            reserved_bytes=self._api.max_memory_reserved(self.index),
+            allocated_bytes=sum(map(self._api.max_memory_allocated, self._cards)),
+            reserved_bytes=sum(map(self._api.max_memory_reserved, self._cards)),
         )
 
     def reset_peaks(self) -> None:
         # The cache would carry the build's leftovers into the reserved figure.
         self._api.empty_cache()
-        self._api.reset_peak_memory_stats(self.index)
+        for card in self._cards:
+            self._api.reset_peak_memory_stats(card)
 
 
 class Cuda(_StreamDevice):

@@ -21,6 +21,8 @@ from benchtui.worker.runtimes.torch.tensor_parts import parts_of
 from benchtui.worker.runtimes.torch.transforms.execution import choose_execution
 from benchtui.worker.workload import Comparable, Workload
 
+_NEARLY_ALL = 0.95  # of the memory. The inputs go to the case's card wherever the model is
+
 
 class ModelWorkload(Workload):
     """A mode that calls one built model over and over."""
@@ -46,6 +48,7 @@ class ModelWorkload(Workload):
         self.execution.first_step_done()
         tensors = list(tensors_in(output))
         self._check_placement(tensors)
+        self._check_other_cards()
         self.check_finite(tensors)
 
     def begin_timing(self) -> None:
@@ -64,6 +67,17 @@ class ModelWorkload(Workload):
                 f"The function's output is on {tensors[0].device}, not {self.device.label}.",
                 "Return a torch.nn.Module, or take `device` in the builder and use it.",
             )
+
+    def _check_other_cards(self) -> None:
+        if not (shares := self.device.adopt_other_cards()):
+            return
+        cards, label = " and ".join(shares), self.device.label
+        if sum(shares.values()) > _NEARLY_ALL:
+            raise Unsupported(
+                f"The model is on {cards}, not {label}.",
+                "Choose that device, or take `device` in the builder and use it.",
+            )
+        self.job.warn(Warn.OTHER_CARDS, cards=cards, device=label)
 
     def check_finite(self, tensors: list[torch.Tensor]) -> None:
         values = (v for t in tensors for v in (t.unbind() if t.is_nested else parts_of(t)[:1]))

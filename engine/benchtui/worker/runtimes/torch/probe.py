@@ -9,12 +9,13 @@ import torch
 from benchtui.spec.warnings import Warn
 from benchtui.worker.checks.probe import Probe
 from benchtui.worker.checks.watched_step import Value, WatchedStep, values_in
+from benchtui.worker.profiling.operations import OpKind
 from benchtui.worker.runtimes.torch import torch_internals
 from benchtui.worker.runtimes.torch.arrays import TENSORS
 from benchtui.worker.runtimes.torch.model import tensors_in
 from benchtui.worker.runtimes.torch.modes import ModelWorkload
 from benchtui.worker.runtimes.torch.profiling.rules import PRODUCTS, rule_for
-from benchtui.worker.runtimes.torch.profiling.taps import unfused
+from benchtui.worker.runtimes.torch.profiling.taps import replay_tap, unfused
 from benchtui.worker.runtimes.torch.sources.builder import BuilderSource
 from benchtui.worker.runtimes.torch.transforms.execution import compiled_graphs
 
@@ -26,6 +27,7 @@ class TorchProbe(Probe):
     def __init__(self, workload: ModelWorkload, source: BuilderSource) -> None:
         self._workload = workload
         self._source = source
+        self._replays_a_graph = False
         self.builder, self.settings, self.arrays = source.builder, source.settings, TENSORS
         self.inputs = workload.inputs.args, workload.inputs.kwargs
         self.dtype = _name(workload.precision.autocast or workload.precision.weights)
@@ -58,7 +60,11 @@ class TorchProbe(Probe):
             step.note(rule.kind, values, results, threads, _DEVICE_NAMES.get(device, device))
             return result
 
-        with unfused(), torch_internals.dispatch_mode(run):
+        def note_replay() -> None:
+            self._replays_a_graph = True
+            step.kinds.add(OpKind.OPAQUE)
+
+        with unfused(), replay_tap(note_replay), torch_internals.dispatch_mode(run):
             output = self.forward()
         step.outputs = values_in(output, TENSORS)
         return step, output
@@ -74,6 +80,8 @@ class TorchProbe(Probe):
             job.warn(Warn.NOT_EAGER, how="TorchScript")
         elif torch_internals.is_compiler_loaded() and compiled_graphs():
             job.warn(Warn.NOT_EAGER, how="torch.compile")
+        elif self._replays_a_graph:
+            job.warn(Warn.NOT_EAGER, how="a CUDA graph")
 
 
 def _value(tensor: torch.Tensor) -> Value:

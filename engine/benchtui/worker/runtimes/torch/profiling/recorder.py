@@ -87,6 +87,9 @@ class Recorder:
             else:
                 outside.is_seen = True
 
+    def note_hidden_work(self) -> None:
+        self._recording.outside.is_seen = True
+
     def note_output(self, tensors: list[torch.Tensor]) -> None:
         outside = self._recording.outside
         outside.is_possible |= not tensors or any(self._find(t) is None for t in tensors)

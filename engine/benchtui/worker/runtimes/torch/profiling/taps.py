@@ -101,9 +101,21 @@ def export_tap(watch: Watch, recorder: Recorder) -> Iterator[None]:
         return export
 
     with contextlib.ExitStack() as stack:
+        stack.enter_context(replay_tap(recorder.note_hidden_work))
         for name in _EXPORTS:
             stack.enter_context(replaced(torch.Tensor, name, watched(name)))
         yield
+
+
+def replay_tap(on_replay: Callable[[], None]) -> contextlib.AbstractContextManager[None]:
+    """A CUDA graph of the model's own runs kernels, and no operator."""
+    replay = torch.cuda.CUDAGraph.replay
+
+    def heard(graph: Any) -> None:
+        on_replay()
+        replay(graph)
+
+    return replaced(torch.cuda.CUDAGraph, "replay", heard)
 
 
 @contextlib.contextmanager
