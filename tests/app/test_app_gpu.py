@@ -36,3 +36,5 @@ async def test_the_system_screen_runs_the_self_test_and_shows_a_miss(null_gpu, m
         await press(pilot, "s")
         await see(pilot, "Stopped after", patience_s=60)
         await until(lambda: not pilot.app.screen.query_one("#selftest").is_testing)
+        await press(pilot, "c")
+        await see(pilot, "This machine", without=["Stopped after"])

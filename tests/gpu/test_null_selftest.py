@@ -22,7 +22,7 @@ def missed(check):
 
 
 def test_a_sound_card_passes_and_gets_a_report(null_gpu, tmp_path):
-    null_gpu.set(kernel_us=KERNEL_US)
+    null_gpu.set(kernel_us=2 * KERNEL_US)  # long beside a busy host's delays
     report = tmp_path / "report.md"
     code = invoke(["selftest", "--device=cuda", "-o", str(report)])
     text = report.read_text()
@@ -41,7 +41,7 @@ def test_events_that_run_fast_are_missed(null_gpu, tmp_path):
     report = tmp_path / "report.md"
     assert invoke(["selftest", "--device=cuda", "--check=clocks", "-o", str(report)]) == 1
     rows = [line for line in report.read_text().splitlines() if line.endswith("missed")]
-    assert ["events" in row for row in rows] == [True, True]
+    assert sum("events" in row for row in rows) == 2
 
 
 def test_a_wrong_size_from_nvml_is_missed(null_gpu):

@@ -91,7 +91,7 @@ class SystemScreen(Page):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         is_free = not (self._selftest.is_testing or self.workbench.is_measuring)
         available = {
-            "check": is_free and not self._give_up,
+            "check": is_free and (not self._give_up or self.has_class("-testing")),
             "test": is_free,
             "stop_test": self._selftest.is_testing,
         }
@@ -111,8 +111,9 @@ class SystemScreen(Page):
         self._look_round()
 
     def _look_round(self) -> None:
-        self._give_up = threading.Event()
-        self.run_worker(self._check(self._give_up), group=GROUP)
+        if not self._give_up:
+            self._give_up = threading.Event()
+            self.run_worker(self._check(self._give_up), group=GROUP)
         self._show()
 
     def action_copy(self) -> None:
