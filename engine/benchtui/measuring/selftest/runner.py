@@ -65,11 +65,10 @@ class _Bench:
     control: Control
 
     def run(self, builder: str, options: list[dict[str, Any]], **tables: Any) -> Session:
-        framework = self.framework
-        home = "sources" if builder == "waiting" else f"runtimes.{framework}"
+        home = "sources" if builder == "waiting" else f"runtimes.{self.framework}"
         matrix = {
             "model": f"benchtui.worker.{home}.known_work:{builder}",
-            "framework": framework,
+            "framework": self.framework,
             "device": self.device,
             "execution": "eager",
             "threads": 1,

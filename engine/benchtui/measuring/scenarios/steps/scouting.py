@@ -69,12 +69,7 @@ def scout(context: RunContext, trial: Trial) -> Rhythm:
     rhythm = side.rhythm
     if context.preset.measure.iterations != "auto" or side.scoutings == len(_SUSPECT_SHARES):
         return rhythm
-    is_changed_by_turns = bool(
-        record.turns_s and record.warmup_s and not rhythm.is_uneven
-    ) and not (
-        _SUSPECT_GAIN < fmean(record.samples_s) / quick_step_s(record.warmup_s) < SLOW_FACTOR
-    )
-    if not (is_changed_by_turns or _looks_uneven(trial)):
+    if not (_is_changed_by_turns(trial) or _looks_uneven(trial)):
         return rhythm
     side.scoutings += 1
     found = _read_rhythm(trial, *_run_freely(context, trial))
@@ -110,6 +105,13 @@ def _are_by_design(rare: dict[int, float], total_s: float, period: int | None) -
         gaps = [later - earlier for earlier, later in pairwise(rare)]
         return share >= UNEVEN_SHARE or all(max(of) < _ALIKE * min(of) for of in (long_s, gaps))
     return not period and len(rare) >= _FEWEST_SLOW_STEPS and share >= UNEVEN_SHARE
+
+
+def _is_changed_by_turns(trial: Trial) -> bool:
+    record = trial.record
+    if trial.side.rhythm.is_uneven or not (record.turns_s and record.warmup_s):
+        return False
+    return not _SUSPECT_GAIN < fmean(record.samples_s) / quick_step_s(record.warmup_s) < SLOW_FACTOR
 
 
 def _looks_uneven(trial: Trial) -> bool:
