@@ -60,10 +60,12 @@ def test_a_ratio_is_known_better_than_either_time_and_agrees_with_the_table(swee
         assert not case.warnings
 
 
-@pytest.mark.parametrize(("build_s", "processes"), [(0.1, 8), (0.4, 4), (30, 3)])
-def test_cheap_processes_are_many_and_costly_ones_few(sweep, machine, build_s, processes):
+@pytest.mark.parametrize(
+    ("cases", "build_s", "processes"), [(5, 0.1, 8), (5, 0.4, 4), (2, 0.4, 7), (2, 30, 3)]
+)
+def test_cheap_processes_are_many_and_costly_ones_few(sweep, machine, cases, build_s, processes):
     machine.slowness, machine.script = wandering(2), lambda _: Script(build_s=build_s)
-    assert {len(case.latency.samples_s) for case in sweep(2).cases} == {processes}
+    assert {len(case.latency.samples_s) for case in sweep(cases).cases} == {processes}
 
 
 def test_a_quiet_machine_needs_only_three(sweep):
@@ -72,12 +74,13 @@ def test_a_quiet_machine_needs_only_three(sweep):
     ] * 2
 
 
-def test_only_rows_that_are_close_spend_their_whole_budget(sweep, machine):
+def test_only_rows_that_are_close_or_few_spend_their_whole_budget(sweep, machine):
     rng = random.Random(0)
     machine.slowness = lambda _: rng.lognormvariate(0, 0.15)
-    machine.script = lambda config: Script((0.02, 0.02, 0.05)[config.options["n"]])
-    times = [case.latency for case in sweep(3).cases]
-    assert [one.stop_reason for one in times] == ["max_time", "max_time", "told_apart"]
+    machine.script = lambda config: Script(0.05 if config.options["n"] == 2 else 0.02)
+    assert {case.latency.stop_reason for case in sweep(4).cases} == {"max_time"}
+    times = [case.latency for case in sweep(5).cases]
+    assert [one.stop_reason for one in times[:3]] == ["max_time", "max_time", "told_apart"]
     assert sum(map(sum, times[2].samples_s)) < 2.6 < sum(map(sum, times[0].samples_s)) <= 5.1
 
 

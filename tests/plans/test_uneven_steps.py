@@ -298,11 +298,12 @@ def test_work_on_a_timer_comes_no_more_often_for_the_turns(sweep, machine, neigh
 
 
 def test_rare_slow_steps_at_random_count_for_their_share(sweep):
-    rng, means_s = random.Random(0), []
+    rng, means_s, doubts = random.Random(0), [], []
     for _ in range(30):
         session = sweep(Script(), Script(lambda _: 0.408 if rng.random() < 0.02 else 0.008))
         latency = session.cases[1].latency
         assert latency.median_s == pytest.approx(latency.ci_high_s) == 0.008
         means_s.append(latency.mean_s)
-    assert "raise max_time for more" in session.cases[1].warnings[0].message
+        doubts.append("raise max_time for more" in session.cases[1].warnings[0].message)
+    assert sum(doubts) > len(doubts) / 2
     assert fmean(means_s) == pytest.approx(0.016, rel=0.15)

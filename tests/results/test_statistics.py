@@ -37,7 +37,7 @@ def test_the_interval_covers_the_truth_when_processes_differ():
         samples = [[offset * rng.lognormvariate(0, 0.01) for _ in range(9)] for offset in offsets]
         latency = summarise(samples, "tolerance")
         covered += latency.ci_low_s <= 1 <= latency.ci_high_s
-    assert 930 <= covered <= 970
+    assert 950 <= covered <= 985  # over 95%, as the interval allows for a drift that is absent here
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from benchtui.results.session.case import Latency, StopReason
 ALPHA = 0.05
 # Neighbouring processes meet the same machine, so their spread understates how far it wanders.
 # That part does not shrink with their number.
-_DRIFT_VARIANCE = 0.15  # as a share of the variance between processes
+_DRIFT_VARIANCE = 0.25  # as a share of the variance between processes
 _TAIL_SAMPLES = 2  # that must lie beyond a percentile before it is shown
 P99_SAMPLES = 100 * _TAIL_SAMPLES
 _FAR_OUT = 3  # interquartile ranges beyond a quartile, after Tukey

@@ -34,7 +34,8 @@ class Comparing:
         self._sides = sides
         self._alpha = alpha
         self._rounds = Rounds(context, self)
-        self._long_look_s: float | None = None  # for each side in the next round; 0 once it is over
+        self._long_look_s = 0.0  # for each side in the next round
+        self._has_looked_long = False
 
     def compare(self) -> list[Comparison]:
         """One for each candidate. Raises `CaseEnded`."""
@@ -65,7 +66,7 @@ class Comparing:
         if trial.side.may_hide_slow_steps and not trial.side.records:
             in_a_row_s = STEPS_IN_A_ROW * trial.sample_s
             budget_s = max(budget_s, min(in_a_row_s, self._settings.max_time / 6))
-        budget_s = max(budget_s, self._long_look_s or 0)
+        budget_s = max(budget_s, self._long_look_s)
         return Allowance(budget_s, budget_s)
 
     def progress(self, side: Measurements, round_share: float) -> None:
@@ -87,7 +88,7 @@ class Comparing:
         while True:
             started_s = pace.action_s
             self._rounds.play(self._sides)
-            self._long_look_s = self._long_look_s and 0
+            self._long_look_s = 0.0
             if not (rounds := min(len(self._pairs(candidate)) for candidate in candidates)):
                 continue
             has_enough = rounds >= self._least
@@ -104,8 +105,9 @@ class Comparing:
         is_pass = any(one.verdict != "slower" for one in found)
         is_own_code = any(side.case.model.kind == "builder" for side in self._sides)
         is_ours_to_choose = self._context.preset.measure.iterations == "auto"
-        if self._long_look_s is not None or not (is_pass and is_own_code and is_ours_to_choose):
+        if self._has_looked_long or not (is_pass and is_own_code and is_ours_to_choose):
             return False
+        self._has_looked_long = True
         left_s = self._settings.max_time - self._context.pace.action_s
         self._long_look_s = min(self._settings.max_time / 8, left_s / (len(self._sides) + 1))
         return self._long_look_s > _FIRST_PROCESS_S

@@ -22,9 +22,11 @@ from benchtui.results.statistics.time_figures import relative_time
 _FULL_SHARE = 0.4  # of the memory, past which the next case might not find what it needs
 _LONGEST_FIRST_ROUND_S = 60.0  # after which the remaining cases wait, so that results come
 _MOST_PROCESSES = 8
+_SMALL_GROUP = 4  # which is soon over, so it can afford more processes and all its steps
 _ENOUGH_TO_KEEP = 3  # processes, after a stop
 # Shares of `max_time`:
 _SETUP_SHARE = 0.6  # for starting processes, if that pays for more than the least
+_SMALL_SETUP_SHARE = 1.0
 _FIRST_SHARE = 0.2  # long enough to meet a rare slow step
 _MOST_FIRST_SHARE = 0.6
 _APART_SHARE = 0.25  # for all later processes of a case that is far from every other
@@ -133,7 +135,8 @@ class Interleaved:
     def _choose_processes(self) -> None:
         if self._measure.processes == "auto" and self._sides:
             setup_s = fmean(side.first_timed.setup_s for side in self._sides)
-            affordable = int(_SETUP_SHARE * self._measure.max_time / max(setup_s, 1e-3))
+            share = _SMALL_SETUP_SHARE if len(self._sides) <= _SMALL_GROUP else _SETUP_SHARE
+            affordable = int(share * self._measure.max_time / max(setup_s, 1e-3))
             self._processes = max(self._processes, min(affordable, _MOST_PROCESSES))
 
     def _is_known(self, side: Measurements) -> bool:
@@ -144,7 +147,8 @@ class Interleaved:
         """More steps would then narrow nothing that matters: drift limits the time itself."""
         others = [other for other in self._sides if other is not side and other.records]
         is_costly = side.first_timed.setup_s > self._measure.max_time
-        if not others or is_costly or (side.rhythm.is_uneven and not side.rhythm.period):
+        is_irregular = side.rhythm.is_uneven and not side.rhythm.period
+        if len(others) < _SMALL_GROUP or is_costly or is_irregular:
             return False
         own_s = _typical_s(side)
         return all(abs(math.log(_typical_s(other) / own_s)) > math.log(_CLOSE) for other in others)
