@@ -53,6 +53,8 @@ def _shown(found: Comparison) -> Comparison:
     interval = f"{found.basis} {found.ci_low:.3f}-{found.ci_high:.3f}"
     rounds = " ".join(f"{ratio:.3f}" for ratio in found.round_ratios)
     print(f"  {found.verdict:8} {found.ratio:.3f} ({interval})  {rounds}", flush=True)
+    if found.note:
+        print(f"    {found.note}")
     return found
 
 

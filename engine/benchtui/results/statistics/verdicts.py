@@ -21,7 +21,8 @@ from benchtui.results.statistics.time_figures import Processes, figure_of, known
 FIRST_LOOK = 3  # rounds
 _EARLY_SHARE = 0.4  # of the error allowed, at most, is spent on the looks before the budget ends
 _LOOK_DELAY = 6  # the larger, the more of that share is kept for later looks
-_TRIM = 0.1  # of the rounds, from each end
+_TRIM = 0.2  # of the rounds, from each end
+_FEWEST_TO_TRIM = 8  # or too few would be left for a narrow interval
 _SIDE_SHARE = 0.1  # of the error allowed goes to each of the two figures beside the main one
 _TAIL_THRESHOLD = 0.1
 _SUSPECT_MEAN = 1.05
@@ -207,7 +208,8 @@ def _spent_by(rounds: int, alpha: float) -> float:
 
 def _trimmed_mean(values: Sequence[float], alpha: float, trim: float) -> tuple[float, float]:
     """The mean and its margin (Tukey and McLaughlin), so that one disturbed round cannot rule."""
-    count, cut = len(values), int(trim * len(values))
+    count = len(values)
+    cut = int(trim * count) if count >= _FEWEST_TO_TRIM else 0
     kept = sorted(values)[cut : count - cut]
     winsorised = [kept[0]] * cut + kept + [kept[-1]] * cut
     error = math.sqrt(variance(winsorised) * (count - 1) / (len(kept) * (len(kept) - 1)))

@@ -36,6 +36,8 @@ _SHORTEST_PAUSE_S = 0.02
 _LONGEST_PAUSE_S = 1.0
 _PROBE_S = 0.005
 _GAIN = 0.95
+_MORE_PAUSES = 7
+_CLEAR_GAIN = 0.9
 
 
 def gains_from_pauses(context: RunContext, trial: Trial, period: int | None = None) -> bool:
@@ -48,19 +50,31 @@ def gains_from_pauses(context: RunContext, trial: Trial, period: int | None = No
     size += -size % (period or 1)
     pause_s = max(_SHORTEST_PAUSE_S, min(size * sample_s, _LONGEST_PAUSE_S))
     block_s = max(pause_s, size * sample_s)
-    steady_s, paused_s = [], []
-    for _ in range(_PAUSES):
-        steady_s.append(fmean(trial.untimed_block(size, block_s)))
+
+    def probe() -> tuple[float, float]:
+        steady_s = fmean(trial.untimed_block(size, block_s))
         trial.worker.freeze()
         context.machine.pause(pause_s)
         trial.worker.thaw()
-        paused_s.append(fmean(trial.untimed_block(size, block_s)))
+        return steady_s, fmean(trial.untimed_block(size, block_s))
+
+    all_steady_s = all_paused_s = 0.0
+    for _ in range(_PAUSES):
+        steady_s, paused_s = probe()
         # Bursts can put a whole wait on either side, so one slower block does not clear those.
-        ratio = paused_s[-1] / steady_s[-1]
-        if _GAIN < ratio < (1 / _GAIN if is_idle else math.inf):
+        if _GAIN < paused_s / steady_s < (1 / _GAIN if is_idle else math.inf):
             return False
+        all_steady_s, all_paused_s = all_steady_s + steady_s, all_paused_s + paused_s
         _use_up(trial, size, block_s)
-    return sum(paused_s) < _GAIN * sum(steady_s)
+    if is_idle:
+        return all_paused_s < _GAIN * all_steady_s
+    # A noisy machine gives three small gains by chance, and a wrong yes costs the case its turns.
+    ratios = []
+    for _ in range(_MORE_PAUSES):
+        steady_s, paused_s = probe()
+        ratios.append(paused_s / steady_s)
+        _use_up(trial, size, block_s)
+    return median(ratios) < _CLEAR_GAIN
 
 
 def scout(context: RunContext, trial: Trial) -> Rhythm:
