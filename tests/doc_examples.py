@@ -67,13 +67,15 @@ def commands(text, program):
 
 
 def provide_files(text):
-    """Makes, in the current folder, the builders and interpreters that some text names."""
+    """Makes, in the current folder, the builders, data and interpreters that some text names."""
     builders = [b.text for b in blocks("python") if b.text.count("\ndef build(") == 1]
     builder = next(source for source in builders if "torch.nn.Linear" in source)
     for name, function in re.findall(r"([\w./-]+\.py):(\w+)", text):
         _write(name, builder.replace("def build(", f"def {function}("))
     for name in re.findall(r"hf:(\.[\w./-]+)", text):
         _write(f"{name}/config.json", "{}")
+    for name in re.findall(r"--data (\S+)", text):
+        _write(name if "." in name else f"{name}/1.png", '"One text."')
     for names in re.findall(r"--python[ =](\S+)|(?m:^python *=(.*))", text):
         for name in re.findall(r"\.{0,2}/?[\w.-]+/[\w./-]+", " ".join(names)):
             _write(name if name.endswith("python") else f"{name}/bin/python", "").chmod(0o755)

@@ -26,14 +26,14 @@ def read_text(path: Path, max_bytes: int, what: str) -> str:
     if len(data) > max_bytes:
         raise too_large
     try:
-        text = data.decode(_encoding(data)).lstrip("\ufeff")
+        text = data.decode(unicode_encoding(data)).lstrip("\ufeff")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}:{line}: This is not UTF-8 text. Save it as UTF-8.") from None
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _encoding(data: bytes) -> str:
+def unicode_encoding(data: bytes) -> str:
     """By its byte-order mark, or else by the zeros in its first character, which is ASCII."""
     for encoding in ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be"):
         starts = ("\ufeff", *map(chr, range(1, 128)))

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from small_data import text_model, texts
 
 from benchtui.errors import BenchtuiError
 from benchtui.machine.doctor import probe_frameworks
@@ -152,3 +153,14 @@ def test_giving_up_on_the_frameworks_leaves_no_process():
     threading.Timer(0.2, give_up.set).start()
     assert not any(report.devices for report in probe_frameworks(give_up))
     assert psutil.Process().children() == before
+
+
+def test_a_run_on_data_shows_its_time_by_length():
+    model, data = text_model(Path.cwd()), Path(texts(Path.cwd())).name
+    preset = PRESET.format(iterations=4).replace("nets.py:build", model).replace("[1, 2]", "2")
+    Path("mine.toml").write_text(preset.replace("[measure]", f'data = "{data}"\n[measure]'))
+    with Terminal("--preset", "mine.toml") as terminal:
+        start_run(terminal, until_shown="1 ok")
+        terminal.press("3")
+        terminal.see("Time by length")
+    assert saved_session().cases[0].data.items == 8

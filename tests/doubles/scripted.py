@@ -4,11 +4,13 @@ import contextlib
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from statistics import fmean, median
 
 from benchtui.measuring.control import CaseEnded
 from benchtui.results.statistics.doubts import Conditions
 from benchtui.spec import protocol
 from benchtui.spec.axes import Config
+from benchtui.spec.data import Batches, representative
 from benchtui.spec.profile import Counts, Flops
 from benchtui.spec.records import Memory, Setup
 
@@ -29,6 +31,7 @@ class Script:
     reset_s: float = 0.0  # before each step, off the clock
     flops: int = 1000
     output_error: float = 0.0
+    lengths: tuple[int, ...] = ()  # of its data's batches. `step_s` is then for each token
     check_ends: tuple[str, str] | None = None  # as `ends`, in the check of its output
 
 
@@ -76,6 +79,14 @@ class ScriptedMachine:
     def built(self):
         """The ids of the cases, one for each process, in order."""
         return [case_id for case_id, order in self.orders if isinstance(order, protocol.Build)]
+
+
+def _batches_of(lengths):
+    if not lengths:
+        return None
+    count, mean = len(lengths), fmean(lengths)
+    spread = min(lengths), median(lengths), max(lengths)
+    return Batches(count, len({*lengths}), count, count, "tokens", *spread, 0, 0, mean, mean, 0.1)
 
 
 class RememberedPeak:
@@ -153,11 +164,14 @@ class ScriptedWorker:
             setup=Setup(build_s=machine.work(script.build_s)),
             memory=Memory(host_peak_bytes=script.host_bytes, host_delta_bytes=script.host_bytes),
             output_error=script.output_error if order.check else None,
+            batches=_batches_of(script.lengths),
         )
 
     def _time(self, order):
         others = [one for one in self._machine.alive if one is not self]
         assert all(one.is_frozen for one in others), "another worker was running"
+        if self.script.lengths:
+            return self._time_data(order)
         steps = order.steps_per_sample
         samples, deadline = [], self._machine.clock_s + (order.limit_s or math.inf)
         while len(samples) < order.samples and self._machine.clock_s <= deadline:
@@ -166,6 +180,16 @@ class ScriptedWorker:
         reset_s = len(samples) * steps * self.script.reset_s
         busy = 0.0 if self.script.waits else 1.0
         return protocol.Timed(samples, thread_share=busy, process_share=busy, reset_s=reset_s)
+
+    def _time_data(self, order):
+        lengths = self.script.lengths
+        timed = [fmean(lengths)] * order.samples
+        if order.pass_steps:
+            one_pass = [lengths[place] for place in representative(lengths, order.pass_steps)]
+            timed = [one_pass[(self._steps + n) % len(one_pass)] for n in range(order.samples)]
+            self._steps += order.samples
+        samples = [self._machine.work(self.script.step_s * length) for length in timed]
+        return protocol.Timed(samples, dict.fromkeys(("tokens", "content", "length"), timed))
 
     def _step(self):
         step_s, self._steps = self.script.step_s, self._steps + 1

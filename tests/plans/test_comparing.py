@@ -1,5 +1,7 @@
 """Which cases are compared, in what turns, and what is left when a side fails."""
 
+import random
+
 import pytest
 from doubles.scripted import Script, by_batch
 
@@ -147,3 +149,11 @@ def test_a_side_that_has_started_is_not_merged_into_its_twin(run, model, machine
     session = run(stop, control=control, model=model, device=["auto", "cpu"], **keys)
     assert [case.status for case in session.cases] == ["ok", "ok"]
     assert (session.state, session.comparisons) == ("interrupted", [])
+
+
+def test_a_noisy_machine_does_not_cost_the_sides_their_turns(run, model, machine):
+    rng = random.Random(0)
+    machine.slowness = lambda _: rng.lognormvariate(0, 0.3) * (4 if rng.random() < 0.02 else 1)
+    keys = {"processes": "auto", "iterations": "auto", "compare": {"axis": "options"}}
+    sessions = [run(model=model, options=steps(0.01, 0.013), **keys) for _ in range(40)]
+    assert sum("pause" in (one.comparisons[0].note or "") for one in sessions) <= 1

@@ -304,6 +304,8 @@ def test_rare_slow_steps_at_random_count_for_their_share(sweep):
         latency = session.cases[1].latency
         assert latency.median_s == pytest.approx(latency.ci_high_s) == 0.008
         means_s.append(latency.mean_s)
-        doubts.append("raise max_time for more" in session.cases[1].warnings[0].message)
-    assert sum(doubts) > len(doubts) / 2
+        doubts.append(
+            any("raise max_time for more" in w.message for w in session.cases[1].warnings)
+        )
+    assert any(doubts) and not all(doubts)
     assert fmean(means_s) == pytest.approx(0.016, rel=0.15)

@@ -47,7 +47,7 @@ class Calls(Workload):
         self._repeats = 1 if "TOY_FORGETS" in os.environ else job.apply(Config.repeats)
 
     def step(self):
-        return [self._built.model(*self._built.args) for _ in range(self._repeats)]
+        return [self._built.model(*self._built.inputs) for _ in range(self._repeats)]
 
 
 class Toy(Backend):

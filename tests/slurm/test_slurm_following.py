@@ -46,7 +46,7 @@ def results(make_preset):
         standing.compared.update(compared)
         for result in kept:
             standing.keep(result)
-        context = RunContext(preset, said.append, Control(), None)
+        context = RunContext(preset, said.append, Control(), None, None)
         return JobResults(context, standing, retry=retry), said
 
     return results

@@ -163,7 +163,7 @@ def _inputs_replaced(given):
         return tf.constant(given, drawn.dtype)
 
     if given.ndim == 2:
-        return mock.patch.object(Family, "tokens", lambda family: in_place_of(tokens(family)))
+        return mock.patch.object(Family, "tokens", lambda *args: in_place_of(tokens(*args)))
     return mock.patch.object(
         ModelSource, "image_batch", lambda *args: Inputs((in_place_of(image_batch(*args).args[0]),))
     )

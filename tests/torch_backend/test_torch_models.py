@@ -150,7 +150,7 @@ def test_options_override_the_config(run):
         ({"model": "longformer", "attention": "sdpa"}, "unsupported", "cannot use sdpa"),
         ({"model": "timm:resnet19"}, "failed", "Did you mean resnet1"),
         ({"model": "timm:resnet18", "options": {"depth": 3}}, "failed", "depth"),
-        ({"model": "timm:test_vit", "options": {"img_size": [32, 64]}}, "failed", "own image_size"),
+        ({"model": "timm:test_vit", "options": {"img_size": [32]}}, "failed", "own image_size"),
     ],
 )
 def test_a_model_that_cannot_be_built_says_why_without_a_traceback(measure, keys, status, said):

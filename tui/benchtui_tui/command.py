@@ -86,6 +86,7 @@ def _flags(axes: Mapping[str, Sequence[Any]]) -> Iterator[str]:
 def _has_paths(preset: Preset) -> bool:
     return any(
         case.config.has(Config.python)
+        or case.config.has(Config.data)
         or "file" in case.model.source
         or "folder" in case.model.source
         for case in expand(preset)

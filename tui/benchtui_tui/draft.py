@@ -8,7 +8,7 @@ from typing import Any
 from benchtui.opening import open_preset
 from benchtui.preset.cases import interpreter
 from benchtui.preset.files import find_preset
-from benchtui.preset.models import rebased
+from benchtui.preset.models import rebased, rebased_data
 from benchtui.preset.overrides import override
 from benchtui.preset.schema import Preset
 from benchtui.results.session import store
@@ -130,5 +130,7 @@ def _from_here(axis: str, value: Any, folder: Path) -> Any:
     """A value with its path starting at the current folder, as the form's and a flag's do."""
     if axis == "model":
         return rebased(value, folder, Path.cwd())
+    if axis == "data":
+        return rebased_data(value, folder, Path.cwd())
     is_moved = axis == "python" and value != AUTO and folder != Path.cwd()
     return interpreter(value, folder) if is_moved else value

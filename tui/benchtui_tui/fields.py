@@ -14,7 +14,7 @@ from benchtui.preset.values import parse
 from benchtui.preset.values import toml_value as read_toml
 from benchtui.spec.axes import AXES
 from benchtui.spec.config import Axis
-from benchtui.spec.kinds import AUTO, Choice, Count, Kind, OrAuto, Size, Switch, Table
+from benchtui.spec.kinds import AUTO, Choice, Count, ImageSize, Kind, OrAuto, Size, Switch, Table
 from benchtui_tui.command import inline_toml
 
 COMPARED, BASELINE = "compare.axis", "compare.baseline"
@@ -56,7 +56,7 @@ class Field:
             return self.default
         if not self.is_axis:
             return parse(self.kind, text)
-        is_numbers = isinstance(self._plain_kind, Count)
+        is_numbers = isinstance(self._plain_kind, Count | ImageSize)
         typed = re.findall(r"[^\s,\[\]]+", text) if is_numbers else flag_values(self.key, text)
         values = [parse(self.kind, value) for value in typed if str(value).strip()]
         return [v for index, v in enumerate(values) if v not in values[:index]] or self.default
@@ -66,8 +66,9 @@ class Field:
         if isinstance(self.kind, Rows | Table):
             return "" if value == self.default else ", ".join(map(inline_toml, value))
         if self.is_axis:
-            has_comma = any("," in str(item) for item in value)
-            return inline_toml(value) if has_comma else ", ".join(map(str, value))
+            listed = ", ".join(map(str, value))
+            reads_back = not value or len(flag_values(self.key, listed)) == len(value)
+            return listed if reads_back else inline_toml(value)
         if isinstance(self._plain_kind, Size) and isinstance(value, int):
             units = (("GiB", 2**30), ("MiB", 2**20), ("MB", 10**6), ("", 1))
             return next(f"{value // size}{unit}" for unit, size in units if value % size == 0)
@@ -153,7 +154,12 @@ def _sections() -> list[Section]:
     )
     return [
         Section("[main]", "", "", (*common, Field(COMPARED, "Compare", compared, None, ""))),
-        Section("[axes]", "More axes", "Execution, threads, weights and the rest", tuple(rare)),
+        Section(
+            "[axes]",
+            "More axes",
+            "Your own data, execution, threads, weights and the rest",
+            tuple(rare),
+        ),
         *(_table_section(name, table) for name, table in TABLES.items()),
         Section("[rows]", "Exclude and include", "Cases to drop from the plan, or to add", rows),
         Section("[top]", "Preset", "Its name, and what it trusts", tuple(_key_fields(Preset, ""))),

@@ -16,7 +16,7 @@ from benchtui.spec.axes import AXES
 
 VARIABLE = "_BENCHTUI_COMPLETE"
 
-_PATHS = ("path", "base", "new", "files", "output", "resume", "python")
+_PATHS = ("path", "base", "new", "files", "output", "resume", "python", "data")
 
 
 @click.command("completion")

@@ -7,6 +7,7 @@ from rich.text import Text
 
 from benchtui.cli.consoles import results_console
 from benchtui.errors import InputError
+from benchtui.measuring.data_store import checked_data
 from benchtui.measuring.plans.standing import Standing
 from benchtui.measuring.slurm import cluster
 from benchtui.preset.pairs import find_pairs
@@ -37,6 +38,7 @@ def caveats(standing: Standing) -> Iterator[str]:
 
 def print_plan(standing: Standing, *, is_resumed: bool = False) -> None:
     """What is left to do."""
+    checked_data(standing)
     preset, cases = standing.preset, standing.remaining()
     baselines: dict[str, list[str]] = defaultdict(list)
     for pair in standing.open_pairs():

@@ -9,6 +9,7 @@ from typing import Protocol
 
 from benchtui.measuring.activity import Activity
 from benchtui.measuring.control import Control
+from benchtui.measuring.data_store import DataStore
 from benchtui.measuring.events import Listener
 from benchtui.measuring.pace import Pace
 from benchtui.preset.schema import Preset
@@ -76,6 +77,7 @@ class RunContext:
     emit: Listener
     control: Control
     machine: Machine
+    data: DataStore
     output: Path | None = None  # the session's file, beside which traces go
     # The events emitted inside its block are saved together, or not at all.
     at_once: Callable[[], AbstractContextManager[None]] = nullcontext

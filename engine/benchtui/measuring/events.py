@@ -16,6 +16,7 @@ from benchtui.spec.records import AllocatorReading
 Phase = Literal[
     "import",
     "download",
+    "data",
     "build",
     "first_step",
     "warmup",

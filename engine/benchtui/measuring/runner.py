@@ -1,12 +1,13 @@
 """Runs a preset from start to end, or a session from where it stopped."""
 
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from pathlib import Path
 
 from benchtui.machine.environment import describe_environment
 from benchtui.measuring.code_changes import edited_since
 from benchtui.measuring.context import Machine, RunContext
 from benchtui.measuring.control import Control
+from benchtui.measuring.data_store import DataStore, changed_data, checked_data
 from benchtui.measuring.events import Listener, RunWarning
 from benchtui.measuring.plans.actions import Plan
 from benchtui.measuring.plans.standing import Standing
@@ -46,10 +47,11 @@ def run_preset(
         if not preset.runs_here:
             cluster.check(output)
         standing, secrets = Standing.at_start(preset), Secrets(preset.to_table())
+        data = checked_data(standing)
         session = _new_session(standing, secrets)
         recorder = Recorder(session, writer, on_event, control, secrets)
         recorder.start()
-        _measure(standing, recorder, control, machine, plan)
+        _measure(standing, data, recorder, control, machine, plan)
     return session
 
 
@@ -77,20 +79,21 @@ def resume_session(
         has_work = bool(standing.remaining())
         if has_work and not standing.preset.runs_here:
             cluster.check(path)
-        secrets = Secrets(standing.preset.to_table())
+        secrets, data = Secrets(standing.preset.to_table()), checked_data(standing)
         # A complete session with nothing left to do stays as it is.
         if has_work or resumption.merged or session.state != "complete":
             _reopen(session, resumption, secrets)
         recorder = Recorder(session, writer, on_event, control, secrets)
         recorder.start()
         if has_work:
-            _warn_of_changes(recorder, resumption)
-        _measure(standing, recorder, control, machine, plan, is_resumed=True, retry=retry)
+            _warn_of_changes(recorder, resumption, data)
+        _measure(standing, data, recorder, control, machine, plan, is_resumed=True, retry=retry)
     return session
 
 
 def _measure(
     standing: Standing,
+    data: DataStore,
     recorder: Recorder,
     control: Control,
     machine: Machine | None,
@@ -101,9 +104,15 @@ def _measure(
 ) -> None:
     state: State = "interrupted"
     try:
-        with nullcontext(machine) if machine else LocalMachine() as running:
+        with nullcontext(machine) if machine else LocalMachine() as running, closing(data):
             context = RunContext(
-                standing.preset, recorder.emit, control, running, recorder.output, recorder.at_once
+                standing.preset,
+                recorder.emit,
+                control,
+                running,
+                data,
+                recorder.output,
+                recorder.at_once,
             )
             if standing.preset.runs_here:
                 Scheduler(context, standing).run(plan)
@@ -156,7 +165,7 @@ def _reopen(session: Session, resumption: Resumption, secrets: Secrets) -> None:
         session.environment = without_hardware(session.environment)
 
 
-def _warn_of_changes(recorder: Recorder, resumption: Resumption) -> None:
+def _warn_of_changes(recorder: Recorder, resumption: Resumption, data: DataStore) -> None:
     if keys := ", ".join(resumption.ignored_keys):
         recorder.emit(RunWarning(f"This benchtui does not know {keys}, and runs without."))
     standing = resumption.standing
@@ -164,6 +173,7 @@ def _warn_of_changes(recorder: Recorder, resumption: Resumption) -> None:
     if edited := edited_since(standing, recorder.session.started_at):
         changes.append(f"{named(edited)} {'was' if len(edited) == 1 else 'were'} edited")
         recorder.code_versions.announced.update(edited)
+    changes += (f"{name} is not the data that it was" for name in changed_data(standing, data))
     if changes:
         notice = Warn.ENVIRONMENT_CHANGED.notice(changes="; ".join(changes))
         recorder.emit(RunWarning(notice.message))

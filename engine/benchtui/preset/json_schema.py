@@ -71,6 +71,11 @@ def _of(kind: Kind | None) -> Schema:
             return {"enum": [*kind.values, *kind.aliases]}
         case kinds.Count():
             return {"type": "integer", "minimum": kind.minimum, "maximum": kind.maximum}
+        case kinds.ImageSize():
+            return _number_or("[0-9]+x[0-9]+", type="integer", minimum=1)
+        case kinds.ColumnNames():
+            pair = {"type": "array", "items": {"type": "string"}, "minItems": 1, "maxItems": 2}
+            return {"anyOf": [{"type": "string", "minLength": 1}, pair]}
         case kinds.Seconds():
             return _number_or(f"{_NUMBER} *s?", type="number", exclusiveMinimum=0)
         case kinds.Fraction():

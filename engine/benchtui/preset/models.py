@@ -7,6 +7,7 @@ from pathlib import Path
 
 from benchtui.preset.catalogue import catalogue
 from benchtui.preset.model_names import looks_like_path, plugin_for
+from benchtui.spec.axes import RANDOM_DATA
 from benchtui.spec.models import Model, Source
 
 
@@ -44,6 +45,14 @@ def rebased(name: str, old_folder: Path, new_folder: Path) -> str:
     if source["kind"] == "transformers" and "folder" in source:
         return f"hf:{source['folder']}".replace(f"hf:{inside}", "hf:./", 1)
     return name
+
+
+def rebased_data(data: str, old_folder: Path, new_folder: Path) -> str:
+    """A value of `data` that means the same from another folder."""
+    if data == RANDOM_DATA or old_folder == new_folder:
+        return data
+    path = absolute(data, old_folder).removeprefix(f"{new_folder}/")
+    return f"./{path}" if path == RANDOM_DATA else path
 
 
 def missing_path(model: Model) -> str | None:

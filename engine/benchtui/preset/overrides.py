@@ -9,7 +9,7 @@ from typing import Any
 from benchtui.errors import InputError
 from benchtui.preset.cases import interpreter, unmatched_excludes
 from benchtui.preset.mistakes import BadValue
-from benchtui.preset.models import locate_model, rebased
+from benchtui.preset.models import locate_model, rebased, rebased_data
 from benchtui.preset.problems import Problems, known_key
 from benchtui.preset.schema import Preset
 from benchtui.preset.validation import TOP_LEVEL, validate
@@ -66,7 +66,9 @@ def flag_values(axis: str, text: str) -> list[Any]:
     if axis == "options":
         tables = toml_value(f"[{text}]")
         return tables if isinstance(tables, list) and tables else [text]
-    return [parsed] if isinstance(parsed, str) and parsed != text else text.split(",")
+    if isinstance(parsed, str) and parsed != text:
+        return [parsed]
+    return [text] if axis == "data_column" else text.split(",")  # whose comma makes a pair
 
 
 def _axis_path(setting: str) -> tuple[str, ...]:
@@ -82,7 +84,10 @@ def _names_paths(preset: Preset) -> bool:
     rows = [preset.matrix, *({axis: [v] for axis, v in row.items()} for row in preset.include)]
     sources = (locate_model(m, preset.folder).source for row in rows for m in row.get("model", ()))
     return any("file" in source or "folder" in source for source in sources) or any(
-        python != AUTO for row in rows for python in row.get("python", ())
+        value != AXES[axis].default
+        for row in rows
+        for axis in ("python", "data")
+        for value in row.get(axis, ())
     )
 
 
@@ -123,7 +128,7 @@ def _parsed(name: str, value: Any) -> Any:
 
 
 def _from_here(name: str, value: Any, folder: Path) -> Any:
-    if name not in ("model", "python") or folder == Path.cwd():
+    if name not in ("model", "python", "data") or folder == Path.cwd():
         return value
     try:
         parsed = parse(AXES[name].kind, value)
@@ -131,6 +136,8 @@ def _from_here(name: str, value: Any, folder: Path) -> Any:
         return value
     if name == "model":
         return rebased(parsed, Path.cwd(), folder)
+    if name == "data":
+        return rebased_data(parsed, Path.cwd(), folder)
     return parsed if parsed == AUTO else interpreter(parsed, Path.cwd())
 
 

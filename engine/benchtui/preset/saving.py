@@ -18,7 +18,7 @@ from benchtui.preset.problems import known_key
 from benchtui.preset.schema import Preset, keys_of
 from benchtui.preset.validation import TABLES
 from benchtui.session_locks import check_not_in_use
-from benchtui.spec.axes import AXES
+from benchtui.spec.axes import AXES, RANDOM_DATA
 from benchtui.user_files import read_text
 
 Table = MutableMapping[str, Any]
@@ -99,6 +99,8 @@ def _moved(axis: str, value: Any, old: Path, new: Path) -> Any:
 
     if axis == "python" and ("/" in value or (old / value).is_dir()):
         return dotted(relative(value))
+    if axis == "data" and value != RANDOM_DATA:
+        return relative(value)
     if axis != "model":
         return value
     source = locate_model(value, old).source

@@ -1,6 +1,7 @@
 """Turns the tables of a preset into a `Preset`, or lists everything that is wrong with them."""
 
 import json
+import os
 import shutil
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -9,11 +10,11 @@ from typing import Any
 
 from benchtui.preset.cases import case_count, interpreter, unmatched_excludes
 from benchtui.preset.mistakes import BadValue, quoted
-from benchtui.preset.models import locate_model, missing_path
+from benchtui.preset.models import absolute, locate_model, missing_path
 from benchtui.preset.problems import Place, Problems, known_key
 from benchtui.preset.schema import Compare, Measure, Preset, Profile, Slurm, keys_of
 from benchtui.preset.values import check_unicode, parse
-from benchtui.spec.axes import AXES
+from benchtui.spec.axes import AXES, RANDOM_DATA
 from benchtui.spec.config import AxisTable
 from benchtui.spec.kinds import AUTO, Kind
 from benchtui.spec.phrases import either, suggestion
@@ -151,6 +152,11 @@ class _Validation:
     def _missing(self, axis: str, value: Any) -> str | None:
         if axis == "model" and (problem := missing_path(locate_model(value, self._folder))):
             return f"{problem} A path in a preset is relative to that preset."
+        if axis == "data" and value != RANDOM_DATA:
+            path = absolute(value, self._folder)
+            hint = "A path in a preset is relative to that preset."
+            is_there = os.path.exists(path)  # noqa: PTH110 (never raises)
+            return None if is_there else f"There is no file or folder {path}. {hint}"
         if axis == "python" and value != AUTO:
             path = interpreter(value, self._folder)
             return None if shutil.which(path) else f"There is no interpreter at {path}."

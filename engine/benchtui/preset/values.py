@@ -1,5 +1,6 @@
 """Reads each kind of value as people type it."""
 
+import contextlib
 import math
 import re
 import tomllib
@@ -12,9 +13,11 @@ from benchtui.spec.kinds import (
     AUTO,
     LARGEST,
     Choice,
+    ColumnNames,
     Count,
     DeviceName,
     Fraction,
+    ImageSize,
     Kind,
     ModelName,
     OrAuto,
@@ -23,6 +26,7 @@ from benchtui.spec.kinds import (
     Switch,
     Table,
     Text,
+    image_size_of,
 )
 from benchtui.spec.phrases import suggestion
 
@@ -57,6 +61,25 @@ def _count(kind: Count, value: object) -> int:
     if number is None or number != int(number) or not kind.admits(int(number)):
         raise not_valid(kind, value)
     return int(number)
+
+
+@parse.register
+def _image_size(kind: ImageSize, value: object) -> int | str:
+    sides = re.split(r"\s*[xX\u00d7]\s*", value) if isinstance(value, str) else [value]
+    with contextlib.suppress(BadValue):
+        if len(sides) <= 2:
+            return image_size_of(_count(Count(), sides[0]), _count(Count(), sides[-1]))
+    raise not_valid(kind, value)
+
+
+@parse.register
+def _columns(kind: ColumnNames, value: object) -> str:
+    names = value if isinstance(value, list) else [value]
+    # A file without a header has its columns numbered.
+    if not 0 < len(names) <= 2 or not all(type(n) in (str, int) and str(n).strip() for n in names):
+        raise not_valid(kind, value)
+    joined = ",".join(str(name).strip() for name in names)
+    return AUTO if joined.lower() == AUTO else joined
 
 
 @parse.register

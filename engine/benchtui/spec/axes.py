@@ -4,10 +4,22 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
+from itertools import combinations
 from typing import Any, Literal, get_args
 
 from benchtui.spec.config import Axis, AxisValues, Role, Setting
-from benchtui.spec.kinds import AUTO, Choice, Count, DeviceName, ModelName, OrAuto, Table, Text
+from benchtui.spec.kinds import (
+    AUTO,
+    Choice,
+    ColumnNames,
+    Count,
+    DeviceName,
+    ImageSize,
+    ModelName,
+    OrAuto,
+    Table,
+    Text,
+)
 from benchtui.spec.models import Model
 from benchtui.spec.modes import MODES, ModeName
 from benchtui.spec.runtimes import RUNTIMES, runtimes_for
@@ -18,10 +30,15 @@ WeightsName = Literal["random", "pretrained"]
 HeadName = Literal["auto", "none"]
 OptimizerName = Literal["none", "sgd", "adamw"]
 CacheName = Literal["dynamic", "static", "none"]
+PaddingName = Literal["longest", "max", "sorted"]
 
 DEFAULT_LENGTH = 128
+DEFAULT_SECONDS = 10
+RANDOM_DATA = "random"
+MEDIA = ("image", "video", "audio")
 
 _EXECUTIONS = tuple(dict.fromkeys(e for one in RUNTIMES.values() for e in one.values("execution")))
+_INPUTS = tuple("+".join(("text", *some)) for n in range(4) for some in combinations(MEDIA, n))
 _BARE = "{}"  # the value speaks for itself
 _INPUT_SIZE = Role.SIZE | Role.NEVER_ASSUMED | Role.OF_MODEL
 
@@ -56,12 +73,28 @@ def _generates(config: Config, _: Model) -> bool:
     return config.mode == "generate"
 
 
+def _is_from_the_hub(config: Config, model: Model) -> bool:
+    return _has_input(config, model) and model.kind == "transformers" and not model.is_catalogued
+
+
+def _has_data(config: Config, _: Model) -> bool:
+    return config.get(Config.data) not in (None, RANDOM_DATA)
+
+
+def _pads(config: Config, model: Model) -> bool:
+    return _has_data(config, model) and model.family not in ("vision", "speech")
+
+
 def _runtimes_first(axis: str) -> Callable[[Config, Setting], str]:
     return lambda config, _: next(iter(RUNTIMES[config.framework].values(axis)), AUTO)
 
 
-def _own_length(config: Config, _: Setting) -> int:
-    return TASKS[config.task].length if config.task in TASKS else DEFAULT_LENGTH
+def _own_length(config: Config, setting: Setting) -> int | str:
+    if config.task in TASKS:
+        return TASKS[config.task].length
+    # A default that cut the user's texts short would flatter the model.
+    is_of_the_data = _has_data(config, setting.model) and setting.model.kind != "builder"
+    return AUTO if is_of_the_data else DEFAULT_LENGTH
 
 
 def _own_threads(config: Config, setting: Setting) -> int | str:
@@ -138,6 +171,50 @@ class Config(AxisValues):
         is_left_out=True,
         phrase=_BARE,
     )
+    data: Axis[str] = Axis(
+        Text("random, a text, JSONL, CSV or Parquet file, or a folder of images or audio"),
+        RANDOM_DATA,
+        "Your own inputs, which go through the model's tokenizer or processor",
+        Role.NEVER_ASSUMED | Role.OF_MODEL,
+        applies=_has_input,
+        implied=RANDOM_DATA,
+        is_left_out=True,
+        phrase="on {}",
+        phrase_without="random data",
+    )
+    data_column: Axis[str] = Axis(
+        ColumnNames(),
+        AUTO,
+        "The column of `data` that holds the text. `auto` is its one text column",
+        Role.OF_MODEL | Role.DROPPABLE,
+        applies=_pads,
+        implied=AUTO,
+        is_left_out=True,
+        follows=("data",),
+        heading="column",
+    )
+    padding: Axis[PaddingName] = Axis(
+        Choice(get_args(PaddingName)),
+        "longest",
+        "For `data`: to the `longest` of each batch, to the `max` of `sequence_length`, or to the "
+        "longest of batches that are `sorted` by length",
+        Role.OF_MODEL | Role.DROPPABLE,
+        applies=_pads,
+        implied="longest",
+        follows=("data",),
+    )
+    inputs: Axis[str] = Axis(
+        Choice((AUTO, *_INPUTS)),
+        AUTO,
+        "For a model that reads text and more. `auto` is text, with an image and with audio if it "
+        "reads those",
+        Role.OF_MODEL | Role.DROPPABLE,
+        applies=_is_from_the_hub,
+        implied=AUTO,
+        is_left_out=True,
+        follows=("model", "data"),
+        phrase=_BARE,
+    )
     batch_size: Axis[int] = Axis(
         Count(),
         1,
@@ -150,22 +227,35 @@ class Config(AxisValues):
     sequence_length: Axis[int] = Axis(
         OrAuto(Count()),
         AUTO,
-        f"Tokens in each sample, or in the prompt. `auto` is {DEFAULT_LENGTH}, or the task's",
+        f"Tokens in each sample, or in the prompt. `auto` is {DEFAULT_LENGTH}, or the task's, or "
+        "that of the longest in `data`",
         _INPUT_SIZE | Role.DROPPABLE,
         applies=_reads_text,
         auto=_own_length,
-        follows=("task",),
+        follows=("task", "data"),
         heading="length",
         is_common=True,
     )
-    image_size: Axis[int] = Axis(
-        OrAuto(Count()),
+    image_size: Axis[int | str] = Axis(
+        OrAuto(ImageSize()),
         AUTO,
-        "The side of a square image. `auto` is the model's own",
+        "Of each image, in pixels. `auto` is what the model's processor gives",
         _INPUT_SIZE | Role.DROPPABLE,
         applies=_reads_images,
         follows=("model",),
         heading="image",
+    )
+    audio_seconds: Axis[int] = Axis(
+        OrAuto(Count()),
+        AUTO,
+        f"The length of each random clip, for a model that takes any. `auto` is {DEFAULT_SECONDS}",
+        Role.OF_MODEL | Role.DROPPABLE,
+        applies=_is_from_the_hub,
+        implied=AUTO,  # type: ignore[arg-type]
+        is_left_out=True,
+        follows=("model",),
+        heading="audio",
+        phrase="{} s of audio",
     )
     threads: Axis[int] = Axis(
         OrAuto(Count(maximum=4096)),

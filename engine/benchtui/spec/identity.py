@@ -28,10 +28,11 @@ def value_of(config: AxisTable, axis: str) -> Any:
 
 
 def could_become(asked: AxisTable, ran: AxisTable) -> bool:
-    """A worker resolves `auto`, drops axes and options, and changes nothing else."""
+    """A worker resolves `auto`, drops axes and options, and makes room for a model's media."""
     return all(
         asked.get(axis, _IMPLIED.get(axis, AUTO)) in (AUTO, value)
         or (axis == "options" and value.items() <= asked.get(axis, {}).items())
+        or (axis == "sequence_length" and "inputs" in ran)
         for axis, value in ran.items()
         if axis in AXES
     )

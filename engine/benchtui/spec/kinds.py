@@ -54,6 +54,32 @@ class Count(Kind):
         return type(value) is int and self.minimum <= value <= self.maximum
 
 
+class ImageSize(Kind):
+    def describe(self) -> str:
+        return 'the side of a square, such as 224, or a height and a width, such as "256x192"'
+
+    def admits(self, value: object) -> bool:
+        return Count().admits(value) or bool(re.fullmatch("[1-9][0-9]*x[1-9][0-9]*", str(value)))
+
+
+def sides_of(size: int | str) -> tuple[int, int]:
+    """The height and the width of an `ImageSize`."""
+    height, _, width = str(size).partition("x")
+    return int(height), int(width or height)
+
+
+def image_size_of(height: int, width: int) -> int | str:
+    return height if height == width else f"{height}x{width}"
+
+
+class ColumnNames(Kind):
+    def describe(self) -> str:
+        return 'a column\'s name, or two for pairs, such as "query,passage"'
+
+    def admits(self, value: object) -> bool:
+        return isinstance(value, str)
+
+
 class Seconds(Kind):
     def describe(self) -> str:
         return "a number of seconds above 0"

@@ -18,13 +18,6 @@ class Mode:
     rules: tuple[Rule, ...] = ()
 
 
-_NOT_FOR_BUILDERS = Rule(
-    {"source": ["builder"]},
-    "A builder has no {mode} mode.",
-    "Return a function that does that work, and time it with inference. "
-    "Or save the model and use hf:./folder.",
-)
-
 MODES: dict[ModeName, Mode] = {
     "inference": Mode(("eval", "infer"), takes_task=True),
     # Dropout would make two training steps differ.
@@ -32,7 +25,6 @@ MODES: dict[ModeName, Mode] = {
     "generate": Mode(
         ("generation",),
         rules=(
-            _NOT_FOR_BUILDERS,
             Rule(
                 {"family": ["encoder", "vision"]},
                 "{model} is not a decoder, so it cannot generate.",
@@ -46,7 +38,12 @@ MODES: dict[ModeName, Mode] = {
         runs_model=False,
         weights="pretrained",
         rules=(
-            _NOT_FOR_BUILDERS,
+            Rule(
+                {"source": ["builder"]},
+                "A builder has no load mode.",
+                "Return a function that does that work, and time it with inference. "
+                "Or save the model and use hf:./folder.",
+            ),
             Rule(
                 {"weights": ["random"]},
                 "Random weights have no file to load.",

@@ -32,6 +32,7 @@ class Flops:
     uncounted: list[str] = field(default_factory=list)
     groups: dict[str, int] = field(default_factory=dict)
     mean_of_steps: int | None = None  # where chance decides the work, so the count is an estimate
+    at_length: float | None = None  # of the one batch that was counted, where batches differ
 
 
 @dataclass(kw_only=True)
@@ -74,10 +75,11 @@ class Operator:
 
 @dataclass(kw_only=True)
 class Breakdown:
-    """Where one profiled step went. The three phases and the remainder add up to the step."""
+    """Where one profiled step went. The phases and the remainder add up to the step."""
 
     execution: str  # how the profiled step ran
     step_s: float
+    input_s: float | None = None  # the timed steps' mean wait for their loader
     forward_s: float
     backward_s: float | None = None
     optimizer_s: float | None = None

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from benchtui.spec.axes import Config
+from benchtui.spec.data import Batches, Items
 from benchtui.spec.models import Model
 from benchtui.spec.profile import Counts, LayerTimes, Line
 from benchtui.spec.records import AllocatorReading, Loading, Memory, Setup
@@ -14,7 +15,10 @@ LOOPBACK = "127.0.0.1"
 
 ProbePart = Literal["compute", "exchange"]
 ProfilePart = Literal["count", "layers", "lines", "trace", "matmul_peak", "bandwidth_peak"]
-SeriesName = Literal["device_s", "first_token_s", "per_token_s"]
+# What a step took in, where that differs between steps. `content` and `length` are in the data's
+# unit: all of the batch without its padding, and one sample with it.
+Amount = Literal["samples", "tokens", "content", "length"]
+SeriesName = Literal["device_s", "first_token_s", "per_token_s", "wait_s"] | Amount
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,8 @@ class Build:
     hosts: list[Host] = field(default_factory=list)  # only for a data-parallel case
     confirms_label: bool = True  # with one watched step, which a case needs only once
     copies_batch: bool = True  # to restore it. The copy takes room from the largest batch
+    data: str = ""  # the path of a builder's data, or else the folder of the case's batches
+    items: Items | None = None  # asks for these to be made into that folder, in place of a model
     # The launcher fills these in for each rank.
     rank: int | None = None
     addresses: list[str] = field(default_factory=list)
@@ -70,6 +76,7 @@ class Time:
     steps_per_sample: int = 1
     warmup: bool = False
     limit_s: float | None = None  # past this, the block ends early, with at least one sample
+    pass_steps: int | None = None  # in one pass over the case's data. None is one typical batch
 
 
 @dataclass(frozen=True)
@@ -124,7 +131,11 @@ class Findings:
     device_name: str | None = None
     device_uuid: str | None = None
     parameters: int | None = None
-    tokens_per_step: int | None = None
+    tokens_per_step: float | None = None  # that it reads: in `generate`, those of the prompts
+    audio_s: float | None = None  # in the mean sample
+    batches: Batches | None = None
+    late_compile_s: float = 0.0  # for the shapes of later batches
+    on_error: tuple[str, str] | None = None  # what was going on, and the hint, if a library raises
     output_error: float | None = None
     is_quantised: bool = False  # either side of that output check
     restores_batch: bool = False  # which the model changes in place

@@ -40,6 +40,8 @@ class Memory:
     device_process_bytes: int | None = None
     weights_bytes: int | None = None
     buffers_bytes: int | None = None
+    cache_bytes: int | None = None  # keys and values, at the end of a generation
+    cache_token_bytes: int | None = None  # what one more token of one sample adds to those
     gradients_bytes: int | None = None
     optimizer_bytes: int | None = None
     activations_bytes: int | None = None

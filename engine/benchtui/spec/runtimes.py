@@ -40,7 +40,8 @@ _OF_FRAMEWORKS: Mapping[str, Container[object]] = {
     "optimizer": ("none", "sgd", "adamw"),
     **dict.fromkeys(("batch_size", "sequence_length", "image_size", "threads", "workers"), ANY),
     **dict.fromkeys(("task", "cache_segment", "new_tokens", "max_cache_length"), ANY),
-    **dict.fromkeys(("attention", "options"), ANY),
+    **dict.fromkeys(("attention", "options", "data", "data_column"), ANY),
+    "padding": ("longest", "max", "sorted"),
 }
 _COMPILED = ("compile", "compile-reduce-overhead", "compile-max-autotune")
 
@@ -56,6 +57,7 @@ _TORCH = Runtime(
         **_OF_FRAMEWORKS,
         "execution": ("eager", *_COMPILED, "export", "torchscript"),
         "cache": ("dynamic", "static", "none"),
+        **dict.fromkeys(("inputs", "audio_seconds"), ANY),
     },
     rules=(
         Rule(

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import cache
 from typing import Any
 
-from benchtui.spec.axes import AXES, CHOOSING_AXES, Config
+from benchtui.spec.axes import AXES, CHOOSING_AXES, RANDOM_DATA, Config
 from benchtui.spec.config import Axis, Role
 from benchtui.spec.models import Model
 from benchtui.spec.modes import MODES
@@ -28,6 +28,21 @@ GENERAL_RULES = (
     ),
     Rule({"sequence_length": [1], "task": AllBut("none")}, *_TOO_SHORT),
     Rule({"sequence_length": [1], "source": ["ebert"]}, *_TOO_SHORT),
+    Rule(
+        {"data": AllBut(RANDOM_DATA), "source": ["ebert"]},
+        "{model} splits each input at one fixed place, which real texts do not have.",
+        "Leave data out.",
+    ),
+    Rule(
+        {"data": AllBut(RANDOM_DATA), "task": ["race"]},
+        "{task} has four choices for each sample, and a row of data has none.",
+        "Leave task or data out.",
+    ),
+    Rule(
+        {"data": AllBut(RANDOM_DATA), "family": ["encoder", "decoder"], "has_weights": [False]},
+        "{model} has no published tokenizer to read data with.",
+        "Use a hub model. Options can make it smaller.",
+    ),
     Rule(
         {"precision": ["tf32"], "device": ["cpu", "mps", "xpu", "tpu"]},
         "{device} has no TF32.",

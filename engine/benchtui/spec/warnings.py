@@ -130,8 +130,40 @@ class Warn(enum.Enum):
     )
     GENERIC_LOSS = (
         "A head trained without its own loss",
-        "There is no recipe for the labels of {head}, so the loss is the "
+        "{head} gave no loss of its own, so the loss is the "
         "mean of its outputs. Write a builder to time the real loss.",
+    )
+    PARTS_UNUSED = (
+        "A part of the model that has weights never ran",
+        "These never ran, and hold {share:.1%} of the parameters: {parts}. They are in the memory, "
+        "and not in the time.{advice}",
+    )
+    LENGTH_CHANGED = (
+        "`sequence_length` had no room for the model's image or audio",
+        "The {media} takes {tokens} tokens, which leaves no text in {asked}, so the length is "
+        '{length}. For text alone, use inputs = "text".',
+    )
+    DATA_TRUNCATED = (
+        "Some items of `data` were cut short",
+        "{count:,} of {items:,} items were cut to {limit}, and only what was kept is counted.",
+    )
+    DATA_REPEATED = (
+        "`data` has fewer items than a batch",
+        "The data has only {items:,} items, so a batch of {batch:,} repeats them.",
+    )
+    DATA_UNEVENLY_SAMPLED = (
+        "The batches that there was time for are over 3% from the mean length of all",
+        "There was time for {steps} of {count:,} batches, which are {share:.0%} "
+        "{longer_or_shorter} than the mean. Raise {key}.",
+    )
+    TAIL_UNKNOWN = (
+        "The steps are uneven, and too slow for the 200 samples that p99 needs",
+        "p99 needs 200 steps, and {count} were timed. For it, set measure.max_time = {needed}.",
+    )
+    INPUT_BOUND = (
+        "A step spends over a quarter of its time waiting for its loader",
+        "Input is the bottleneck: a step waits {wait} of {mean} for its loader. Give the loader "
+        "more workers, or less to do for each sample.",
     )
     OPTION_IGNORED = (
         "A builder does not take an option",

@@ -42,7 +42,7 @@ def columns_for(cases: Sequence[CaseResult], labels: Labels) -> list[Column]:
         Column(heading(axis), partial(_axis_cell, axis), _is_numeric(axis, cases))
         for axis in labels.varying
     ]
-    is_uneven = any(case.latency and case.latency.levels for case in cases)
+    is_uneven = any(case.has_uneven_steps for case in cases)
     known = (
         *(_UNEVEN_TIMES if is_uneven else _TIMES),
         _relative_column(cases, is_uneven),
@@ -71,7 +71,7 @@ def headline(case: CaseResult) -> str:
     """A case's time with its interval. The median of uneven steps would mislead."""
     if (latency := case.latency) is None:
         return text.MISSING
-    if latency.levels:
+    if case.has_uneven_steps:
         return f"mean {text.seconds(latency.mean_s)} {_plus_minus(_mean_arm(case), '')}".strip()
     return f"{text.seconds(latency.median_s)} {_plus_minus(_median_arm(case), '')}".strip()
 
@@ -148,7 +148,8 @@ def _mark(figure: Figure, case: CaseResult) -> str:
     if figure.path.startswith("max_batch.") and case.max_batch:
         return "" if case.max_batch.is_largest else "≥"
     if figure.path == "flops.total" and case.flops:
-        return "≥" if case.flops.uncounted else "~" if case.flops.mean_of_steps else ""
+        is_estimate = case.flops.mean_of_steps or case.flops.at_length
+        return "≥" if case.flops.uncounted else "~" if is_estimate else ""
     return ""
 
 

@@ -28,6 +28,7 @@ _KEPT_LOG_LINES = 500
 _PHASES = {
     "import": "importing libraries",
     "download": "downloading",
+    "data": "preparing the data",
     "build": "building",
     "first_step": "first step",
     "warmup": "warming up",

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from benchtui.results.session.case import CaseResult
 from benchtui.spec.warnings import Notice, Warn
 
-_RESULTS = {Warn.UNEVEN_STEPS.code, Warn.STALLS.code, Warn.SIZE_UNSEEN.code}
+_RESULTS = {w.code for w in (Warn.UNEVEN_STEPS, Warn.STALLS, Warn.SIZE_UNSEEN, Warn.INPUT_BOUND)}
 
 
 def warning_notes(cases: Sequence[CaseResult]) -> dict[str, list[str]]:

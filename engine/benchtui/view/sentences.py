@@ -86,7 +86,7 @@ def _own_times(
     times = f"{seconds(own.candidate)} against {seconds(own.baseline)}"
     if baseline.config.get("workers") != candidate.config.get("workers"):
         return ""  # its note says that it is by the sample
-    is_by_mean = bool(baseline.latency.levels or candidate.latency.levels)
+    is_by_mean = baseline.has_uneven_steps or candidate.has_uneven_steps
     if comparison.basis != ("mean" if is_by_mean else "median"):
         return f". The {comparison.basis} was {times}"
     base_s, new_s = (getattr(c.latency, f"{comparison.basis}_s") for c in (baseline, candidate))

@@ -9,6 +9,8 @@ from typing import Any, Literal, Protocol
 from benchtui.spec.protocol import ProbePart, SeriesName
 from benchtui.spec.records import AllocatorReading
 from benchtui.spec.refusal import Unsupported
+from benchtui.worker.inputs.feeder import Feeder
+from benchtui.worker.inputs.waits import Waits
 
 # Only plain weights can be copied from one model to another.
 WeightForm = Literal["plain", "quantised", "other"]
@@ -80,6 +82,8 @@ class Workload(ABC):
 
     device: Device
     restore_inputs: Callable[[], None] | None = None  # set once a step is seen to change them
+    feeder: Feeder | None = None  # where each step has a batch of its own
+    waits: Waits | None = None  # where a loader may be asked for one
 
     @abstractmethod
     def step(self) -> object:
@@ -93,6 +97,8 @@ class Workload(ABC):
         """Get ready for the next sample."""
         if self.restore_inputs is not None:
             self.restore_inputs()
+        if self.feeder is not None:
+            self.feeder.advance()
 
     def check_first_output(self, output: object) -> None:  # noqa: B027
         """Refuse, or warn, if the first step was not the work that was asked for."""

@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import time
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn
@@ -13,6 +14,7 @@ from benchtui.machine.environment import describe_environment
 from benchtui.measuring import events
 from benchtui.measuring.context import RunContext
 from benchtui.measuring.control import Control
+from benchtui.measuring.data_store import DataStore
 from benchtui.measuring.events import Event
 from benchtui.measuring.plans.standing import Standing
 from benchtui.measuring.processes.local_machine import LocalMachine
@@ -82,9 +84,9 @@ class _Job:
         # It saves nothing here, and takes the secrets out of the events.
         session = Session(name="", state="running", preset={}, environment=Environment(), cases=[])
         recorder = Recorder(session, None, self._report, control, Secrets(order.preset))
-        with LocalMachine(JobNodes(nodes)) as machine:
+        with LocalMachine(JobNodes(nodes)) as machine, closing(DataStore(preset.folder)) as data:
             output, at_once = Path(order.output), self._writer.at_once
-            context = RunContext(preset, recorder.emit, control, machine, output, at_once)
+            context = RunContext(preset, recorder.emit, control, machine, data, output, at_once)
             Scheduler(context, standing).run()
         self._writer.end("interrupted" if control.stopping else "complete")
 

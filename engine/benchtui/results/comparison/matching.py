@@ -106,6 +106,7 @@ def compare_sessions(
     ]
     for a, b in pairs:
         differences += (Difference(*c) for c in code_hashes.changes(a.code_hashes, b.code_hashes))
+        differences += filter(None, [_changed_data(a, b)])
     only_base, only_new = _rest(base.cases, pairs, 0), _rest(new.cases, pairs, 1)
     return SessionComparison(
         differences=list(dict.fromkeys(differences)),
@@ -190,18 +191,26 @@ def _judge(
         return None
     times = base.latency, new.latency
     # A release before `levels` left the pattern to be found in the samples.
-    is_uneven = any(
-        one.levels or (not one.mean_ci_low_s and are_uneven(one.samples_s)) for one in times
-    )
+    is_uneven = any(not one.mean_ci_low_s and are_uneven(one.samples_s) for one in times)
+    is_uneven |= base.has_uneven_steps or new.has_uneven_steps
     sides = Sides((base.id, new.id), base.latency.samples_s, new.latency.samples_s, is_uneven)
     moved = machine_drift(*times) if same_machine else None
     comparison = judge_sessions(sides, moved, threshold, alpha)
+    if changed := _changed_data(base, new):
+        note = f"{changed.name} is not the same on both sides, so they did other work."
+        return replace(comparison, verdict="unclear", note=note)
     if comparison.ci_low is None:
         return replace(comparison, note="A verdict needs at least two processes on each side.")
     if moved and abs(moved - 1) > _NOTABLE_DRIFT:
         change = f"{abs(moved - 1):.0%} {'slower' if moved > 1 else 'faster'}"
         return with_note(comparison, f"The machine itself was {change}.")
     return comparison
+
+
+def _changed_data(base: CaseResult, new: CaseResult) -> Difference | None:
+    before, after = (case.data.hash if case.data else None for case in (base, new))
+    is_changed = before and after and before != after
+    return Difference(str(new.config["data"]), before, after) if is_changed else None
 
 
 def compared_times(

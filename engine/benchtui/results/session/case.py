@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from benchtui.results.session.data import Audio, Data
 from benchtui.results.session.environment import Node
 from benchtui.results.session.limits import MaxBatch, Roofline
 from benchtui.results.session.parallel import Parallel
@@ -72,6 +73,8 @@ class Generation(Struct, frozen=True, kw_only=True):
     first_token_s: float
     per_token_s: float | None = None
     new_tokens: int
+    prefill_tokens_per_s: float | None = None
+    decode_tokens_per_s: float | None = None
     first_token_samples_s: list[list[float]] = []
     per_token_samples_s: list[list[float]] = []
 
@@ -107,6 +110,8 @@ class CaseResult(Struct, frozen=True, kw_only=True):
     setup: Setup | None = None
     throughput: Throughput | None = None
     generation: Generation | None = None
+    data: Data | None = None
+    audio: Audio | None = None
     loading: Loading | None = None
     memory: Memory | None = None
     parallel: Parallel | None = None
@@ -127,6 +132,11 @@ class CaseResult(Struct, frozen=True, kw_only=True):
         if self.latency:
             return self.latency.median_s
         return self.imported.time_s if self.imported else None
+
+    @property
+    def has_uneven_steps(self) -> bool:
+        """Then the mean leads, and not the median."""
+        return bool(self.latency and (self.latency.levels or (self.data and self.data.by_length)))
 
     @property
     def statistic(self) -> Statistic | None:

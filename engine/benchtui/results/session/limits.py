@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-Bound = Literal["compute", "memory", "overhead"]
+Bound = Literal["compute", "memory", "overhead", "input"]
 
 
 class Roofline(Struct, frozen=True, kw_only=True):

@@ -43,9 +43,11 @@ class Conditions:
         self.throttling |= other.throttling
 
 
-def doubts(latency: Latency, conditions: Conditions, advice: str = "") -> list[Notice]:
+def doubts(
+    latency: Latency, conditions: Conditions, advice: str = "", *, is_uneven: bool = False
+) -> list[Notice]:
     """`advice` is how to narrow the interval. Drift alone is nothing that a user can mend."""
-    return [*_of_machine(conditions), *_of_samples(latency, advice)]
+    return [*_of_machine(conditions), *_of_samples(latency, advice, is_uneven)]
 
 
 def busy_cores(seen: Conditions) -> float:
@@ -73,7 +75,7 @@ def _of_machine(seen: Conditions) -> Iterator[Notice]:
         yield Warn.TOO_MANY_THREADS.notice(threads=seen.threads, cores=seen.cores)
 
 
-def _of_samples(latency: Latency, advice: str) -> Iterator[Notice]:
+def _of_samples(latency: Latency, advice: str, is_uneven: bool) -> Iterator[Notice]:
     count = sum(map(len, latency.samples_s))
     if count < _FEW_SAMPLES:
         more = {"iterations": "iterations", "comparison": "processes"}
@@ -82,7 +84,7 @@ def _of_samples(latency: Latency, advice: str) -> Iterator[Notice]:
         yield Warn.ONE_PROCESS.notice()
     elif advice and latency.ci_high_s - latency.ci_low_s > 2 * _WIDE_INTERVAL * latency.median_s:
         yield Warn.WIDE_INTERVAL.notice(advice=advice)
-    if latency.levels:
+    if is_uneven:
         return  # slow steps are then neither outliers nor a drift
     if latency.outliers > max(1, _OUTLIER_SHARE * count):
         yield Warn.OUTLIERS.notice(outliers=latency.outliers, count=count)

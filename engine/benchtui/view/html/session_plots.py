@@ -125,7 +125,7 @@ def _time(case: CaseResult, labels: Labels) -> Estimate:
     if (latency := case.latency) is None:
         text = f"{seconds(case.time_s)} ({str(case.statistic).replace('_', ' ')})"
         return Estimate(name, text, case.time_s, None, None)
-    if latency.levels:
+    if case.has_uneven_steps:
         interval = latency.mean_ci_low_s, latency.mean_ci_high_s
         return Estimate(name, headline(case), latency.mean_s, *interval)
     return Estimate(name, headline(case), latency.median_s, latency.ci_low_s, latency.ci_high_s)

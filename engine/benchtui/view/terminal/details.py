@@ -10,6 +10,7 @@ from benchtui.results.session.case import CaseResult, Latency
 from benchtui.spec.figures import FIGURES
 from benchtui.view.columns import status_style
 from benchtui.view.labels import phrase
+from benchtui.view.terminal.lengths import lengths_line
 from benchtui.view.terminal.profile import sections
 from benchtui.view.text import MISSING, in_unit, plain, plural, rounded, seconds
 
@@ -22,7 +23,7 @@ _STOPS = {
     "comparison": "the comparison ended",
 }
 # A figure's line comes last, unless it has a place here.
-_PLACED = ("", "steps", "memory", "generation", "throughput")
+_PLACED = ("", "steps", "memory", "generation", "throughput", "audio", "data")
 _ORDER = ("loading", "model", "host memory", "GPU memory", *(figure.line for figure in FIGURES))
 _LATER_LINES = [name for name in dict.fromkeys(_ORDER) if name not in _PLACED]
 
@@ -56,7 +57,8 @@ def detail_lines(case: CaseResult) -> Iterator[tuple[str, str | None]]:
         yield str(other.statistic).replace("_", " "), _known(("{}", seconds(other.time_s)))
         yield _line(case, "memory")
         yield "imported", f"from {other.file}"
-    yield from (_line(case, name) for name in ("generation", "throughput"))
+    yield from (_line(case, name) for name in ("generation", "throughput", "audio", "data"))
+    yield "lengths", lengths_line(case.data) if case.data else None
     if case.parallel:
         yield "ranks", f"{len(case.parallel.ranks)}. Throughput counts all, and memory the largest"
     yield from (_line(case, name) for name in _LATER_LINES)

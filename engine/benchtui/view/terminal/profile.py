@@ -11,6 +11,7 @@ from benchtui.results.session.limits import MaxBatch, Roofline
 from benchtui.spec.profile import Breakdown, Flops, Line
 from benchtui.spec.records import Memory
 from benchtui.view.terminal.layer_tree import layer_tree
+from benchtui.view.terminal.lengths import lengths_section, span
 from benchtui.view.terminal.parts import parts_table, share_cells
 from benchtui.view.terminal.ranks import ranks_section
 from benchtui.view.text import MISSING, count, flops, percent, plain, rounded, seconds, size
@@ -39,9 +40,11 @@ _BOUNDS = {
     "compute": "It looks bound by compute: try a lower precision, or less work.",
     "memory": "It looks bound by memory: try a larger batch, or smaller weights.",
     "overhead": "It looks bound by overhead in small operations: try compiling or a larger batch.",
+    "input": "It is waiting for input: give its loader more workers, or less to do.",
 }
 _SCOPES = {
     "Ranks": "",
+    "Time by length": "",
     "FLOPs": "For each rank.",
     "Limits": "For each rank, over the whole step.",
     "Memory by part": "For each rank. Overhead includes the buffers of the exchange.",
@@ -53,6 +56,7 @@ _SCOPES = {
 def sections(case: CaseResult) -> list[tuple[str, RenderableType]]:
     made = {
         "Ranks": case.parallel and ranks_section(case, case.parallel),
+        "Time by length": case.data and lengths_section(case.data),
         "FLOPs": case.flops and _flops(case.flops),
         "Limits": case.roofline and Text(roofline_sentences(case.roofline)),
         "Time by part": case.breakdown and _time(case.breakdown),
@@ -108,6 +112,9 @@ def _flops(counted: Flops) -> RenderableType:
     parts: list[RenderableType] = [Text(f"{said}.")]
     if steps := counted.mean_of_steps:
         parts.append(Text(f"Chance decides the work. This is the mean of {steps} steps.", "yellow"))
+    if counted.at_length:
+        typical = f"Batches differ. This is a typical one, of length {span(counted.at_length)}."
+        parts.append(Text(typical, "yellow"))
     if counted.uncounted:
         parts.append(Text(f"Not counted: {plain(', '.join(counted.uncounted))}.", "yellow"))
     whole = sum(counted.groups.values())
@@ -125,7 +132,7 @@ def _time(found: Breakdown) -> RenderableType:
 
     phases = [
         row(name, time_s)
-        for name in ("forward", "backward", "optimizer", "remainder")
+        for name in ("input", "forward", "backward", "optimizer", "remainder")
         if (time_s := getattr(found, f"{name}_s")) is not None
     ]
     groups = [
@@ -135,6 +142,8 @@ def _time(found: Breakdown) -> RenderableType:
     ]
     if groups and found.optimizer_s:
         groups.append(row(_group("optimizer"), found.optimizer_s, MISSING, MISSING))
+    if groups and found.input_s:
+        groups.insert(0, row("waiting for input", found.input_s, MISSING, MISSING))
     tables = (
         parts_table(("phase", "time", "share", ""), phases),
         parts_table(("part", "time", "allocated", "params", "share", ""), groups),

@@ -85,4 +85,4 @@ class BuilderChecks:
         arithmetic.check_precision(job, builder, step, probe.dtype)
         arithmetic.check_threads(job, builder, step)
         arithmetic.check_device(job, builder, step)
-        Sizes(job, builder, inputs, step).check()
+        Sizes(job, builder, inputs, step).check(has_loader=self._workload.feeder is not None)

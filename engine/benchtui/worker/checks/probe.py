@@ -9,13 +9,19 @@ from benchtui.worker.checks.settings import Settings
 from benchtui.worker.checks.watched_step import WatchedStep
 from benchtui.worker.sources.builder import Builder
 
+Arguments = tuple[tuple[object, ...], dict[str, object]]
+
 
 class Probe(ABC):
     builder: Builder
     settings: Settings
     arrays: ArrayKind
-    inputs: tuple[tuple[object, ...], dict[str, object]]  # the model's args and kwargs
     dtype: str  # that the case computes in
+
+    @property
+    @abstractmethod
+    def inputs(self) -> Arguments:
+        """The model's args and kwargs."""
 
     @abstractmethod
     def has_weights(self) -> bool: ...

@@ -36,15 +36,19 @@ class Sizes:
         counts = Counter(shape for shape in self._given if shape)
         self._rows = {shape[0] * times for shape, count in counts.items() for times in (1, count)}
 
-    def check(self) -> None:
+    def check(self, *, has_loader: bool) -> None:
+        """A loader may pad each batch to a length of its own, and its tokens are counted."""
         if not self._step.is_heavy and all(len(shape) < 2 for shape in self._given):
             return  # a stand-in, whose inputs mean nothing
         arguments = self._builder.arguments
         if "batch_size" in arguments:
             self._check_batch(arguments["batch_size"])
         for axis, slack in (("sequence_length", _SPECIAL_TOKENS), ("image_size", 0)):
-            if axis in arguments:
+            if axis in arguments and not (has_loader and axis == "sequence_length"):
                 self._check_length(axis, arguments[axis], slack)
+        # A step may be given a whole text, or the cache of one, and read only a little.
+        if 0 < 2 * self._step.looked_up < (self._job.findings.tokens_per_step or 0):
+            self._warn("sequence_length", arguments["sequence_length"])
 
     def _check_batch(self, batch: int) -> None:
         step, is_unread = self._step, "batch_size" in self._builder.unread

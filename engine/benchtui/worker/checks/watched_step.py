@@ -48,6 +48,7 @@ class WatchedStep:
         self.products: list[Product] = []
         self.kinds: set[OpKind] = set()
         self.reads_inputs = False
+        self.looked_up = 0  # ids from the inputs, in tables of weights
         self.written: set[Hashable] = set()
         self._from_inputs = set(self.inputs)
         self._shapes: dict[bool, set[Shape]] = {True: set(), False: set()}
@@ -77,6 +78,9 @@ class WatchedStep:
         self.kinds.add(kind)
         if kind in _PRODUCTS and len(operands) > 1 and results:
             self._note_product(kind, operands, results[0], threads, device)
+        if kind is OpKind.LOOKUP and len(operands) > 1:
+            table, ids = (operand.memory in self._from_inputs for operand in operands[:2])
+            self.looked_up += operands[1].size if ids and not table else 0
         self.note_view(operands, results)
         self.written.update(result.memory for result in results)
 

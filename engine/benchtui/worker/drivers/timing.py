@@ -35,10 +35,14 @@ def time_block(
 ) -> Timed:
     """`part` is timed in place of the whole step."""
     device, steps = workload.device, order.steps_per_sample
-    if steps > 1 and workload.restore_inputs is not None:
+    feeder, waits = workload.feeder, workload.waits
+    if steps > 1 and (feeder or workload.restore_inputs):
         return _time_singly(workload, order, line_up)
     # Each call of ours inside the clock would show in a step of some microseconds.
-    sample = device.to_completion(_repeated(part or workload.bare_step(), steps))
+    step = part or (workload.step if feeder else workload.bare_step())
+    sample = device.to_completion(_repeated(step, steps))
+    if waits:
+        waits.take_s()
     samples_s: list[float] = []
     series: dict[SeriesName, list[float]] = defaultdict(list)
     began, thread_began, process_began = perf_counter(), thread_time(), process_time()
@@ -55,6 +59,13 @@ def time_block(
         sample()
         end = perf_counter()
         samples_s.append((end - start) / steps)
+        if feeder:
+            samples_s[-1] += feeder.lead_s
+            reset_s -= feeder.lead_s
+            for name, amount in feeder.amounts.items():
+                series[name].append(amount)
+        if waits and (wait_s := waits.take_s()) is not None:
+            series["wait_s"].append(wait_s / steps)
         device_s = device.timer_s()
         if device_s is not None:
             series["device_s"].append(device_s / steps)

@@ -6,8 +6,10 @@ import gc
 import sys
 import traceback
 from collections.abc import Iterator
+from functools import partial
 from typing import BinaryIO
 
+from benchtui.spec.data import Items
 from benchtui.spec.protocol import (
     Build,
     Building,
@@ -25,6 +27,7 @@ from benchtui.spec.refusal import OutOfMemory, Refusal, Unsupported, causes
 from benchtui.spec.wire import encode
 from benchtui.worker.checks.builder_checks import BuilderChecks
 from benchtui.worker.drivers import timing
+from benchtui.worker.inputs.encoding import write_batches
 from benchtui.worker.job import Job
 from benchtui.worker.process import host_memory
 from benchtui.worker.process.footprint import Footprint
@@ -44,6 +47,9 @@ class Worker:
 
     def obey(self, order: Build, orders: Iterator[Order]) -> None:
         try:
+            if order.items:
+                self._prepare_data(order, order.items, orders)
+                return
             workload = self._build(order)
             if order.check:
                 from benchtui.worker.drivers.output_check import (
@@ -66,6 +72,16 @@ class Worker:
         """Runs before each sample, off the clock. True ends the block."""
         return is_late
 
+    def _prepare_data(self, order: Build, items: Items, orders: Iterator[Order]) -> None:
+        known_modules = set(sys.modules)
+        self._backend, job = loader.load(order.config.framework), self._job(order)
+        job.check_support()
+        encoder = self._backend.encoder(job, items)
+        self._report(Building(self._findings))
+        write_batches(job, items, encoder)
+        self._report(Built(self._findings, loader.imported_since(known_modules)))
+        next(orders, None)
+
     def _build(self, order: Build) -> Workload:
         known_modules = set(sys.modules)
         self._backend = loader.load(order.config.framework)
@@ -85,6 +101,9 @@ class Worker:
         self._findings.memory.host_build_peak_bytes = host_memory.peak_bytes()
         if order.check is None and (probe := self._backend.probe(workload)):
             self._checks = BuilderChecks(job, workload, probe)
+        if feeder := workload.feeder:
+            feeder.keep_peaks = partial(self._record_peaks, workload)
+            feeder.forget_peaks = partial(self._forget_peaks, workload, has_compiled=True)
         host_memory.release_garbage()
         # Otherwise a full collection would walk every imported object in the middle of a step.
         gc.freeze()
@@ -108,6 +127,8 @@ class Worker:
                 self._report(self._block(workload, order))
 
     def _block(self, workload: Workload, order: Time) -> Report:
+        if workload.feeder:
+            workload.feeder.plan(order)
         timed = timing.time_block(workload, order, self._line_up)
         if self._checks:
             self._checks.after_block(timed, order.steps_per_sample)
@@ -124,14 +145,19 @@ class Worker:
             self._checks.after_first_step(output)
         workload.check_first_output(output)
         del output
-        if compiled:
+        self._forget_peaks(workload, has_compiled=compiled)
+        return timed
+
+    def _forget_peaks(self, workload: Workload, *, has_compiled: bool) -> None:
+        if has_compiled:
             host_memory.release_garbage()
         host_memory.reset_peak()
         workload.device.reset_peaks()
-        return timed
 
     def _finish(self, workload: Workload) -> None:
         self._record_peaks(workload)
+        if workload.feeder:
+            workload.feeder.hold()
         workload.finish()
         if self._checks:
             self._checks.after_timing()
@@ -173,7 +199,11 @@ class Worker:
                 str(error) or "The model raised NotImplementedError.",
                 "Choose other settings, or drop this case with [[exclude]].",
             )
-        return Refusal(f"{type(error).__name__}: {error}", "The case's log has the traceback.")
+        doing, hint = self._findings.on_error or ("", "")
+        return Refusal(
+            f"{doing} {type(error).__name__}: {error}".strip(),
+            f"{hint} The case's log has the traceback.".strip(),
+        )
 
     def _report(self, report: Report) -> None:
         # The parent reads the log as soon as it hears of a failure.

@@ -18,6 +18,7 @@ from benchtui.spec.axes import Config
 from benchtui.spec.profile import Counts, Flops, LayerTimes, Line
 from benchtui.spec.refusal import Unsupported
 from benchtui.spec.warnings import Warn
+from benchtui.worker.inputs.waits import Waits
 from benchtui.worker.job import Job
 from benchtui.worker.profiling import outside
 from benchtui.worker.profiling.breakdown import TimedStep, break_down
@@ -27,6 +28,8 @@ from benchtui.worker.profiling.lines import LineTracer
 from benchtui.worker.profiling.recording import Recording
 from benchtui.worker.profiling.stopwatch import Stopwatch, Untimed, Watch
 from benchtui.worker.profiling.tree import LayerTree
+from benchtui.worker.profiling.unused_parts import warn_of_unused_parts
+from benchtui.worker.runtimes.replacing import replaced
 from benchtui.worker.workload import Workload
 
 _STEPS = 7  # at most, and no more once they have taken this long:
@@ -116,6 +119,11 @@ class StepProfiler(ABC):
         for recording in _a_few(lambda: self.record(first.tree), wanted - 1):
             tally.add(recording)
         counts = tally.counts()
+        if counts.flops and (batches := self.job.findings.batches) and batches.shapes > 1:
+            counts.flops.at_length = batches.typical_length
+        # A builder's model may read its weights out of sight.
+        if counts.flops and self.job.source["kind"] != "builder" and not first.draws.decide:
+            warn_of_unused_parts(self.job, first)
         if counts.flops is None:
             self._name_uncounted(tally.uncounted)
         elif first.draws.decide:
@@ -148,8 +156,9 @@ class StepProfiler(ABC):
         return self.record()
 
     def _run(self, stopwatch: Stopwatch, recording: Recording | None) -> TimedStep:
-        with _without_full_collections():
-            with self.watching(Watch(stopwatch, recording)) as step, stopwatch.running():
+        watch, waits = Watch(stopwatch, recording), self._workload.waits or Waits()
+        with _without_full_collections(), replaced(waits, "around", watch.looking_away):
+            with self.watching(watch) as step, stopwatch.running():
                 step_s = self._time_s(step)
             if recording is not None:
                 recording.close()
@@ -160,12 +169,15 @@ class StepProfiler(ABC):
         return self._time_s(self._workload.step)
 
     def _time_s(self, step: Callable[[], object]) -> float:
+        """Without any wait for a loader."""
+        waits = self._workload.waits or Waits()
         self._workload.reset()
         self._workload.device.synchronize()
+        waits.take_s()
         start = perf_counter()
         step()
         self._workload.device.synchronize()
-        return perf_counter() - start
+        return perf_counter() - start - (waits.take_s() or 0)
 
     def _beside_plain_steps(self, step: TimedStep, plain_s: float) -> TimedStep:
         execution = self.job.config.execution

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from threading import get_ident
 from time import perf_counter
 from typing import Any, NamedTuple
@@ -112,6 +112,17 @@ class Watch:
         if phase != "forward" and (recording := self._pass_edge()):
             recording.phase, recording.in_loss = phase, False
         self.stopwatch.resume()
+
+    @contextmanager
+    def looking_away(self) -> Iterator[None]:
+        """What runs in here is no part of the model, and its time is no layer's."""
+        self._pass_edge()
+        before, self.is_deaf, self.is_paused = (self.is_deaf, self.is_paused), True, True
+        try:
+            yield
+        finally:
+            self.is_deaf, self.is_paused = before
+            self.stopwatch.resume()
 
     def noting_loss(self, loss: Callable[[Any], Any]) -> Callable[..., Any]:
         """A `loss_fn` whose operations are known for the loss's."""

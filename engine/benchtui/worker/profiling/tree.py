@@ -26,6 +26,7 @@ class Row:
     depth: int = 0
     parameters: int = 0  # without its children's
     children: dict[str, Row] = field(default_factory=dict)
+    weight_keys: list[int] = field(default_factory=list)  # of those parameters
 
     def lineage(self) -> Iterator[Row]:
         row: Row | None = self
@@ -69,6 +70,7 @@ class LayerTree:
         if weight.key not in self.weights:
             self.weights[weight.key] = weight
             row.parameters += weight.values or 0
+            row.weight_keys.append(weight.key)
 
     def _fill(self, row: Row) -> None:
         self._places.setdefault(id(row.layer), []).append(row)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
+from statistics import fmean
+from typing import Any, get_args
 
-from benchtui.spec.protocol import Findings, RankFacts, Report, Timed
+from benchtui.spec.protocol import Amount, Findings, RankFacts, Report, SeriesName, Timed
 from benchtui.spec.records import AllocatorReading, Memory
 from benchtui.spec.warnings import Warn
 
@@ -17,7 +18,11 @@ def merge(reports: Sequence[Any], nodes: Sequence[str | None]) -> Report:
     if isinstance(first, Timed):
         return Timed(
             _slowest(report.samples_s for report in reports),
-            {name: _slowest(report.series[name] for report in reports) for name in first.series},
+            {
+                name: _merged(name, reports)
+                for name in first.series
+                if all(name in r.series for r in reports)
+            },
             _fullest([report.allocator for report in reports if report.allocator]),
             [report.samples_s for report in reports],
             min(report.thread_share for report in reports),
@@ -53,6 +58,11 @@ def _findings(found: Sequence[Findings], nodes: Sequence[str | None]) -> Finding
             for each, node in zip(found, nodes, strict=True)
         ],
     )
+
+
+def _merged(name: SeriesName, reports: Sequence[Timed]) -> list[float]:
+    steps = zip(*(report.series[name] for report in reports), strict=False)
+    return [fmean(step) if name in get_args(Amount) else max(step) for step in steps]
 
 
 def _slowest(series: Iterable[list[float]]) -> list[float]:

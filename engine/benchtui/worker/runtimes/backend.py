@@ -5,10 +5,12 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
+from benchtui.spec.data import Items
 from benchtui.spec.models import Source
 from benchtui.spec.modes import ModeName
 from benchtui.spec.refusal import Refusal, Unsupported
 from benchtui.worker.checks.probe import Probe
+from benchtui.worker.inputs.encoding import Encoder
 from benchtui.worker.job import Job
 from benchtui.worker.profiling.peaks import Kernels
 from benchtui.worker.profiling.profiler import Profiler
@@ -23,6 +25,10 @@ class Backend(ABC):
 
         By the end of the build, each axis must have been applied, resolved or dropped.
         """
+
+    def encoder(self, job: Job, items: Items) -> Encoder:
+        """The model's tokenizer or processor. Only for a runtime that lists `data`."""
+        raise NotImplementedError
 
     def preload(self, source: Source, mode: ModeName) -> None:  # noqa: B027
         """Import, in the template, what such a case needs. Run no operation, touch no device."""

@@ -25,17 +25,10 @@ from benchtui.spec.warnings import Warn
 from benchtui.worker.job import Job
 from benchtui.worker.process import preloaded
 from benchtui.worker.sources import own_code
+from benchtui.worker.sources.user_model import UserModel
 
 _IMAGE_SIZE = 224
 _READ_ANY_VARIABLE = {"locals", "vars", "eval", "exec", "f_locals", "getargvalues"}
-
-
-@dataclass(frozen=True)
-class UserModel:
-    model: Any
-    args: tuple[Any, ...]
-    kwargs: dict[str, Any]
-    loss_fn: Callable[[Any], Any] | None
 
 
 @dataclass(frozen=True)
@@ -70,13 +63,7 @@ class Builder:
                 f"The builder returned {_describe(built)}.",
                 "Return (model, inputs) or (model, inputs, loss_fn), where model is callable.",
             )
-        model, inputs, loss_fn = (*built, None)[:3]
-        if isinstance(inputs, Mapping):
-            return UserModel(model, (), dict(inputs), loss_fn)
-        # torch's PackedSequence is one argument, though it is a tuple.
-        if isinstance(inputs, tuple) and not hasattr(inputs, "batch_sizes"):
-            return UserModel(model, inputs, {}, loss_fn)
-        return UserModel(model, (inputs,), {}, loss_fn)
+        return UserModel(*(*built, None)[:3])
 
 
 def find_builder(job: Job) -> Builder:
@@ -99,6 +86,8 @@ def find_builder(job: Job) -> Builder:
     _resolve_axes(job, named)
     taken = (AXES[name] for name in job.config.table if name in named)
     arguments = {axis.name: job.apply(axis) for axis in taken}
+    if "data" in arguments:
+        arguments["data"] = job.order.data
     arguments.update(_options(job, named, takes_any))
     for name, parameter in named.items():
         if name not in arguments and parameter.default is parameter.empty:

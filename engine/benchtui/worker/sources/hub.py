@@ -22,6 +22,7 @@ _WEIGHT_FILES = (
     "pytorch_model.bin",
     "pytorch_model.bin.index.json",
 )
+_SPECIAL_FLOATS = ("Infinity", "-Infinity", "NaN")
 _REPORT_EVERY_S = 0.2
 
 
@@ -30,12 +31,53 @@ def read_config(job: Job) -> dict[str, Any]:
     source = job.source
     if "config" in source:
         return dict(source["config"])
-    path = _fetch_first(job, ("config.json",), source.get("repo"))
+    path = fetch_config(job)
     try:
-        config = json.loads(path.read_text(encoding="utf-8-sig"))
+        config = json.loads(path.read_text(encoding="utf-8-sig"), object_hook=_with_floats)
     except ValueError as error:
         raise Refusal(f"{path} is not valid JSON: {error}.", "Repair or replace it.") from None
-    return dict(config)
+    if not isinstance(config, dict):
+        raise Refusal(f"{path} holds no settings.", "Repair or replace it.")
+    return config
+
+
+def fetch_config(job: Job) -> Path:
+    return _fetch_first(job, ("config.json",), job.source.get("repo"))
+
+
+def is_cached(job: Job, names: tuple[str, ...]) -> bool:
+    """Whether any of these files of a hub model is on the disk."""
+    from huggingface_hub import try_to_load_from_cache
+
+    repo, revision = job.source["repo"], job.config.options.get("revision")
+    return any(isinstance(try_to_load_from_cache(repo, n, revision=revision), str) for n in names)
+
+
+def fetch_optional(job: Job, names: tuple[str, ...]) -> Path | None:
+    """The folder with those of these files that the model has, and its config. None for none."""
+    if "repo" not in job.source:
+        folder = Path(job.source.get("folder", ""))
+        return (
+            folder
+            if "folder" in job.source and any((folder / n).is_file() for n in names)
+            else None
+        )
+    from huggingface_hub import try_to_load_from_cache
+
+    repo, revision, found = job.source["repo"], job.config.options.get("revision"), None
+    for name in names:
+        # The cache also remembers that a file does not exist.
+        known = try_to_load_from_cache(repo, name, revision=revision)
+        if known is None or isinstance(known, str):
+            with contextlib.suppress(Refusal):  # offline too, a model runs from its config alone
+                found = _fetch_first(job, (name,), repo).parent
+    return found and fetch_config(job).parent
+
+
+def _with_floats(table: dict[str, Any]) -> Any:
+    """JSON has no infinity, so transformers writes one as {"__float__": "Infinity"}."""
+    is_special = table.keys() == {"__float__"} and table["__float__"] in _SPECIAL_FLOATS
+    return float(table["__float__"]) if is_special else table
 
 
 def fetch_weights(job: Job, repo: str | None = None) -> list[Path]:

@@ -9,7 +9,7 @@ from benchtui.measuring.events import ComparisonUpdated
 from benchtui.measuring.scenarios.steps.measurements import Measurements, ProcessRecord
 from benchtui.measuring.scenarios.steps.profile import profile_each
 from benchtui.measuring.scenarios.steps.rounds import Rounds
-from benchtui.measuring.scenarios.steps.stopping import STEPS_IN_A_ROW, Allowance
+from benchtui.measuring.scenarios.steps.stopping import STEPS_IN_A_ROW, Allowance, steps_over_data
 from benchtui.measuring.scenarios.steps.trial import Trial
 from benchtui.preset.schema import Compare
 from benchtui.results.session.model import Comparison
@@ -68,6 +68,9 @@ class Comparing:
             budget_s = max(budget_s, min(in_a_row_s, self._settings.max_time / 6))
         budget_s = max(budget_s, self._long_look_s)
         return Allowance(budget_s, budget_s)
+
+    def steps_over_data(self, step_s: float) -> int:
+        return steps_over_data(step_s, _PROCESS_S, self._settings.max_time / 16)
 
     def progress(self, side: Measurements, round_share: float) -> None:
         pace = self._context.pace

@@ -1,5 +1,6 @@
 """Gives each case of a group its number. The machine's drift falls on all of them alike."""
 
+import dataclasses
 import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -30,6 +31,7 @@ _SMALL_SETUP_SHARE = 1.0
 _FIRST_SHARE = 0.2  # long enough to meet a rare slow step
 _MOST_FIRST_SHARE = 0.6
 _APART_SHARE = 0.25  # for all later processes of a case that is far from every other
+_MOST_DATA_SHARE = 2.0  # for one process, to time batches of every length
 _FEWEST_STEPS = 4
 _CLOSE = 1.15
 
@@ -94,6 +96,33 @@ class Interleaved:
         return bool(trial.side.records) or trial.worker.energy_j() is None
 
     def allowance(self, trial: Trial) -> Allowance:
+        allowance = self._share_of_time(trial)
+        if not trial.side.rhythm.is_uneven:
+            return allowance
+        tail = stopping.tail_samples(self._measure, trial.sample_s)
+        return dataclasses.replace(allowance, least_samples=tail)
+
+    def steps_over_data(self, step_s: float) -> int:
+        total_s, measure = self._measure.max_time, self._measure
+        share = _FIRST_SHARE if measure.processes == "auto" else 1 / measure.processes
+        steps = stopping.steps_over_data(step_s, share * total_s, _MOST_DATA_SHARE * total_s)
+        return max(steps, stopping.tail_samples(measure, step_s))
+
+    def progress(self, side: Measurements, round_share: float) -> None:
+        # The number of processes is known only after the first round.
+        is_known = self._rounds.played or self._measure.processes != "auto"
+        share = (self._done + round_share) / (self._processes + (0 if is_known else 2))
+        self._context.emit(self._context.pace.progress(side.case.id, share))
+
+    def ended(self, side: Measurements, ending: CaseEnded) -> None:
+        if self._context.control.stopping:
+            raise ending
+        if ending.status == "cancelled":
+            self._context.control.skipping = False
+        self._sides.remove(side)
+        self._tell.finished(failure_of(side, ending))
+
+    def _share_of_time(self, trial: Trial) -> Allowance:
         side, total_s = trial.side, self._measure.max_time
         spent_s = sum(record.spent_s for record in side.records)
         # What an earlier process did not need goes to the later ones.
@@ -114,20 +143,6 @@ class Interleaved:
             return Allowance(max(_APART_SHARE * total_s / (self._processes - 1), enough_s))
         return Allowance(even_s)
 
-    def progress(self, side: Measurements, round_share: float) -> None:
-        # The number of processes is known only after the first round.
-        is_known = self._rounds.played or self._measure.processes != "auto"
-        share = (self._done + round_share) / (self._processes + (0 if is_known else 2))
-        self._context.emit(self._context.pace.progress(side.case.id, share))
-
-    def ended(self, side: Measurements, ending: CaseEnded) -> None:
-        if self._context.control.stopping:
-            raise ending
-        if ending.status == "cancelled":
-            self._context.control.skipping = False
-        self._sides.remove(side)
-        self._tell.finished(failure_of(side, ending))
-
     def _short_of_processes(self) -> list[Measurements]:
         is_enough = self._measure.processes == "auto" and all(map(self._is_known, self._sides))
         return [] if is_enough else [s for s in self._sides if len(s.records) < self._processes]
@@ -137,6 +152,8 @@ class Interleaved:
             setup_s = fmean(side.first_timed.setup_s for side in self._sides)
             share = _SMALL_SETUP_SHARE if len(self._sides) <= _SMALL_GROUP else _SETUP_SHARE
             affordable = int(share * self._measure.max_time / max(setup_s, 1e-3))
+            if passes_s := max((s.rhythm.steps or 0) * s.rhythm.mean_s for s in self._sides):
+                affordable = min(affordable, int(self._measure.max_time / passes_s))
             self._processes = max(self._processes, min(affordable, _MOST_PROCESSES))
 
     def _is_known(self, side: Measurements) -> bool:
@@ -148,7 +165,7 @@ class Interleaved:
         others = [other for other in self._sides if other is not side and other.records]
         is_costly = side.first_timed.setup_s > self._measure.max_time
         is_irregular = side.rhythm.is_uneven and not side.rhythm.period
-        if len(others) < _SMALL_GROUP or is_costly or is_irregular:
+        if len(others) < _SMALL_GROUP or is_costly or is_irregular or side.rhythm.steps:
             return False
         own_s = _typical_s(side)
         return all(abs(math.log(_typical_s(other) / own_s)) > math.log(_CLOSE) for other in others)

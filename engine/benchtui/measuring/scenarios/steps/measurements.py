@@ -84,6 +84,8 @@ class Measurements:
         self.has_been_paused = False  # to see whether it gains from that
         self.scoutings = 0
         self.steps_per_sample: int | None = None  # the same in all its processes
+        self.pass_steps: int | None = None  # over its data
+        self.data_hash: str | None = None
         self.needs_room = False  # it cannot run beside another worker
         self.cold_ratios: list[float] = []  # a turn's lead-in against the steps after it
         self._chooses_steps = chooses_steps  # and the user has not given their number

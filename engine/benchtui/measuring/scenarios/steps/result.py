@@ -1,26 +1,28 @@
 """Turns a case's measurements into its result."""
 
 import dataclasses
+import math
 from statistics import median, median_high
 
 from msgspec.structs import replace
 
 from benchtui.measuring.control import CaseEnded, OwnFault
+from benchtui.measuring.scenarios.steps import intake
 from benchtui.measuring.scenarios.steps.measurements import Measurements, ProfileRecord
 from benchtui.measuring.scenarios.steps.one_program import pooled_hashes
 from benchtui.measuring.scenarios.steps.rank_figures import summarise_ranks
+from benchtui.measuring.scenarios.steps.stopping import TAIL_TIMES
 from benchtui.preset.secrets import redact
-from benchtui.results.session.case import CaseResult, Generation, Latency, StopReason, Throughput
+from benchtui.results.session.case import CaseResult, Latency, StopReason
 from benchtui.results.session.limits import Roofline
 from benchtui.results.session.parallel import Parallel
 from benchtui.results.statistics.doubts import doubts
 from benchtui.results.statistics.roofline import Demand, roofline, touched_bytes
-from benchtui.results.statistics.summary import balanced_quantile, summarise
+from benchtui.results.statistics.summary import P99_SAMPLES, summarise
 from benchtui.results.statistics.time_figures import figure_of
 from benchtui.results.statistics.unevenness import levels_of
-from benchtui.spec.axes import Config
 from benchtui.spec.phrases import seconds
-from benchtui.spec.protocol import SeriesName
+from benchtui.spec.profile import Breakdown
 from benchtui.spec.records import Memory, Setup
 from benchtui.spec.warnings import Notice, Warn
 
@@ -29,6 +31,7 @@ _KEPT_WARMUP_SAMPLES = 1000
 _LONGEST_REASON = 2000
 _WAITING_SHARE = 0.2
 _FEWEST_IN_A_ROW = 15
+_MARGIN = 1.3  # for a machine that is slower the next time
 _ENOUGH_SLOW = 10  # steps that follow no period
 
 
@@ -44,12 +47,13 @@ def failure_of(side: Measurements, ending: CaseEnded) -> CaseResult:
 def result_of(side: Measurements, stop_reason: StopReason, advice: str = "") -> CaseResult:
     """`advice` is how the user could narrow its interval."""
     records, first, profile = side.records, side.findings, side.profile or ProfileRecord()
+    has_levels = side.is_uneven and not side.rhythm.steps  # data has its time by length
     latency = replace(
         summarise(side.samples_s, stop_reason),
-        levels=levels_of([s for one in side.samples_s for s in one]) if side.is_uneven else [],
+        levels=levels_of([s for one in side.samples_s for s in one]) if has_levels else [],
         period_steps=side.rhythm.period and side.rhythm.period * records[0].steps_per_sample,
         steps_per_sample=records[0].steps_per_sample,
-        device_median_s=_median_of(side, "device_s"),
+        device_median_s=intake.median_of(side, "device_s"),
         warmup_samples_s=[record.warmup_s[:_KEPT_WARMUP_SAMPLES] for record in records],
         reference_s=[time_s for record in records for time_s in record.reference_s],
     )
@@ -63,14 +67,16 @@ def result_of(side: Measurements, stop_reason: StopReason, advice: str = "") -> 
         parameters=max(first.parameters or 0, counted) or None,
         latency=latency,
         setup=_setup(side, latency),
-        throughput=_throughput(side, latency),
-        generation=_generation(side),
+        throughput=intake.throughput_of(side, latency),
+        generation=intake.generation_of(side),
+        data=intake.data_of(side),
+        audio=intake.audio_of(side, latency),
         loading=first.loading,
         memory=_memory(side, profile),
         parallel=parallel,
         flops=profile.counts.flops if profile.counts else None,
         layers=profile.layers,
-        breakdown=profile.breakdown,
+        breakdown=profile.breakdown and _with_input(side, profile.breakdown),
         lines=profile.lines,
         trace=profile.trace,
         roofline=_roofline(side, profile, latency, parallel),
@@ -80,7 +86,14 @@ def result_of(side: Measurements, stop_reason: StopReason, advice: str = "") -> 
             *_notices(side, profile),
             *_of_levels(latency),
             *_of_short_runs(side, latency),
-            *doubts(latency, side.conditions, advice),
+            *_of_tail(side, latency),
+            *intake.notices_of_data(side, latency, _time_key(latency)),
+            *doubts(
+                latency,
+                side.conditions,
+                advice,
+                is_uneven=bool(latency.levels or side.rhythm.steps),
+            ),
         ],
     )
 
@@ -89,10 +102,11 @@ def demand_of(side: Measurements, profile: ProfileRecord) -> Demand | None:
     """None where no FLOPs were counted."""
     if not ((counts := profile.counts) and counts.flops and counts.flops.total):
         return None
-    token_s = _median_of(side, "per_token_s")
+    token_s = intake.median_of(side, "per_token_s")
     return Demand(
         counts.flops,
-        figure_of("mean" if side.is_uneven else "median", side.samples_s),
+        intake.typical_step_s(side)
+        or figure_of("mean" if side.is_uneven else "median", side.samples_s),
         touched_bytes(_sizes(side, profile), profile.layers),
         counts.decode_bytes / token_s if counts.decode_bytes and token_s else None,
     )
@@ -138,8 +152,27 @@ def _of_short_runs(side: Measurements, latency: Latency) -> list[Notice]:
     steps = max(len(record.in_order_s) * record.steps_per_sample for record in side.records)
     if latency.levels or not side.may_hide_slow_steps or steps >= _FEWEST_IN_A_ROW:
         return []
-    key = "compare.max_time" if latency.stop_reason == "comparison" else "measure.max_time"
-    return [Warn.FEW_STEPS_IN_A_ROW.notice(steps=steps + 1, key=key)]
+    return [Warn.FEW_STEPS_IN_A_ROW.notice(steps=steps + 1, key=_time_key(latency))]
+
+
+def _of_tail(side: Measurements, latency: Latency) -> list[Notice]:
+    is_asked_for = latency.stop_reason in ("iterations", "comparison")
+    if latency.p99_s or not side.rhythm.is_uneven or is_asked_for:
+        return []
+    needed_s = math.ceil(_MARGIN * P99_SAMPLES * latency.mean_s / TAIL_TIMES)
+    return [Warn.TAIL_UNKNOWN.notice(count=sum(map(len, latency.samples_s)), needed=needed_s)]
+
+
+def _time_key(latency: Latency) -> str:
+    keys = {"comparison": "compare.max_time", "iterations": "measure.iterations"}
+    return keys.get(latency.stop_reason, "measure.max_time")
+
+
+def _with_input(side: Measurements, breakdown: Breakdown) -> Breakdown:
+    """A loader keeps up more easily with a profiled step, so the wait is the timed steps'."""
+    if not (wait_s := intake.mean_of(side, "wait_s")):
+        return breakdown
+    return dataclasses.replace(breakdown, input_s=wait_s, step_s=breakdown.step_s + wait_s)
 
 
 def _setup(side: Measurements, latency: Latency) -> Setup:
@@ -156,6 +189,8 @@ def _setup(side: Measurements, latency: Latency) -> Setup:
         setup.first_step_s = first_s
         if setup.compile_s is None and setup.first_step_s > latency.median_s:
             setup.compile_s = setup.first_step_s - latency.median_s
+        if late_s := side.first_timed.findings.late_compile_s:
+            setup.compile_s = (setup.compile_s or 0) + late_s
     return setup
 
 
@@ -165,36 +200,12 @@ def _roofline(
     if (demand := demand_of(side, profile)) is None:
         return None
     limits = roofline(demand, profile.peak_flops_per_s, profile.peak_bytes_per_s)
+    if (intake.mean_of(side, "wait_s") or 0) > intake.INPUT_BOUND_SHARE * latency.mean_s:
+        return replace(limits, bound="input")
     # Waiting for other ranks would pass for overhead in small operations.
     waiting_s = (parallel.exchange_s or 0) + (parallel.skew_s or 0) if parallel else 0
     is_waiting = limits.bound == "overhead" and waiting_s > _WAITING_SHARE * latency.median_s
     return replace(limits, bound=None) if is_waiting else limits
-
-
-def _throughput(side: Measurements, latency: Latency) -> Throughput | None:
-    config, tokens = side.config, side.findings.tokens_per_step
-    if (batch := config.get(Config.batch_size)) is None:
-        return None
-    joules = [record.joules_per_step for record in side.records if record.joules_per_step]
-    is_ours = joules and not side.conditions.gpu_shared
-    return Throughput(
-        samples_per_s=config.workers * batch / latency.mean_s,
-        tokens_per_s=config.workers * tokens / latency.mean_s if tokens else None,
-        # The first rank's card, for that rank's samples.
-        joules_per_sample=median(joules) / batch if is_ours else None,
-    )
-
-
-def _generation(side: Measurements) -> Generation | None:
-    if (first_token_s := _median_of(side, "first_token_s")) is None:
-        return None
-    return Generation(
-        first_token_s=first_token_s,
-        per_token_s=_median_of(side, "per_token_s"),
-        new_tokens=side.config.new_tokens,
-        first_token_samples_s=side.series("first_token_s"),
-        per_token_samples_s=side.series("per_token_s"),
-    )
 
 
 def _memory(side: Measurements, profile: ProfileRecord) -> Memory:
@@ -218,8 +229,3 @@ def _sizes(side: Measurements, profile: ProfileRecord) -> Memory:
     if profile.counts:
         memory.raise_to(profile.counts.memory)
     return memory
-
-
-def _median_of(side: Measurements, name: SeriesName) -> float | None:
-    series = side.series(name)
-    return balanced_quantile(series, 0.5) if series else None

@@ -8,6 +8,7 @@ from typing import Protocol, Self
 from benchtui.measuring.context import RunContext
 from benchtui.measuring.control import CaseEnded, OwnFault
 from benchtui.measuring.scenarios.steps import scouting
+from benchtui.measuring.scenarios.steps.data_passes import Passes
 from benchtui.measuring.scenarios.steps.measurements import Measurements, ProcessRecord
 from benchtui.measuring.scenarios.steps.stopping import Allowance
 from benchtui.measuring.scenarios.steps.trial import Trial
@@ -29,6 +30,9 @@ class Rules(Protocol):
 
     def allowance(self, trial: Trial) -> Allowance: ...
 
+    def steps_over_data(self, step_s: float) -> int:
+        """For one process, where its batches differ in length."""
+
     def progress(self, side: Measurements, round_share: float) -> None: ...
 
     def ended(self, side: Measurements, ending: CaseEnded) -> None:
@@ -42,6 +46,7 @@ class Rounds:
         self._context = context
         self._rules = rules
         self._records: list[tuple[int, Measurements, ProcessRecord]] = []
+        self._passes = Passes(context.preset.measure, rules.steps_over_data)
         self._left_over: list[Measurements] = []
         self._shares: dict[str, float] = {}
 
@@ -117,6 +122,7 @@ class Rounds:
 
     def _time(self) -> None:
         untimed = [trial for trial in self.alive if not trial.is_timed]
+        self._passes.agree(untimed)
         if len(untimed) > 1:
             allowances = {trial: self._rules.allowance(trial) for trial in untimed}
             take_turns(self._context, allowances, self._report_timing, self._guard)
@@ -130,6 +136,7 @@ class Rounds:
                 trial.worker.freeze()
 
     def _time_unbroken(self, trial: Trial) -> None:
+        self._passes.agree([trial])
         time_unbroken(self._context, trial, self._rules.allowance(trial), self._report_timing)
         self._finish(trial)
 

@@ -83,7 +83,7 @@ def scout(context: RunContext, trial: Trial) -> Rhythm:
     rhythm = side.rhythm
     if context.preset.measure.iterations != "auto" or side.scoutings == len(_SUSPECT_SHARES):
         return rhythm
-    if not (_is_changed_by_turns(trial) or _looks_uneven(trial)):
+    if rhythm.steps or not (_is_changed_by_turns(trial) or _looks_uneven(trial)):
         return rhythm
     side.scoutings += 1
     found = _read_rhythm(trial, *_run_freely(context, trial))

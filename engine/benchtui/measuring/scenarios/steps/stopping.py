@@ -7,7 +7,12 @@ from statistics import fmean, median
 
 from benchtui.preset.schema import Measure
 from benchtui.results.session.case import StopReason
-from benchtui.results.statistics.summary import drift, median_interval, median_uncertainty
+from benchtui.results.statistics.summary import (
+    P99_SAMPLES,
+    drift,
+    median_interval,
+    median_uncertainty,
+)
 
 SLOW_STEP_S = 0.1
 STEPS_IN_A_ROW = 20  # for a first process, if it can, to meet work that comes now and then
@@ -25,6 +30,8 @@ _MIN_TIMED_S = 0.3
 _MIN_SAMPLES = 5
 _OVERDUE = 10  # times as long as a number of steps should take, so the steps have changed
 _MAX_SAMPLES = 20_000  # in one process
+TAIL_TIMES = 12  # `max_time`, at most, go on the samples that p99 needs
+_FEWEST_BATCHES, _ENOUGH_BATCHES = 3, 16
 _SHORT_STEP_S = 20e-6
 _BATCHED_SAMPLE_S = 200e-6
 
@@ -39,6 +46,7 @@ class Rhythm:
     minds_pauses: bool = False  # so it must not be frozen
     mean_s: float = field(default=0.0, compare=False)  # of a sample, where they are uneven
     slowest_s: float = field(default=0.0, compare=False)
+    steps: int | None = None  # of each process, where batches of data make the steps uneven
 
 
 EVEN = Rhythm()
@@ -109,6 +117,19 @@ class Allowance:
 
     budget_s: float
     shortest_s: float = 0.0  # also when its median is known sooner
+    least_samples: int = 0  # also past the budget
+
+
+def tail_samples(measure: Measure, sample_s: float) -> int:
+    """Each process's share of those that p99 needs, or 0 if they would take too long."""
+    is_affordable = P99_SAMPLES * sample_s <= TAIL_TIMES * measure.max_time
+    return math.ceil(P99_SAMPLES / measure.least_processes) if is_affordable else 0
+
+
+def steps_over_data(step_s: float, budget_s: float, most_s: float) -> int:
+    """Up to `most_s` goes on enough batches to stand for all."""
+    enough = min(_ENOUGH_BATCHES, int(most_s / step_s))
+    return max(_FEWEST_BATCHES, enough, int(budget_s / step_s))
 
 
 class Timing:
@@ -129,18 +150,18 @@ class Timing:
         self.sample_s = sample_s
         self.spent_s = 0.0
         self._measure = measure
-        self._budget_s = allowance.budget_s
+        self._budget_s = max(allowance.budget_s, allowance.least_samples * rhythm.mean_s * batch)
         self._shortest_s = min(allowance.budget_s, max(allowance.shortest_s, _MIN_TIMED_S))
         self._batch = batch
         self._rhythm = rhythm
         self._samples_s: list[float] = []
         self._checked = (0, False)
         self._least = _MIN_SAMPLES if _MIN_SAMPLES * sample_s <= self._budget_s else 1
-        self._number = None if measure.iterations == "auto" else measure.iterations
+        self._least = max(self._least, allowance.least_samples)
+        self._number = rhythm.steps if measure.iterations == "auto" else measure.iterations
         if rhythm.gap:
-            self._number = rhythm.gap * max(
-                1, round(self._budget_s / (rhythm.gap * rhythm.mean_s * batch))
-            )
+            gaps = round(self._budget_s / (rhythm.gap * rhythm.mean_s * batch))
+            self._number = rhythm.gap * max(gaps, math.ceil(self._least / rhythm.gap))
         self._overdue_s = _OVERDUE * (self._number or 0) * rhythm.mean_s * batch
 
     @property

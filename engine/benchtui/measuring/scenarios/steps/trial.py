@@ -11,9 +11,11 @@ from benchtui.measuring.context import RunContext
 from benchtui.measuring.control import CaseEnded
 from benchtui.measuring.events import Phase, Samples
 from benchtui.measuring.scenarios.steps import stopping
+from benchtui.measuring.scenarios.steps.data_feed import data_for
 from benchtui.measuring.scenarios.steps.measurements import Measurements, ProcessRecord
 from benchtui.measuring.scenarios.steps.one_program import mixed_code
 from benchtui.spec import protocol
+from benchtui.spec.axes import Config
 from benchtui.spec.warnings import Warn
 
 ONE_RANK = {"workers": 1}
@@ -92,6 +94,8 @@ class Trial:
         order = protocol.Build(
             config, case.model, preset.measure.seed, preset.trust_remote_code, check
         )
+        if config.has(Config.data):
+            order = replace(order, data=self._data(config))
         confirm |= not (self._first or self._activity.aside)
         copies = not self._first or self._first.findings.restores_batch
         self._ask(replace(order, confirms_label=confirm, copies_batch=copies), protocol.Built)
@@ -133,7 +137,10 @@ class Trial:
             self._activity.enter("timing")
         record = self.record
         limit_s = block_s and _OVERRUN * (max(block_s, self.sample_s) + lead_in * self.sample_s)
-        order = protocol.Time(lead_in + samples, record.steps_per_sample, limit_s=limit_s)
+        pass_steps = None if self._activity.aside else self.side.pass_steps
+        order = protocol.Time(
+            lead_in + samples, record.steps_per_sample, False, limit_s, pass_steps
+        )
         timed = self._time(order, lead_in)
         lead_in = min(lead_in, len(timed.samples_s) - 1)
         record.lead_ins_s += timed.samples_s[:lead_in]
@@ -158,6 +165,13 @@ class Trial:
         """After `finish`."""
         self._activity.step_aside("profile")
         return self._ask(order, protocol.Profiled)
+
+    def _data(self, config: Config) -> str:
+        try:
+            return data_for(self._context, self.side, config, self.record.seen)
+        except CaseEnded as ending:
+            self.record.ending = ending
+            raise
 
     def _probe(self) -> None:
         """Times the parts of a data-parallel step."""

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from statistics import fmean, median, stdev
 from typing import TypeVar
 
@@ -38,7 +39,7 @@ def time_unbroken(
     record, machine = trial.record, context.machine
     energy_before, started_s = trial.worker.energy_j(), machine.now_s()
     if energy_before is not None:
-        allowance = Allowance(allowance.budget_s, max(allowance.shortest_s, _ENERGY_WINDOW_S))
+        allowance = replace(allowance, shortest_s=max(allowance.shortest_s, _ENERGY_WINDOW_S))
     block_s, lead_in = BLOCK_S, 0
     if (rhythm := trial.side.rhythm).minds_pauses:
         trial.step_s = rhythm.mean_s or trial.recent_step_s

@@ -10,11 +10,13 @@ import keras
 import tensorflow as tf
 
 from benchtui.spec.axes import Config
+from benchtui.spec.data import Items
 from benchtui.spec.models import Source
 from benchtui.spec.modes import ModeName
 from benchtui.spec.refusal import OutOfMemory, Refusal, Unsupported, unhandled
 from benchtui.spec.runtimes import RUNTIMES
 from benchtui.worker.checks.probe import Probe
+from benchtui.worker.inputs.encoding import Encoder
 from benchtui.worker.job import Job
 from benchtui.worker.profiling.profiler import Profiler
 from benchtui.worker.ranks.group import Ranks
@@ -22,7 +24,7 @@ from benchtui.worker.runtimes.backend import Backend
 from benchtui.worker.runtimes.device_choice import choose_device, first_obstacle, list_devices
 from benchtui.worker.runtimes.loader import require
 from benchtui.worker.runtimes.tensorflow.devices import KINDS
-from benchtui.worker.runtimes.tensorflow.generation import Generation
+from benchtui.worker.runtimes.tensorflow.generation import Generation, OwnGeneration
 from benchtui.worker.runtimes.tensorflow.model import ModelSource, Placement
 from benchtui.worker.runtimes.tensorflow.modes import Inference, ModelWorkload, Training, loading
 from benchtui.worker.runtimes.tensorflow.probe import TensorFlowProbe
@@ -72,6 +74,12 @@ class TensorFlowBackend(Backend):
                 return _workload(job, source)
 
         return build
+
+    def encoder(self, job: Job, items: Items) -> Encoder:
+        device = choose_device(job, KINDS, f"TensorFlow {tf.__version__}")
+        device.claim()
+        placement = Placement(device, choose_precision(job, device))
+        return _source_chooser(job.source)(job, placement).encoder(items)
 
     def diagnose(self, error: BaseException) -> Refusal | None:
         if isinstance(error, tf.errors.OpError):
@@ -129,7 +137,8 @@ def _workload(job: Job, source: ModelSource) -> Workload:
 
             return ParallelTraining(job, source)
         case "generate":
-            return Generation(job, source)
+            is_own = isinstance(source, BuilderSource)
+            return OwnGeneration(job, source) if is_own else Generation(job, source)
         case "load":
             return loading(job, source)
         case _:

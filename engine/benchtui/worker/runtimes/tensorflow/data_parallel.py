@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import tensorflow as tf
@@ -36,7 +37,11 @@ class ParallelTraining(Training):
             self.optimizer.build(self._variables)
         self._gradients = self.execution.compile(self._loss_and_gradients)
         self._apply = self.execution.compile(self._update)
-        self._step = self._bind_graph(self._train_together)
+        self._together = self._graph(self._train_together)
+        self.bind_step()
+
+    def bind_step(self) -> None:
+        self._step = partial(self._together, *self.inputs.tensors())
 
     def check_first_output(self, output: Any) -> None:
         super().check_first_output(output)

@@ -48,8 +48,8 @@ class TensorFlowDevice(NamedDevice):
         scope: contextlib.AbstractContextManager[Any] = tf.device(self.name)
         return scope
 
-    def trace(self, function: Callable[..., Any], *, xla: bool) -> Any:
-        return tf.function(function, autograph=False, jit_compile=xla)
+    def trace(self, function: Callable[..., Any], *, xla: bool, relaxes: bool = False) -> Any:
+        return tf.function(function, autograph=False, jit_compile=xla, reduce_retracing=relaxes)
 
     def holds(self, tensor: Any) -> bool:
         return bool(tf.DeviceSpec.from_string(tensor.device).device_type == self.device_type)
@@ -170,7 +170,7 @@ class Tpu(_Accelerator):
         scope: contextlib.AbstractContextManager[Any] = self._strategy.scope()
         return scope
 
-    def trace(self, function: Callable[..., Any], *, xla: bool) -> Any:
+    def trace(self, function: Callable[..., Any], *, xla: bool, relaxes: bool = False) -> Any:
         def on_core(*tensors: Any) -> Any:
             # The strategy compiles the function with XLA by itself.
             results = self._strategy.run(

@@ -14,7 +14,12 @@ import keras
 import tensorflow as tf
 
 from benchtui.spec.axes import Config
+from benchtui.spec.data import Items
+from benchtui.spec.kinds import sides_of
 from benchtui.spec.refusal import Refusal, Unsupported
+from benchtui.worker.inputs.encoding import Encoder
+from benchtui.worker.inputs.feeder import Feeder
+from benchtui.worker.inputs.waits import Waits
 from benchtui.worker.job import Job
 from benchtui.worker.profiling.weights import record_weights
 from benchtui.worker.runtimes.losses import loss_terms
@@ -106,14 +111,20 @@ class ModelSource(ABC):
         self.job = job
         self.placement = placement
         self.weight_files: list[Path] = []
+        self.feeder: Feeder | None = None  # by the end of `model`
+        self.waits: Waits | None = None
 
     @abstractmethod
     def model(self) -> Any:
         """A Keras layer or other callable, on the device and in the precision."""
 
     @abstractmethod
-    def inputs(self, model: Any) -> Inputs:
-        """One batch on the device, with a loss where the model has a head."""
+    def inputs(self, model: Any, batch: Any) -> Inputs:
+        """On the device, with a loss if the model has a head. `batch` is the feeder's, or None."""
+
+    def encoder(self, items: Items) -> Encoder:
+        """Only for a model that torch does not have. The rest get their data from there."""
+        raise NotImplementedError
 
     def forward_pass(self, model: Any, inputs: Inputs, *, training: bool) -> Callable[[], Any]:
         return functools.partial(model, *inputs.args, **inputs.kwargs, training=training)
@@ -141,13 +152,16 @@ class ModelSource(ABC):
             self.job.apply(Config.attention)  # which refuses what Keras lacks
             self.job.resolve(Config.attention, "eager")
 
-    def image_batch(self, classes: int | None, channels: int = 3) -> Inputs:
-        size, batch = self.job.apply(Config.image_size), self.job.apply(Config.batch_size)
-        images = tf.random.normal((batch, size, size, channels))
+    def image_batch(self, batch: Any, classes: int | None, channels: int = 3) -> Inputs:
+        size, count = self.job.apply(Config.image_size), self.job.apply(Config.batch_size)
+        if batch is None:
+            images = tf.random.normal((count, *sides_of(size), channels))
+        else:
+            images = tf.transpose(batch["pixel_values"], (0, 2, 3, 1))
         images = tf.cast(images, self.placement.precision.weights)
         if classes is None:
             return Inputs((images,))
-        return classified((images,), random_ids((batch,), classes))
+        return classified((images,), random_ids((count,), classes))
 
 
 def classified(args: tuple[Any, ...], labels: Any) -> Inputs:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import partial
 from typing import Any
 
@@ -39,8 +39,24 @@ class ModelWorkload(Workload):
         self.device = source.placement.device
         self.precision = source.placement.precision
         self.model = source.model()
-        self.inputs = source.inputs(self.model)
-        self.execution = Execution(job, self.device)
+        self.feeder = feeder = source.feeder
+        self.waits = source.waits
+        self.execution = Execution(job, self.device, shapes_vary=bool(feeder and feeder.varies))
+        self._graphs: dict[Callable[[Inputs], Any], Callable[..., Any]] = {}
+        self.inputs = source.inputs(self.model, feeder and feeder.first())
+        if feeder:
+            feeder.attach(self)
+
+    def use_batch(self, batch: Any) -> None:
+        with self.device.scope():
+            self.inputs = self.source.inputs(self.model, batch)
+        self.bind_step()
+
+    def batch_shapes(self) -> Hashable:
+        return tuple((tuple(one.shape), one.dtype) for one in self.inputs.tensors())
+
+    def bind_step(self) -> None:
+        """To the batch in use."""
 
     def check_first_output(self, output: object) -> None:
         self.execution.first_step_done()
@@ -66,15 +82,20 @@ class ModelWorkload(Workload):
         tensors = inputs.tensors()
         if self.execution.is_eager:
             return functools.partial(work, inputs)
-        compiled = self.execution.compile(lambda *given: work(inputs.with_tensors(given)))
-        return functools.partial(compiled, *tensors)
+        if work not in self._graphs:
+            graph = self.execution.compile(lambda *given: work(self.inputs.with_tensors(given)))
+            self._graphs[work] = graph
+        return functools.partial(self._graphs[work], *tensors)
 
 
 class Inference(ModelWorkload):
     def __init__(self, job: Job, source: ModelSource) -> None:
         super().__init__(job, source)
+        self.bind_step()
+
+    def bind_step(self) -> None:
         if self.execution.is_eager:
-            self._step = source.forward_pass(self.model, self.inputs, training=False)
+            self._step = self.source.forward_pass(self.model, self.inputs, training=False)
         else:
             self._step = self.bind(self._traced_forward, self.inputs)
 
@@ -118,6 +139,9 @@ class Training(ModelWorkload):
         self._step = self.bind(self._train, self.inputs)
         self._last_loss: Any = None
         self._scale_when_warm = 0.0
+
+    def bind_step(self) -> None:
+        self._step = self.bind(self._train, self.inputs)
 
     def step(self) -> object:
         output = self._step()

@@ -8,7 +8,7 @@ from typing import Any
 import tensorflow as tf
 
 from benchtui.spec.warnings import Warn
-from benchtui.worker.checks.probe import Probe
+from benchtui.worker.checks.probe import Arguments, Probe
 from benchtui.worker.checks.stored_answers import stored_answer
 from benchtui.worker.checks.watched_step import Value, WatchedStep, values_in
 from benchtui.worker.runtimes.tensorflow import tensorflow_internals
@@ -26,8 +26,11 @@ class TensorFlowProbe(Probe):
         self._workload = workload
         self._source = source
         self.builder, self.settings, self.arrays = source.builder, source.settings, TENSORS
-        self.inputs = workload.inputs.args, workload.inputs.kwargs
         self.dtype = workload.precision.compute
+
+    @property
+    def inputs(self) -> Arguments:
+        return self._workload.inputs.args, self._workload.inputs.kwargs
 
     def has_weights(self) -> bool:
         return bool(self._source.weights())

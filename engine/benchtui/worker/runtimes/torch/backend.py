@@ -12,11 +12,13 @@ from typing import cast
 import torch
 
 from benchtui.spec.axes import Config
+from benchtui.spec.data import Items
 from benchtui.spec.models import Source
 from benchtui.spec.modes import ModeName
 from benchtui.spec.refusal import OutOfMemory, Refusal, Unsupported, unhandled
 from benchtui.system.interpreters import SHALLOW_CUDA_CHECK
 from benchtui.worker.checks.probe import Probe
+from benchtui.worker.inputs.encoding import Encoder
 from benchtui.worker.job import Job
 from benchtui.worker.profiling.profiler import Profiler
 from benchtui.worker.ranks.group import Ranks
@@ -26,6 +28,7 @@ from benchtui.worker.runtimes.loader import require
 from benchtui.worker.runtimes.torch.devices import KINDS
 from benchtui.worker.runtimes.torch.model import ModelSource, Placement
 from benchtui.worker.runtimes.torch.modes import Inference, ModelWorkload, Training, loading
+from benchtui.worker.runtimes.torch.own_generation import OwnGeneration
 from benchtui.worker.runtimes.torch.probe import TorchProbe
 from benchtui.worker.runtimes.torch.profiling.kernels import Kernels
 from benchtui.worker.runtimes.torch.profiling.passes import TorchProfiler
@@ -76,6 +79,11 @@ class TorchBackend(Backend):
 
         return build
 
+    def encoder(self, job: Job, items: Items) -> Encoder:
+        device = choose_device(job, KINDS, f"torch {torch.__version__}")
+        placement = Placement(device, choose_precision(job, device))
+        return _source_class(job.source)(job, placement).encoder(items)
+
     def diagnose(self, error: BaseException) -> Refusal | None:
         message = str(error)
         if isinstance(error, torch.OutOfMemoryError) or (
@@ -88,6 +96,8 @@ class TorchBackend(Backend):
                 "compiled.",
                 "Keep its shapes and Python values fixed between steps. The log has the cause.",
             )
+        if isinstance(error, ImportError) and "requires the" in message:
+            return Unsupported(" ".join(message.split()), "Install it, and run the case again.")
         if "Expected to have finished reduction" in message:
             return Unsupported(
                 "The model leaves out parameters in some steps, and used them all in its first.",
@@ -137,9 +147,11 @@ def _workload(job: Job, source: ModelSource) -> Workload:
 
             return ParallelTraining(job, source)
         case "generate":
+            if not hasattr(model := source.model(), "generation_config"):
+                return OwnGeneration(job, source, model)
             from benchtui.worker.runtimes.torch.generation import Generation
 
-            return Generation(job, source)
+            return Generation(job, source, model)
         case "load":
             return loading(job, source)
         case _:

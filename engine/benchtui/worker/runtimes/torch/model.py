@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,12 +13,17 @@ from typing import Any
 import torch
 from torch.nn.utils.rnn import PackedSequence
 
+from benchtui.spec.data import Items
 from benchtui.spec.models import Source
 from benchtui.spec.refusal import Refusal
+from benchtui.worker.inputs.encoding import Encoder
+from benchtui.worker.inputs.feeder import Feeder
+from benchtui.worker.inputs.waits import Waits
 from benchtui.worker.job import Job
 from benchtui.worker.profiling.weights import record_weights
 from benchtui.worker.runtimes.losses import loss_terms
 from benchtui.worker.runtimes.torch import torch_internals
+from benchtui.worker.runtimes.torch.arrays import TENSORS
 from benchtui.worker.runtimes.torch.devices import TorchDevice
 from benchtui.worker.runtimes.torch.tensor_parts import is_sparse
 from benchtui.worker.runtimes.torch.transforms.precision import Precision
@@ -46,15 +51,26 @@ class Placement:
 class Inputs:
     args: tuple[Any, ...] = ()
     kwargs: dict[str, Any] = field(default_factory=dict)
-    loss_fn: Callable[[Any], torch.Tensor] | None = None
+    loss_fn: Callable[..., torch.Tensor] | None = None  # of the output, and then the labels
+    labels: tuple[Any, ...] = ()
+    on_generic_loss: Callable[[], None] | None = None
     refresh: Callable[[], None] = lambda: None  # redoes what was computed ahead from the inputs
+
+    @property
+    def parts(self) -> tuple[Any, ...]:
+        return self.args, self.kwargs, self.labels
+
+    def with_parts(self, args: Any, kwargs: Any, labels: Any) -> Inputs:
+        return dataclasses.replace(self, args=args, kwargs=kwargs, labels=labels)
 
     def loss(self, output: Any) -> torch.Tensor:
         if self.loss_fn is not None:
-            return self.loss_fn(output)
+            return self.loss_fn(output, *self.labels)
         own = output.get("loss") if isinstance(output, Mapping) else getattr(output, "loss", None)
         if isinstance(own, torch.Tensor):
             return own
+        if self.on_generic_loss is not None:
+            self.on_generic_loss()
         tensors = list(tensors_in(output))
         if not tensors:
             raise Refusal(
@@ -81,6 +97,8 @@ class ModelSource(ABC):
         self.job = job
         self.placement = placement
         self.weight_files: list[Path] = []
+        self.feeder: Feeder | None = None  # by the end of `model`
+        self.waits: Waits | None = None
 
     @classmethod  # noqa: B027
     def preload(cls, source: Source) -> None:
@@ -91,8 +109,16 @@ class ModelSource(ABC):
         """A module or other callable, on the device and in the precision."""
 
     @abstractmethod
-    def inputs(self, model: Any) -> Inputs:
-        """One batch on the device, with labels when the mode is `train`."""
+    def inputs(self, model: Any, batch: Any) -> Inputs:
+        """On the device, with labels when the mode is `train`. `batch` is the feeder's, or None."""
+
+    def encoder(self, items: Items) -> Encoder:
+        raise NotImplementedError
+
+    def generator(self, model: Any) -> Callable[..., Any]:
+        """For `generate`."""
+        generate: Callable[..., Any] = model.generate
+        return generate
 
 
 def tensors_in(value: Any) -> Iterator[torch.Tensor]:
@@ -122,6 +148,10 @@ def map_tensors(change: Callable[[torch.Tensor], Any], value: Any) -> Any:
         return PackedSequence(data, value.batch_sizes, *orders)
     # Only torch knows how to rebuild the containers that libraries have registered with it.
     return torch_internals.TREE_MAP_ONLY.get()(torch.Tensor, change, value)
+
+
+def shapes_of(inputs: Inputs) -> Hashable:
+    return tuple((TENSORS.shape(one), one.dtype) for one in tensors_in(inputs.parts))
 
 
 def module_of(model: Any) -> torch.nn.Module | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
 import torch
@@ -16,7 +16,14 @@ from benchtui.worker.drivers.loading import Loading
 from benchtui.worker.job import Job
 from benchtui.worker.runtimes.torch.comparable import TorchComparable
 from benchtui.worker.runtimes.torch.devices import TorchDevice
-from benchtui.worker.runtimes.torch.model import ModelSource, module_of, record_size, tensors_in
+from benchtui.worker.runtimes.torch.model import (
+    Inputs,
+    ModelSource,
+    module_of,
+    record_size,
+    shapes_of,
+    tensors_in,
+)
 from benchtui.worker.runtimes.torch.tensor_parts import parts_of
 from benchtui.worker.runtimes.torch.transforms.execution import choose_execution
 from benchtui.worker.workload import Comparable, Workload
@@ -30,19 +37,33 @@ class ModelWorkload(Workload):
     device: TorchDevice
     forward: Callable[[], Any]  # gives the output or, in training, the loss
 
-    def __init__(self, job: Job, source: ModelSource, *, trains: bool) -> None:
+    def __init__(self, job: Job, source: ModelSource, model: Any, *, trains: bool) -> None:
         self.job = job
         self.source = source
         self.device = source.placement.device
         self.precision = source.placement.precision
         self.execution = choose_execution(job, self.device)
-        self.model = source.model()
+        self.model = model
+        self.feeder, self.waits = source.feeder, source.waits
         if (module := module_of(self.model)) is not None:
             # An exported module stays in the mode in which it was exported.
             with contextlib.suppress(NotImplementedError):
                 module.train(trains)
-        self.inputs = source.inputs(self.model)
         torch.set_grad_enabled(trains)
+        self.execution.shapes_vary = bool(self.feeder and self.feeder.varies)
+        self.use_batch(self.feeder and self.feeder.first())
+        if self.feeder:
+            self.feeder.attach(self)
+
+    def use_batch(self, batch: Any) -> None:
+        self.inputs = self.source.inputs(self.model, batch)
+        self.forward = self.precision.wrap(self._bind(self.inputs))
+
+    def batch_shapes(self) -> Hashable:
+        return shapes_of(self.inputs)
+
+    def _bind(self, inputs: Inputs) -> Callable[[], Any]:
+        return self.execution.forward_pass(self.model, inputs)
 
     def check_first_output(self, output: object) -> None:
         self.execution.first_step_done()
@@ -88,8 +109,7 @@ class ModelWorkload(Workload):
 
 class Inference(ModelWorkload):
     def __init__(self, job: Job, source: ModelSource) -> None:
-        super().__init__(job, source, trains=False)
-        self.forward = self.precision.wrap(self.execution.forward_pass(self.model, self.inputs))
+        super().__init__(job, source, source.model(), trains=False)
 
     def step(self) -> object:
         output = self.forward()
@@ -105,9 +125,8 @@ class Inference(ModelWorkload):
 
 class Training(ModelWorkload):
     def __init__(self, job: Job, source: ModelSource) -> None:
-        super().__init__(job, source, trains=True)
-        self.forward = self.precision.wrap(self.execution.forward_pass(self.model, self.inputs))
-        self._loss = self.forward
+        super().__init__(job, source, source.model(), trains=True)
+        self._loss: Callable[[], Any] = lambda: self.forward()  # which changes with the batch
         scaled = self.precision.autocast == torch.float16
         self._scaler = torch.amp.GradScaler(self.precision.device_type) if scaled else None
         self._scale_when_warm = 0.0

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from benchtui.spec.warnings import Warn
-from benchtui.worker.checks.probe import Probe
+from benchtui.worker.checks.probe import Arguments, Probe
 from benchtui.worker.checks.watched_step import Value, WatchedStep, values_in
 from benchtui.worker.profiling.operations import OpKind
 from benchtui.worker.runtimes.torch import torch_internals
@@ -29,8 +29,11 @@ class TorchProbe(Probe):
         self._source = source
         self._replays_a_graph = False
         self.builder, self.settings, self.arrays = source.builder, source.settings, TENSORS
-        self.inputs = workload.inputs.args, workload.inputs.kwargs
         self.dtype = _name(workload.precision.autocast or workload.precision.weights)
+
+    @property
+    def inputs(self) -> Arguments:
+        return self._workload.inputs.args, self._workload.inputs.kwargs
 
     def has_weights(self) -> bool:
         return self._source.has_weights

@@ -34,6 +34,7 @@ PROFILER_MARK = Private(_TORCH, "torch._C._profiler:_RecordFunctionFast", "a GPU
 SPARSE_VALUES = Attribute(_TORCH, "_values", "profiles of sparse tensors")
 SPARSE_INDICES = Attribute(_TORCH, "_indices", "profiles of sparse tensors")
 
+LOADER_ITERATOR = Private(_TORCH, "torch.utils.data.dataloader:_BaseDataLoaderIter", "input waits")
 PARAMETER_TABLE = Attribute(_TORCH, "_parameters", "ranks that train plain tensors")
 COLLECTIVES_STARTED = Private(
     _TORCH,

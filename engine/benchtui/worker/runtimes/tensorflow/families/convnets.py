@@ -14,6 +14,7 @@ import keras_hub
 from keras import ops
 
 from benchtui.spec.axes import Config
+from benchtui.spec.kinds import sides_of
 from benchtui.spec.refusal import Unsupported
 from benchtui.worker.runtimes.tensorflow import keras_hub_internals, keras_internals
 from benchtui.worker.runtimes.tensorflow.families.family import Family
@@ -51,7 +52,7 @@ class _ConvNet(Family):
         self._classes = None if self.head == "none" else self.config["num_classes"] or None
 
     def build(self) -> Any:
-        shape = self._size, self._size, 3
+        shape = *sides_of(self._size), 3
         images = keras.Input(shape)
         hidden = self.pool(self.backbone(shape)(images))
         if self._classes:
@@ -69,8 +70,8 @@ class _ConvNet(Family):
             if isinstance(layer, keras.layers.Dense):
                 checkpoint.dense(layer, layer.name)
 
-    def inputs(self, model: Any) -> Inputs:
-        return self.image_batch(self._classes)
+    def inputs(self, model: Any, batch: Any) -> Inputs:
+        return self.image_batch(batch, self._classes)
 
 
 class ResNet(_ConvNet):
@@ -113,7 +114,7 @@ class DenseNet(_ConvNet):
     ARCHITECTURES = ("densenet121", "densenet169", "densenet201")
 
     def backbone(self, image_shape: tuple[int, int, int]) -> Any:
-        if self._size < 32:
+        if min(sides_of(self._size)) < 32:
             raise Unsupported("DenseNet needs images of 32 pixels or more.", "Raise image_size.")
         name = self.config["architecture"].replace("densenet", "DenseNet")
         construct = getattr(keras.applications, name)

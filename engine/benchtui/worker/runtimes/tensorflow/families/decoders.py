@@ -61,11 +61,12 @@ class _CausalFamily(Family):
     def load(self, model: Any, checkpoint: Any) -> None:
         self.LOAD_WEIGHTS.get()(getattr(model, "backbone", model), checkpoint, self.config)
 
-    def inputs(self, model: Any) -> Inputs:
+    def inputs(self, model: Any, batch: Any) -> Inputs:
+        ids = self.tokens(batch)
         if self.mode == "generate":
-            return Inputs((self.tokens(),))
-        args = (_unpadded(self.tokens()),)
-        return Inputs(args) if self.head == "none" else classified(args, self.tokens())
+            return Inputs((ids,))
+        args = ({"token_ids": ids, "padding_mask": self.mask(batch, ids)},)
+        return Inputs(args) if self.head == "none" else classified(args, self.labels(ids))
 
     def decoder(self, model: Any) -> Decoder:
         return CausalDecoder(model, *self.cache_heads())

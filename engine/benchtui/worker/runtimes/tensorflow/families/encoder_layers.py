@@ -46,7 +46,7 @@ class EncoderShape:
 
 
 class Encoder(keras.Layer):  # type: ignore[misc]
-    """From ids to hidden states. The inputs have no padding, so there is no mask."""
+    """From ids to hidden states. Random inputs have no padding, and so no mask."""
 
     def __init__(self, shape: EncoderShape) -> None:
         super().__init__(name="encoder")
@@ -89,8 +89,8 @@ class Encoder(keras.Layer):  # type: ignore[misc]
         ]
         self.built = True
 
-    def call(self, ids: Any, segment_ids: Any) -> Any:
-        return through_blocks(self.blocks, self.embed(ids, segment_ids, 0))
+    def call(self, ids: Any, segment_ids: Any, kept: Any = None) -> Any:
+        return through_blocks(self.blocks, self.embed(ids, segment_ids, 0), kept)
 
     def embed(self, ids: Any, segment_ids: Any, start: int) -> Any:
         hidden = self.words(ids)
@@ -154,7 +154,7 @@ class EncoderModel(keras.Layer):  # type: ignore[misc]
         return self.head(self.encoder(*inputs))
 
 
-def through_blocks(blocks: Any, hidden: Any) -> Any:
+def through_blocks(blocks: Any, hidden: Any, padding_mask: Any = None) -> Any:
     for block in blocks:
-        hidden = block(hidden)
+        hidden = block(hidden, padding_mask=padding_mask)
     return hidden

@@ -74,16 +74,23 @@ class Bert(Family):
         encoder = self._encoder()
         return EncoderModel(encoder, self._head(encoder))
 
-    def inputs(self, model: Any) -> Inputs:
-        ids = self.tokens()
+    def inputs(self, model: Any, batch: Any) -> Inputs:
+        ids = self.tokens(batch)
         sequences, length = ids.shape
-        second = shapes.segment_lengths(self.job)[0] if self._is_paired() else length
-        segment_ids = tf.cast(tf.range(length) >= second, tf.int32)
-        args = self._arguments(model, ids, tf.tile(segment_ids[None], (sequences, 1)))
+        if batch is None:
+            second = shapes.segment_lengths(self.job)[0] if self._is_paired() else length
+            segment_ids = tf.cast(tf.range(length) >= second, tf.int32)
+            args = self._arguments(model, ids, tf.tile(segment_ids[None], (sequences, 1)))
+        else:
+            has_segments = "token_type_ids" in batch
+            segment_ids = (
+                self.tokens(batch, "token_type_ids") if has_segments else tf.zeros_like(ids)
+            )
+            args = ids, segment_ids, self.mask(batch, ids)
         if self.head == "none":
             return Inputs(args)
         if self.head == "masked":
-            return classified(args, self.tokens())
+            return classified(args, self.labels(ids))
         if self.head == "span":
             return Inputs(args, {}, _span_loss, (random_ids((sequences, 2), length),))
         labels = self.label_count()

@@ -7,12 +7,14 @@ from abc import abstractmethod
 from typing import Any, ClassVar
 
 import keras
+import tensorflow as tf
 
 from benchtui.spec.axes import Config
 from benchtui.spec.phrases import suggestion
 from benchtui.spec.refusal import Refusal, Unsupported
 from benchtui.spec.warnings import Warn
 from benchtui.worker.inputs import shapes
+from benchtui.worker.inputs.feed import feed_of
 from benchtui.worker.job import Job
 from benchtui.worker.runtimes.loader import require
 from benchtui.worker.runtimes.tensorflow import keras_internals
@@ -49,6 +51,7 @@ class Family(ModelSource):
 
     def __init__(self, job: Job, placement: Placement, config: dict[str, Any]) -> None:
         super().__init__(job, placement)
+        self.feeder = feed_of(job)
         self.mode = job.config.mode
         self.config = self._apply_options(config)
         for key, value in self.FIXED.items():
@@ -139,11 +142,10 @@ class Family(ModelSource):
             needed = max(length, new) if has_encoder else length + new - 1
             what = "the prompt with its new tokens"
             resolve_cache(job, 1 if has_encoder else length)
-        else:
-            job.findings.tokens_per_step = self.sequence_count() * length
+        job.findings.tokens_per_step = self.sequence_count() * length
         shapes.check_positions(job, needed, positions, what)
 
-    def resolve_image(self, own_size: int) -> None:
+    def resolve_image(self, own_size: int | str) -> None:
         keras.config.set_image_data_format("channels_last")
         self.job.drop(Config.sequence_length)
         if self.job.config.is_auto(Config.image_size):
@@ -152,9 +154,19 @@ class Family(ModelSource):
     def sequence_count(self) -> int:
         return self.job.apply(Config.batch_size) * shapes.sequences_per_sample(self.job)
 
-    def tokens(self) -> Any:
-        shape = self.sequence_count(), self.job.apply(Config.sequence_length)
+    def tokens(self, batch: Any, name: str = "input_ids") -> Any:
+        """The data's, or else random ones."""
+        if batch is not None and name in batch:
+            return tf.identity(tf.constant(batch[name], tf.int32))
+        length = self.job.apply(Config.sequence_length)
+        shape = (self.sequence_count(), length) if batch is None else batch["input_ids"].shape
         return random_ids(shape, self.config["vocab_size"])
+
+    def mask(self, batch: Any, ids: Any) -> Any:
+        return tf.ones_like(ids) if batch is None else self.tokens(batch, "attention_mask")
+
+    def labels(self, ids: Any) -> Any:
+        return random_ids(ids.shape, self.config["vocab_size"])
 
     def _apply_options(self, config: dict[str, Any]) -> dict[str, Any]:
         options = self.job.apply(Config.options)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from typing import Any, ClassVar
 
+import keras
 import tensorflow as tf
 
 from benchtui.worker.runtimes.tensorflow.families.family import Family
@@ -24,7 +25,10 @@ class Seq2SeqDecoder(Decoder):
         return tf.fill((prompt.shape[0], 1), self._start_token), encoded
 
     def fill_cache(self, ids: Any, context: Any, length: int) -> tuple[Any, Any, Any]:
-        own, cross = self._empty_cache(ids, length), self._empty_cache(ids, context.shape[1])
+        own, cross = (
+            self._empty_cache(ids, length),
+            self._empty_cache(ids, keras.ops.shape(context)[1]),
+        )
         logits, _, own, cross = self.model.call_decoder_with_cache(
             context, _no_padding(context), ids, own, 0, cross, 0
         )
@@ -58,16 +62,20 @@ class Seq2SeqFamily(Family):
         backbone = self.LANGUAGE_MODEL.backbone_cls(**self.backbone_arguments())
         return backbone if self.head == "none" else self.LANGUAGE_MODEL(backbone, compile=False)
 
-    def inputs(self, model: Any) -> Inputs:
+    def inputs(self, model: Any, batch: Any) -> Inputs:
+        ids = self.tokens(batch)
         if self.mode == "generate":
-            return Inputs((self.tokens(),))
-        batch = {}
-        for side in ("encoder", "decoder"):
-            ids = batch[f"{side}_token_ids"] = self.tokens()
-            batch[f"{side}_padding_mask"] = tf.ones_like(ids)
+            return Inputs((ids,))
+        said = self.tokens(batch, "decoder_input_ids")
+        both = {
+            "encoder_token_ids": ids,
+            "encoder_padding_mask": self.mask(batch, ids),
+            "decoder_token_ids": said,
+            "decoder_padding_mask": tf.ones_like(said),
+        }
         if self.head == "none":
-            return Inputs((batch,), {}, _decoder_mean)
-        return classified((batch,), self.tokens())
+            return Inputs((both,), {}, _decoder_mean)
+        return classified((both,), self.labels(said))
 
     def load_words(self, backbone: Any, checkpoint: Any) -> None:
         # safetensors keeps one name for a shared matrix, and which one varies.
@@ -76,7 +84,7 @@ class Seq2SeqFamily(Family):
 
 
 def _no_padding(encoded: Any) -> Any:
-    return tf.ones(encoded.shape[:2], tf.int32)
+    return tf.ones(keras.ops.shape(encoded)[:2], tf.int32)
 
 
 def _decoder_mean(output: Any) -> Any:

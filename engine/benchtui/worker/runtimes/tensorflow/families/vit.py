@@ -8,6 +8,7 @@ import keras
 import keras_hub
 
 from benchtui.spec.axes import Config
+from benchtui.spec.kinds import sides_of
 from benchtui.spec.refusal import Unsupported
 from benchtui.worker.runtimes.tensorflow import keras_hub_internals
 from benchtui.worker.runtimes.tensorflow.families.family import Family
@@ -59,7 +60,7 @@ class Vit(Family):
         backbone = keras_hub.models.ViTBackbone(
             **{
                 **keras_hub_internals.VIT_ARGUMENTS.get()({**config, **self.FIXED}),
-                "image_shape": (self._size, self._size, config["num_channels"]),
+                "image_shape": (*sides_of(self._size), config["num_channels"]),
                 "layer_norm_epsilon": config["layer_norm_eps"],
                 "name": "backbone",
             }
@@ -78,6 +79,6 @@ class Vit(Family):
         keras_hub_internals.LOAD_VIT.get()(model.get_layer("backbone"), checkpoint, self.config)
         checkpoint.dense(model.layers[-1], model.layers[-1].name)
 
-    def inputs(self, model: Any) -> Inputs:
+    def inputs(self, model: Any, batch: Any) -> Inputs:
         classes = None if self.head == "none" else self.label_count()
-        return self.image_batch(classes, self.config["num_channels"])
+        return self.image_batch(batch, classes, self.config["num_channels"])

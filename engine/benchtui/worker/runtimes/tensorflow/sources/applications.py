@@ -4,17 +4,24 @@ from __future__ import annotations
 
 import contextlib
 import inspect
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from time import monotonic
 from typing import Any
 
 import keras
+import numpy as np
 
 from benchtui.spec.axes import Config
+from benchtui.spec.data import Items
+from benchtui.spec.kinds import sides_of
 from benchtui.spec.phrases import suggestion
 from benchtui.spec.protocol import Downloading
 from benchtui.spec.refusal import Refusal, Unsupported
+from benchtui.worker.inputs.encoding import Encoder, ImageEncoder, check_images
+from benchtui.worker.inputs.feed import feed_of
+from benchtui.worker.inputs.media_files import fitted
 from benchtui.worker.job import Job
 from benchtui.worker.runtimes.replacing import replaced
 from benchtui.worker.runtimes.tensorflow import keras_internals
@@ -56,6 +63,7 @@ _REPORT_EVERY_S = 0.2
 class ApplicationSource(ModelSource):
     def __init__(self, job: Job, placement: Placement) -> None:
         super().__init__(job, placement)
+        self.feeder = feed_of(job)
         keras.config.set_image_data_format("channels_last")
         self._name = job.source["name"]
         self._construct = _find_application(self._name)
@@ -71,7 +79,7 @@ class ApplicationSource(ModelSource):
         size = job.config.get(Config.image_size) or own_size
         self._has_head = keeps_head(job)
         self._arguments = {
-            "input_shape": (size, size, 3),
+            "input_shape": (*sides_of(size), 3),
             "include_top": self._has_head,
             "pooling": "avg",
             "classifier_activation": None,
@@ -87,8 +95,19 @@ class ApplicationSource(ModelSource):
             model.load_weights(file)
         return model
 
-    def inputs(self, model: Any) -> Inputs:
-        return self.image_batch(model.output_shape[-1] if self._has_head else None)
+    def inputs(self, model: Any, batch: Any) -> Inputs:
+        return self.image_batch(batch, model.output_shape[-1] if self._has_head else None)
+
+    def encoder(self, items: Items) -> Encoder:
+        check_images(self.job, items)
+        sides = sides_of(self.job.config.image_size)
+        scaled = sys.modules[self._construct.__module__].preprocess_input
+
+        def encode(image: Any) -> dict[str, Any]:
+            pixels = scaled(np.array(fitted(image, sides), np.float32)[None])
+            return {"pixel_values": np.moveaxis(pixels, -1, 1)}
+
+        return ImageEncoder(encode)
 
     def _options(self) -> dict[str, Any]:
         options = dict(self.job.apply(Config.options))

@@ -17,6 +17,9 @@ from benchtui.spec.refusal import Unsupported
 from benchtui.spec.warnings import Warn
 from benchtui.worker.checks.arithmetic import MOST, STRAY_SHARE
 from benchtui.worker.checks.settings import Setting, Settings
+from benchtui.worker.drivers.own_generation import check_generates
+from benchtui.worker.inputs.loader import Loader
+from benchtui.worker.inputs.waits import Waits
 from benchtui.worker.job import Job
 from benchtui.worker.runtimes.tensorflow.model import (
     Inputs,
@@ -28,7 +31,8 @@ from benchtui.worker.runtimes.tensorflow.model import (
     parameters_of,
     tensors_in,
 )
-from benchtui.worker.sources.builder import UserModel, find_builder
+from benchtui.worker.sources.builder import find_builder
+from benchtui.worker.sources.user_model import Splitter, UserModel
 
 _MIXING_REWRITES = ("auto_mixed_precision", "auto_mixed_precision_onednn_bfloat16")
 
@@ -55,6 +59,12 @@ class BuilderSource(ModelSource):
                 "The builder returned a PyTorch module, and this case is for TensorFlow.",
                 'Set framework = "torch".',
             )
+        check_generates(self.job, model)
+        self._loss_fn = self._built.loss_fn and functools.partial(_call, self._built.loss_fn)
+        self._generates = self.job.config.mode == "generate"
+        if self._built.has_stream:
+            self._splitter, self.waits = Splitter(self._built, generates=self._generates), Waits()
+            self.feeder = Loader(self.job, self._built.inputs, self.waits)
         self._takes_training = isinstance(model, keras.Layer) or _names_training(model)
         owner = owner_of(model)
         self._parts = _live_parts() if owner is None else modules_in(owner)
@@ -63,19 +73,27 @@ class BuilderSource(ModelSource):
             self._check_weight_types()
         return model
 
-    def inputs(self, model: Any) -> Inputs:
-        built = self._built
-        del self._built  # so that the originals of converted inputs are freed
-        args, kwargs = tf.nest.map_structure(self._place, (built.args, built.kwargs))
+    def inputs(self, model: Any, batch: Any) -> Inputs:
+        if self.feeder:
+            call = self._splitter.split(batch)
+        else:
+            call = self._built.one_batch()
+            del self._built  # so that the originals of converted inputs are freed
+        parts = call.args, call.kwargs, call.labels
+        args, kwargs, labels = tf.nest.map_structure(self._place, parts)
+        if self._generates:
+            return Inputs(args, kwargs)
         # A functional model takes all its inputs as one argument.
         if isinstance(model, keras.Function) and len(model.inputs) == len(args) > 1:
             args = (list(args),)
         elif isinstance(model, keras.Function) and not args and "inputs" not in kwargs:
             args, kwargs = (kwargs,), {}
-        return Inputs(args, kwargs, built.loss_fn and functools.partial(_call, built.loss_fn))
+        return Inputs(args, kwargs, self._loss_fn, labels)
 
     def forward_pass(self, model: Any, inputs: Inputs, *, training: bool) -> Callable[[], Any]:
-        kwargs = {**inputs.kwargs, "training": training} if self._takes_training else inputs.kwargs
+        """In `generate`, the model is a function that generates."""
+        is_told = self._takes_training and not self._generates
+        kwargs = {**inputs.kwargs, "training": training} if is_told else inputs.kwargs
         call = model
         if not tf.executing_eagerly():
             call = functools.partial(_call, model)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, cast
 
@@ -21,11 +22,14 @@ _EAGER_AND_XLA = {"eager": (True, False), "graph": (False, False), "xla": (False
 class Execution:
     """Makes the functions of one workload, and keeps count of their traces."""
 
-    def __init__(self, job: Job, device: TensorFlowDevice) -> None:
+    def __init__(self, job: Job, device: TensorFlowDevice, *, shapes_vary: bool) -> None:
         self._setup = job.findings.setup
         self._name = job.apply(Config.execution)
         self.is_eager, self._is_xla = _EAGER_AND_XLA[self._name]
+        self.rehearsals = int(not self.is_eager)
         self._device = device
+        # A graph then gets dimensions of any length. XLA makes a program for each shape.
+        self._relaxes = shapes_vary and not self._is_xla
         self._functions: list[Any] = []
         self._traces_when_warm = 0
         self._cached_programs = _cached_programs()
@@ -40,7 +44,9 @@ class Execution:
                 f"The model's code called run_functions_eagerly(), which rules out {self._name}.",
                 'Remove that call, or use execution = "eager".',
             )
-        traced: Callable[..., Any] = self._device.trace(function, xla=self._is_xla)
+        traced: Callable[..., Any] = self._device.trace(
+            function, xla=self._is_xla, relaxes=self._relaxes
+        )
         self._functions.append(traced)
         return traced
 
@@ -64,7 +70,7 @@ class Execution:
         return call
 
     def first_step_done(self) -> None:
-        self._traces_when_warm = self._traces()
+        self._traces_when_warm = self.compilations()
         if not self.is_eager:
             # XLA writes each program that it had to compile.
             before = self._cached_programs
@@ -73,9 +79,12 @@ class Execution:
 
     def finish(self) -> None:
         if not self.is_eager:
-            self._setup.recompiles = self._traces() - self._traces_when_warm
+            self._setup.recompiles = self.compilations() - self._traces_when_warm
 
-    def _traces(self) -> int:
+    def compiling(self) -> AbstractContextManager[object]:
+        return nullcontext()
+
+    def compilations(self) -> int:
         return sum(function.experimental_get_tracing_count() for function in self._functions)
 
 

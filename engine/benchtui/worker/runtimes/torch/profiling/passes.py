@@ -48,12 +48,14 @@ class TorchProfiler(StepProfiler):
         super().__init__(job, workload)
         self.workload = workload
         self._module = module_of(workload.model)
-        self._inputs = list(tensors_in((workload.inputs.args, workload.inputs.kwargs)))
+        self._inputs = list(tensors_in(workload.inputs.parts))
         self._generates = job.config.mode == "generate"
 
     def count(self, steps: int = 1) -> Counts:
         """A watched token is slow, so only a few are, unless they do not foretell the last."""
-        if self._generates and (tokens := token_samples(self.job.config.new_tokens)):
+        if hasattr(self.workload, "after_token") and (
+            tokens := token_samples(self.job.config.new_tokens)
+        ):
             recording = self.record(tokens=tokens)
             if foretells_last_token(recording) and not recording.draws.decide:
                 return self.count_from(recording)

@@ -3,14 +3,20 @@
 from __future__ import annotations
 
 import gc
-from functools import partial
+from collections.abc import Callable
+from functools import partial, wraps
 from typing import Any
 
 import torch
 
+from benchtui.spec.axes import Config
 from benchtui.spec.refusal import Unsupported
 from benchtui.worker.checks.settings import Setting, Settings
+from benchtui.worker.drivers.own_generation import check_generates
+from benchtui.worker.inputs.loader import Loader
+from benchtui.worker.inputs.waits import Waits
 from benchtui.worker.job import Job
+from benchtui.worker.runtimes.torch import torch_internals
 from benchtui.worker.runtimes.torch.model import (
     Inputs,
     ModelSource,
@@ -19,17 +25,20 @@ from benchtui.worker.runtimes.torch.model import (
     tensors_in,
 )
 from benchtui.worker.runtimes.torch.transforms.precision import read_tf32, set_tf32
-from benchtui.worker.sources.builder import Builder, UserModel, find_builder
+from benchtui.worker.sources.builder import Builder, find_builder
+from benchtui.worker.sources.user_model import Splitter, UserModel
 
 
 class BuilderSource(ModelSource):
     _built: UserModel
+    waits: Waits
 
     def __init__(self, job: Job, placement: Placement) -> None:
         super().__init__(job, placement)
         self.builder = find_builder(job)
         self.settings = Settings(job, _settings(job, self.builder, placement.device.torch.type))
         self.has_weights = False
+        self.waits = Waits()
         # A builder that asks for the precision may mix types on purpose.
         self._cast = "precision" not in self.builder.arguments
 
@@ -37,6 +46,12 @@ class BuilderSource(ModelSource):
         self._built = self.builder.call()
         self.settings.restore()
         model = self._built.model
+        check_generates(self.job, model)
+        self._loss_fn = self._built.loss_fn
+        self._time_loaders()
+        if self._built.has_stream:
+            self._splitter = Splitter(self._built, generates=self.job.config.mode == "generate")
+            self.feeder = Loader(self.job, self._as_batches(self._built.inputs), self.waits)
         if (module := module_of(model)) is not None:
             if self._cast:
                 _cast(module, self.placement.precision.weights)
@@ -55,11 +70,15 @@ class BuilderSource(ModelSource):
                     self.has_weights = self.has_weights or _has_parameters(item)
         return model
 
-    def inputs(self, model: Any) -> Inputs:
-        built = self._built
-        del self._built  # so that the originals of moved inputs are freed
-        args, kwargs = self.placement.move((built.args, built.kwargs), cast=self._cast)
-        inputs = Inputs(args, kwargs, built.loss_fn)
+    def inputs(self, model: Any, batch: Any) -> Inputs:
+        if self.feeder:
+            call = self._splitter.split(batch)
+        else:
+            call = self._built.one_batch()
+            del self._built  # so that the originals of moved inputs are freed
+        parts = call.args, call.kwargs, call.labels
+        args, kwargs, labels = self.placement.move(parts, cast=self._cast)
+        inputs = Inputs(args, kwargs, self._loss_fn, labels)
         # A plain function is out of our reach, except through its inputs.
         reachable = module_of(model) is not None or any(
             tensor.is_floating_point() for tensor in tensors_in((args, kwargs))
@@ -70,6 +89,25 @@ class BuilderSource(ModelSource):
                 "Return a torch.nn.Module, or take `precision` in the builder and apply it.",
             )
         return inputs
+
+    def _as_batches(self, stream: Any) -> Any:
+        """A dataset gives single samples."""
+        if hasattr(stream, "with_format"):  # one of Hugging Face's
+            stream = stream.with_format("torch")
+        elif not isinstance(stream, torch.utils.data.Dataset):
+            return stream
+        return torch.utils.data.DataLoader(stream, self.job.config.get(Config.batch_size) or 1)
+
+    def _time_loaders(self) -> None:
+        """A model that fetches its own batches waits for them just the same."""
+        waits = self.waits
+        loaders = torch_internals.LOADER_ITERATOR.get(), torch.utils.data.DataLoader
+        for owner, name in zip(loaders, ("__next__", "__iter__"), strict=True):
+            setattr(owner, name, _timed(waits, getattr(owner, name)))
+
+
+def _timed(waits: Waits, method: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    return wraps(method)(lambda loader: waits.timed(method, loader))
 
 
 def _settings(job: Job, builder: Builder, kind: str) -> list[Setting]:

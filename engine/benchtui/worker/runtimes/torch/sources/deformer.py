@@ -73,8 +73,8 @@ class DeformerSource(TransformersSource):
         model.bert = bert
         return model
 
-    def inputs(self, model: Any) -> Inputs:
-        inputs = super().inputs(model)
+    def inputs(self, model: Any, batch: Any) -> Inputs:
+        inputs = super().inputs(model, batch)
         if segment := self.job.apply(Config.cache_segment):
             inputs = replace(inputs, refresh=partial(_precompute, model, inputs.kwargs, segment))
             inputs.refresh()

@@ -6,24 +6,35 @@ import contextlib
 import copy
 import importlib
 import inspect
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from typing import Any, cast
 
 import torch
 import transformers
 
 from benchtui.spec.axes import Config
+from benchtui.spec.data import Items
 from benchtui.spec.models import Source
 from benchtui.spec.refusal import Refusal, Unsupported
 from benchtui.spec.warnings import Warn
+from benchtui.worker.inputs.encoding import Encoder
+from benchtui.worker.inputs.feed import Feed, feed_of
 from benchtui.worker.job import Job
 from benchtui.worker.runtimes.torch import transformers_internals
 from benchtui.worker.runtimes.torch.model import Inputs, ModelSource, Placement
-from benchtui.worker.runtimes.torch.sources import hf_config, hf_inputs
+from benchtui.worker.runtimes.torch.sources import hf_config
+from benchtui.worker.runtimes.torch.sources.hf_inputs.declared import Declared
+from benchtui.worker.runtimes.torch.sources.hf_inputs.encoders import choose_encoder
+from benchtui.worker.runtimes.torch.sources.hf_inputs.recipe import Recipe
 from benchtui.worker.runtimes.torch.sources.mapped_weights import read_into_memory
 from benchtui.worker.runtimes.torch.sources.random_weights import tiled_random_fill
 from benchtui.worker.sources import hub
 from benchtui.worker.sources.choices import is_pretrained
 
+_CONFIG_HINT = "Check the options, and the model's config.json."
+_NO_INPUTS = "Inputs could not be made for this model."
+_BUILDER_HINT = "Try other sizes. If the model needs other inputs, write a builder."
 _BUILT_IN_ATTENTION = ("auto", "eager", "sdpa")
 # from_pretrained reads these from **kwargs, so its signature does not show them.
 _LOADER_KEYWORDS = (
@@ -56,21 +67,28 @@ class TransformersSource(ModelSource):
 
     def __init__(self, job: Job, placement: Placement) -> None:
         super().__init__(job, placement)
+        self.feeder = feed_of(job)
+        self._is_fitted = False
         transformers.logging.disable_progress_bar()
         _refuse_reserved_options(job)
+        job.findings.on_error = "transformers cannot build it from this config.", _CONFIG_HINT
         self._config, self._loader_options = hf_config.load_config(job)
         self._class = hf_config.model_class(job, self._config)
         self._pretrained = is_pretrained(job)
-        self._check_loader_options()
-        self._recipe = hf_inputs.choose_recipe(job, self._config, self._class)
-        self._recipe.has_segments = self.has_segments()
+        if not job.order.items:
+            self._check_loader_options()
+        self._declared = Declared(job, self._config, self._class)
+        if job.config.mode != "load":
+            self._choose_recipe()
+        if job.order.items:
+            return  # no model will be built
         # Here, because a load builds its model only in its steps.
         self._attention = job.apply(Config.attention)
-        if not self._recipe.has_attention:
+        if not self._declared.has_attention:
             job.drop(Config.attention)
         if self._pretrained:
             self.weight_files = hub.fetch_weights(job)
-        if self._recipe.has_attention and self._attention not in _BUILT_IN_ATTENTION:
+        if self._declared.has_attention and self._attention not in _BUILT_IN_ATTENTION:
             self._fetch_attention_kernel()
 
     def has_segments(self) -> bool:
@@ -79,7 +97,7 @@ class TransformersSource(ModelSource):
     def model(self) -> Any:
         arguments: dict[str, Any] = {"dtype": self.placement.precision.weights}
         attention = self._attention
-        if attention != "auto" and self._recipe.has_attention:
+        if attention != "auto" and self._declared.has_attention:
             arguments["attn_implementation"] = attention
         try:
             model = self._load(arguments) if self._pretrained else self._initialise(arguments)
@@ -91,13 +109,48 @@ class TransformersSource(ModelSource):
                     'Use attention = "eager", or leave it out.',
                 ) from None
             raise
-        if self._recipe.has_attention:
+        if self._declared.has_attention:
             in_use = transformers_internals.ATTENTION_IN_USE.of(model.config)
             self.job.resolve(Config.attention, in_use)
         return model
 
-    def inputs(self, model: Any) -> Inputs:
-        return Inputs((), self.placement.move(self._recipe.batch(model)))
+    def inputs(self, model: Any, batch: Any) -> Inputs:
+        job = self.job
+        if not self._is_fitted:
+            self._is_fitted = True
+            job.findings.on_error = _NO_INPUTS, _BUILDER_HINT
+            with job.footprint.apart():
+                self._recipe.fit_to(model, lambda tried: model(**self.placement.move(tried)))
+        given = {name: torch.from_numpy(array) for name, array in (batch or {}).items()}
+        made = self._recipe.batch(model, given)
+        arrays = (
+            f"{name} {list(value.shape)}" for name, value in made.items() if torch.is_tensor(value)
+        )
+        job.findings.on_error = (
+            f"{self._declared.name} failed on {', '.join(arrays)}.",
+            _BUILDER_HINT,
+        )
+        warn = partial(job.warn, Warn.GENERIC_LOSS, head=self._declared.name)
+        is_bare = job.config.head == "none" or self._class is hf_config.backbone_of(self._config)
+        return Inputs((), self.placement.move(made), on_generic_loss=None if is_bare else warn)
+
+    def encoder(self, items: Items) -> Encoder:
+        self.job.findings.on_error = "Its tokenizer or processor failed on the data.", ""
+        return choose_encoder(self._declared, self._recipe, items)
+
+    def generator(self, model: Any) -> Callable[..., Any]:
+        """Whisper's own generate() is a transcription pipeline, which may decode several times."""
+        wraps_a_decoder = any(medium.name != "audio" for medium in self._recipe.media)
+        plain = partial(transformers.GenerationMixin.generate, model)
+        return cast("Callable[..., Any]", model.generate) if wraps_a_decoder else plain
+
+    def _choose_recipe(self) -> None:
+        job, building = self.job, self.job.findings.on_error
+        job.findings.on_error = _NO_INPUTS, _BUILDER_HINT
+        data = job.order.items or self.feeder
+        kind = data.kind if isinstance(data, Items | Feed) else None
+        self._recipe = Recipe(self._declared, kind, has_segments=self.has_segments())
+        job.findings.on_error = building
 
     def _fetch_attention_kernel(self) -> None:
         """transformers may download one as it makes a model. This model has no weights or clock."""

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import re
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +22,7 @@ from benchtui.worker.sources.choices import keeps_head
 # Tried in this order for a config that names no architecture. BERT has a causal head too, and
 # BART a masked one, so the order matters.
 _DEFAULT_HEADS = (
+    "IMAGE_TEXT_TO_TEXT",
     "SEQ_TO_SEQ_CAUSAL_LM",
     "SPEECH_SEQ_2_SEQ",
     "MASKED_LM",
@@ -73,25 +76,25 @@ def model_class(job: Job, config: Any) -> Any:
     if _is_remote(config):
         return _remote_class(job, config)
     if (task := job.task) and keeps_head(job):
-        if found := _class_for(config, _TASK_HEADS[task.head]):
+        if found := class_for(config, _TASK_HEADS[task.head]):
             return found
         raise Unsupported(
             f"transformers has no {job.config.task} head for {config.model_type}.",
             "Tasks are for text encoders, such as bert-base.",
         )
-    backbone = transformers.MODEL_MAPPING.get(type(config), None)
-    backbone = backbone[0] if isinstance(backbone, tuple | list) else backbone
+    backbone = backbone_of(config)
     if not keeps_head(job):
         if backbone is None:
             raise Unsupported(f"{config.model_type} has no bare backbone.", 'Use head = "auto".')
         return backbone
 
     named = [getattr(transformers, name, None) for name in config.architectures or ()]
-    heads = [_class_for(config, head) for head in _DEFAULT_HEADS]
-    candidates = [found for found in (*named, *heads, backbone) if found is not None]
+    heads = [class_for(config, head) for head in _DEFAULT_HEADS]
+    others = () if backbone else (class_for(config, head) for head in _all_heads())
+    candidates = [found for found in (*named, *heads, backbone, *others) if found is not None]
     if job.config.mode == "generate":
         # An encoder's causal head would be another architecture, with untrained attention.
-        is_encoder = _class_for(config, "MASKED_LM") and not config.is_encoder_decoder
+        is_encoder = class_for(config, "MASKED_LM") and not config.is_encoder_decoder
         if is_encoder and not getattr(config, "is_decoder", False):
             candidates = []
         candidates = [found for found in candidates if found.can_generate()]
@@ -107,11 +110,25 @@ def model_class(job: Job, config: Any) -> Any:
     return candidates[0]
 
 
+def backbone_of(config: Any) -> Any:
+    found = transformers.MODEL_MAPPING.get(type(config), None)
+    return found[0] if isinstance(found, tuple | list) else found
+
+
 def has_head(model: Any, head: str) -> bool:
     """Whether the model is the library's class for a head, such as `MASKED_LM`."""
-    names = getattr(modeling_auto, f"MODEL_FOR_{head}_MAPPING_NAMES").values()
-    name = type(model).__name__
-    return any(name in ((entry,) if isinstance(entry, str) else entry) for entry in names)
+    return type(model).__name__ in _class_names(head)
+
+
+@cache
+def _class_names(head: str) -> set[str]:
+    entries = getattr(modeling_auto, f"MODEL_FOR_{head}_MAPPING_NAMES", {}).values()
+    return {name for entry in entries for name in ([entry] if isinstance(entry, str) else entry)}
+
+
+def _all_heads() -> list[str]:
+    found = (re.fullmatch(r"MODEL_FOR_(\w+)_MAPPING", name) for name in vars(modeling_auto))
+    return [match[1] for match in found if match]
 
 
 def _construct(job: Job, values: dict[str, Any]) -> Any:
@@ -144,8 +161,8 @@ def _fit_layer_lists(values: dict[str, Any], old: Any, changed: dict[str, Any]) 
     return values
 
 
-def _class_for(config: Any, head: str) -> Any:
-    found = getattr(transformers, f"MODEL_FOR_{head}_MAPPING").get(type(config), None)
+def class_for(config: Any, head: str) -> Any:
+    found = getattr(modeling_auto, f"MODEL_FOR_{head}_MAPPING").get(type(config), None)
     return found[0] if isinstance(found, tuple | list) else found
 
 

@@ -6,13 +6,18 @@ from contextlib import nullcontext
 from typing import Any
 
 import timm
+import timm.data
 import torch
 
 from benchtui.spec.axes import Config
+from benchtui.spec.data import Items
+from benchtui.spec.kinds import image_size_of, sides_of
 from benchtui.spec.phrases import suggestion
 from benchtui.spec.refusal import Refusal
+from benchtui.worker.inputs.encoding import Encoder, ImageEncoder, check_images
+from benchtui.worker.inputs.feed import feed_of
 from benchtui.worker.job import Job
-from benchtui.worker.runtimes.torch.model import Inputs, ModelSource, Placement
+from benchtui.worker.runtimes.torch.model import Inputs, ModelSource, Placement, tensors_in
 from benchtui.worker.runtimes.torch.sources.mapped_weights import read_into_memory
 from benchtui.worker.runtimes.torch.sources.random_weights import (
     open_residual_branches,
@@ -25,6 +30,7 @@ from benchtui.worker.sources.choices import is_pretrained, keeps_head
 class TimmSource(ModelSource):
     def __init__(self, job: Job, placement: Placement) -> None:
         super().__init__(job, placement)
+        self.feeder = feed_of(job)
         self._name = job.source["name"]
         self._published = _published_config(self._name)
         self._arguments: dict[str, Any] = dict(job.apply(Config.options))
@@ -32,6 +38,7 @@ class TimmSource(ModelSource):
             self._arguments["num_classes"] = 0
         self._choose_image_size()
         self._choose_attention()
+        job.findings.on_error = f"timm failed on {self._name}.", "Check the options and image_size."
         if is_pretrained(job):
             self.weight_files = hub.fetch_weights(job, self._weights_repo())
             overlay = {"file": str(self.weight_files[0]), "custom_load": False}
@@ -57,24 +64,42 @@ class TimmSource(ModelSource):
         self._record_attention(model)
         return model
 
-    def inputs(self, model: Any) -> Inputs:
-        channels = self._arguments.get("in_chans", self._published.input_size[0])
-        size, batch = self.job.apply(Config.image_size), self.job.apply(Config.batch_size)
-        images = self.placement.move(torch.randn(batch, channels, size, size))
+    def inputs(self, model: Any, batch: Any) -> Inputs:
+        size, count = self.job.apply(Config.image_size), self.job.apply(Config.batch_size)
+        if batch is None:
+            images = torch.randn(count, self._channels, *sides_of(size))
+        else:
+            images = torch.from_numpy(batch["pixel_values"])
         if not model.num_classes:
-            return Inputs((images,))
-        labels = self.placement.move(torch.randint(model.num_classes, (batch,)))
-        return Inputs((images,), {}, lambda out: torch.nn.functional.cross_entropy(out, labels))
+            return Inputs((self.placement.move(images),))
+        images, labels = self.placement.move((images, torch.randint(model.num_classes, (count,))))
+        return Inputs((images,), {}, _cross_entropy, (labels,))
+
+    def encoder(self, items: Items) -> Encoder:
+        check_images(self.job, items)
+        sides = sides_of(self.job.config.image_size)
+        settings = timm.data.resolve_data_config(pretrained_cfg=self._published.to_dict())
+        if self._channels != len(settings["mean"]):
+            settings |= {"mean": [0.5] * self._channels, "std": [0.5] * self._channels}
+        transform = timm.data.create_transform(
+            **settings | {"input_size": (self._channels, *sides)}
+        )
+        return ImageEncoder(
+            lambda one: {"pixel_values": transform(one)[None].numpy()}, self._channels
+        )
+
+    @property
+    def _channels(self) -> int:
+        return int(self._arguments.get("in_chans", self._published.input_size[0]))
 
     def _choose_image_size(self) -> None:
-        own = self._arguments.get("img_size", self._published.input_size[-1])
-        if isinstance(own, list) and len(set(own)) == 1:
-            own = own[0]  # timm takes a square as a pair too
+        own = self._arguments.get("img_size", self._published.input_size[1:])
+        own = image_size_of(*own) if isinstance(own, list | tuple) and len(own) == 2 else own
         if self.job.config.is_auto(Config.image_size):
             self.job.resolve(Config.image_size, own)
         size = self.job.config.get(Config.image_size)
         if size is not None and size != own and self._published.fixed_input_size:
-            self._arguments["img_size"] = size
+            self._arguments["img_size"] = size if isinstance(size, int) else sides_of(size)
 
     def _choose_attention(self) -> None:
         wanted = self.job.apply_if_set(Config.attention)
@@ -92,6 +117,12 @@ class TimmSource(ModelSource):
     def _weights_repo(self) -> str | None:
         repo = self.job.source.get("repo") or self._published.hf_hub_id
         return str(repo) if repo else None
+
+
+def _cross_entropy(output: Any, labels: torch.Tensor) -> torch.Tensor:
+    """Some have a second head in training."""
+    first, *more = (torch.nn.functional.cross_entropy(one, labels) for one in tensors_in(output))
+    return sum(more, first)
 
 
 def _published_config(name: str) -> Any:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import contextlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from functools import cache, partial
+from collections.abc import Callable, Hashable, Iterator
+from functools import partial
 from typing import Any
 
 import torch
@@ -19,7 +19,7 @@ from benchtui.worker.runtimes.replacing import replaced
 from benchtui.worker.runtimes.torch import torch_internals
 from benchtui.worker.runtimes.torch.arrays import TENSORS
 from benchtui.worker.runtimes.torch.devices import TorchDevice
-from benchtui.worker.runtimes.torch.model import Inputs, map_tensors, tensors_in
+from benchtui.worker.runtimes.torch.model import Inputs, map_tensors, shapes_of, tensors_in
 
 Forward = Callable[..., Any]
 Pass = Callable[[], Any]
@@ -28,9 +28,18 @@ Pass = Callable[[], Any]
 class Eager:
     """Runs the model as it is. The other executions override what they need."""
 
+    rehearsals = 0
+    shapes_vary = False  # between batches
+
     def __init__(self, job: Job, device: TorchDevice) -> None:
         self._job = job
         self._device = device
+
+    def compilations(self) -> int:
+        return 0
+
+    def compiling(self) -> contextlib.AbstractContextManager[object]:
+        return contextlib.nullcontext()
 
     def forward_pass(self, model: Forward, inputs: Inputs) -> Pass:
         """A call that gives the model's output or, while autograd is on, its loss."""
@@ -55,13 +64,29 @@ class Compiled(Eager):
         self._mode = mode
         self._late_recordings = 0
         self._while_timed = contextlib.ExitStack()
+        self._compiled: Forward | None = None
+        # A CUDA graph is warmed up, then recorded, and only then replayed.
+        self.rehearsals = 3 if mode != "default" and device.kind == "cuda" else 1
         # Either would let the model run eagerly under the label of a compiled case.
         torch_internals.SUPPRESS_ERRORS.set(torch_internals.COMPILER_CONFIG.get(), False)
         torch.compiler.config.fail_on_recompile_limit_hit = True
         job.findings.is_compiled = True
 
     def forward_pass(self, model: Forward, inputs: Inputs) -> Pass:
-        return super().forward_pass(self.compile(model, dynamic=False), inputs)
+        # With None, as for any user, the dimensions that are seen to change become dynamic.
+        if self._compiled is None:
+            self._compiled = self.compile(model, None if self.shapes_vary else False)
+        return super().forward_pass(self._compiled, inputs)
+
+    def compilations(self) -> int:
+        return compiled_graphs()
+
+    @contextlib.contextmanager
+    def compiling(self) -> Iterator[None]:
+        recordings = self._late_recordings
+        with torch.compiler.set_stance("default"):
+            yield
+        self._late_recordings = recordings
 
     @property
     def options(self) -> dict[str, str | None]:
@@ -126,27 +151,53 @@ def compiled_graphs() -> int:
 class _Captured(Eager, ABC):
     """Captures the whole model as one graph."""
 
+    rehearsals = 1
+
+    def __init__(self, job: Job, device: TorchDevice) -> None:
+        super().__init__(job, device)
+        self._graphs: dict[Hashable, Forward] = {}
+        job.findings.is_compiled = True
+
     def forward_pass(self, model: Forward, inputs: Inputs) -> Pass:
-        self._job.findings.is_compiled = True
         found: list[torch.Tensor] = []
 
         def collect(tensor: torch.Tensor) -> torch.Tensor:
             found.append(tensor)
             return tensor
 
-        map_tensors(collect, (inputs.args, inputs.kwargs))  # in the order that `_Flat` fills them
-        tensors = tuple(found)
-        # Captured within the first step, where a compiler's time is counted too.
-        captured = cache(lambda: self._capture(_Flat(model, inputs), tensors))
-        return lambda: captured()(*tensors)
+        map_tensors(collect, inputs.parts)  # in the order that `_Flat` fills them
+        tensors, key, graphs = tuple(found), self._key(inputs), self._graphs
+
+        def forward() -> Any:
+            # Captured within the first step, where a compiler's time is counted too.
+            if key not in graphs:
+                graphs[key] = self._capture(_Flat(model, inputs), tensors)
+            return graphs[key](*tensors)
+
+        return forward
+
+    def compilations(self) -> int:
+        return len(self._graphs)
+
+    def _key(self, inputs: Inputs) -> Hashable:
+        """Equal for the batches that one graph can take."""
+        return shapes_of(inputs) if self.shapes_vary else None
 
     @abstractmethod
     def _capture(self, model: torch.nn.Module, tensors: tuple[torch.Tensor, ...]) -> Forward: ...
 
 
 class Exported(_Captured):
+    def _key(self, inputs: Inputs) -> Hashable:
+        """A dimension of 1 is never dynamic."""
+        shapes = (TENSORS.shape(one) for one in tensors_in(inputs.parts) if self.shapes_vary)
+        return tuple(tuple(length > 1 for length in shape) for shape in shapes)
+
     def _capture(self, model: torch.nn.Module, tensors: tuple[torch.Tensor, ...]) -> Forward:
-        module: Forward = torch.export.export(model, tensors).module()
+        shapes = None
+        if self.shapes_vary:
+            shapes = (tuple([torch.export.Dim.AUTO] * tensor.dim() for tensor in tensors),)
+        module: Forward = torch.export.export(model, tensors, dynamic_shapes=shapes).module()
         return module
 
 
@@ -168,10 +219,10 @@ class _Flat(torch.nn.Module):  # type: ignore[misc]
 
     def forward(self, *tensors: torch.Tensor) -> Any:
         given = iter(tensors)
-        args, kwargs = map_tensors(lambda _: next(given), (self._inputs.args, self._inputs.kwargs))
-        output = self.model(*args, **kwargs)
+        inputs = self._inputs.with_parts(*map_tensors(lambda _: next(given), self._inputs.parts))
+        output = self.model(*inputs.args, **inputs.kwargs)
         refuse_unfinished(output, TENSORS)  # or only its tensors would be captured
-        return self._inputs.loss(output) if torch.is_grad_enabled() else tuple(tensors_in(output))
+        return inputs.loss(output) if torch.is_grad_enabled() else tuple(tensors_in(output))
 
 
 _EXECUTIONS: dict[str, Callable[[Job, TorchDevice], Eager]] = {

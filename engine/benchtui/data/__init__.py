@@ -1,0 +1,1 @@
+"""Reads a sample of the user's data, in bounded memory and time."""

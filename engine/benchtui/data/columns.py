@@ -1,0 +1,74 @@
+"""Chooses the column of a table that holds its text, or the two that hold its pairs."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from benchtui.errors import InputError
+from benchtui.spec.kinds import AUTO
+from benchtui.spec.phrases import suggestion
+
+FIRST_ROWS = 200  # by which a table is judged
+_MOST_LISTED = 20
+
+
+def choose_columns(
+    path: Path, first_values: Mapping[str, Sequence[object]], asked: str
+) -> list[str]:
+    names = [name for name in first_values if name.strip()]
+    if asked != AUTO:
+        wanted = [asked] if _find(asked, names) else asked.split(",")
+        if len(wanted) > 2:
+            raise InputError(f"data_column takes one column or two, and {asked} is {len(wanted)}.")
+        return [_find(name, names) or _lacking(path, name, names) for name in wanted]
+    if len(names) == 1:
+        return names
+    texts = {name: _texts(first_values[name]) for name in names}
+    worded = [name for name in names if _mostly(map(_has_letters, texts[name]))]
+    prose = [name for name in worded if _mostly(map(_is_prose, texts[name]))]
+    if len(found := prose or worded) == 1:
+        return found
+    if not found:
+        raise InputError(f"{path} has no column of text. Its columns are {_listed(names)}.")
+    raise InputError(
+        f"{path} has several columns of text: {_listed(found)}. Choose one with data_column, or "
+        f'two for pairs, as in data_column = "{found[0]},{found[1]}".'
+    )
+
+
+def same_name(name: str) -> str:
+    return name.strip().casefold()
+
+
+def _find(name: str, names: list[str]) -> str | None:
+    alike = (other for other in names if same_name(other) == same_name(name))
+    return name if name in names else next(alike, None)
+
+
+def _lacking(path: Path, name: str, names: list[str]) -> str:
+    raise InputError(
+        f"{path} has no column {name.strip()}. {suggestion(name.strip(), names)}"
+        f"Its columns are {_listed(names)}."
+    )
+
+
+def _texts(values: Sequence[object]) -> list[str]:
+    return [value.strip() for value in values if isinstance(value, str) and value.strip()]
+
+
+def _has_letters(text: str) -> bool:
+    return 2 * sum(map(str.isalpha, text)) >= len(text)
+
+
+def _is_prose(text: str) -> bool:
+    """As against a label or an id. Some scripts put no space between words."""
+    return " " in text or (len(text) > 4 and not any(map(str.isascii, text[:4])))
+
+
+def _mostly(answers: Iterable[bool]) -> bool:
+    found = list(answers)
+    return 2 * sum(found) > len(found)
+
+
+def _listed(names: list[str]) -> str:
+    more = len(names) - _MOST_LISTED
+    return ", ".join(names[:_MOST_LISTED]) + (f" and {more} more" if more > 0 else "")

@@ -1,0 +1,138 @@
+"""Audio for a model: how long a clip is, and the form that its feature extractor gives it."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Any
+
+import torch
+
+from benchtui.spec.axes import DEFAULT_SECONDS, Config
+from benchtui.spec.refusal import Unsupported
+from benchtui.worker.runtimes.torch.sources.hf_inputs import processors
+from benchtui.worker.runtimes.torch.sources.hf_inputs.declared import Batch, Declared
+from benchtui.worker.runtimes.torch.sources.hf_inputs.medium import Medium
+
+_RATE = 16_000
+_FRAMES_PER_S = 100  # of a spectrogram
+_BINS = ("num_mel_bins", "input_feat_per_channel", "feature_size", "input_feat_size", "input_dim")
+_USUAL_BINS = 80
+_MASKS = ("feature_attention_mask", "input_features_mask", "audio_attention_mask", "audio_mel_mask")
+_NOISE = 0.1
+
+
+class Sounds(Medium):
+    name = "audio"
+
+    def __init__(self, declared: Declared, parameter: str) -> None:
+        super().__init__(declared, parameter)
+        self._reads_text = "input_ids" in declared.accepted
+        self._is_waveform = parameter == "input_values" and self._bins is None
+        # wav2vec2 and its kin count the frames that their encoder sees, as others do tokens.
+        has_frames = self._is_waveform and self._setting("conv_kernel") is not None
+        self.sets_length = has_frames and not (self._reads_text or declared.decodes)
+        # Whisper and its kin always read one window. Their second convolution has stride 2.
+        positions = self._setting("max_source_positions") if self._setting("num_mel_bins") else None
+        self._window_frames = positions and 2 * positions
+        is_known = (self._window_frames or has_frames) and not self._job.order.items
+        self._extractor = None if is_known else self._load_extractor()
+        rates = getattr(self._extractor, "sampling_rate", None), self._setting("sampling_rate")
+        self.rate: int = next(filter(None, rates), _RATE)
+        self.window_s = self._window_s()
+        self.limit_s = self.window_s or self._asked_s()  # None where the data is to decide
+
+    def random(self, count: int) -> Batch:
+        assert self.limit_s is not None
+        self._job.findings.audio_s = self.limit_s
+        samples = round(self.limit_s * self.rate)
+        if self._window_frames:
+            features = torch.randn(count, self._bins, self._window_frames)
+            return self._with_mask(features, self._window_frames)
+        if self._extractor is not None:
+            return self._process([(_NOISE * torch.randn(samples)).numpy() for _ in range(count)])
+        if not self._is_waveform:
+            frames = round(self.limit_s * _FRAMES_PER_S)
+            return self._with_mask(torch.randn(count, frames, self._bins or _USUAL_BINS), frames)
+        channels = self._setting("audio_channels", "channels") or self._setting("codebook_size")
+        shape = (self._setting("audio_channels") or 1, samples) if channels else (samples,)
+        return {self.parameter: torch.randn(count, *shape)}
+
+    def encode(self, samples: Any) -> Batch:
+        """One of the user's clips, as a batch of one."""
+        if self._extractor is None:
+            raise Unsupported(
+                f"{self._job.config.model} has no feature extractor to read audio with.",
+                "Save one in the model's folder, with save_pretrained().",
+            )
+        return self._process([samples])
+
+    @property
+    def _bins(self) -> Any:
+        bins = self._setting(*_BINS, "feature_projection_input_dim")
+        return bins if bins != 1 and self._setting("conv_kernel") is None else None
+
+    def _setting(self, *names: str) -> Any:
+        return self._declared.setting(*names, medium=self.name)
+
+    def _window_s(self) -> float | None:
+        if frames := self._window_frames or (self._bins and self._setting("max_length")):
+            return float(frames / _FRAMES_PER_S)
+        return getattr(self._extractor, "max_length_s", None)
+
+    def _asked_s(self) -> float | None:
+        job, has_data = self._job, self._job.config.has(Config.data) and not self._reads_text
+        if not self.sets_length:
+            if job.config.has(Config.audio_seconds):
+                return job.apply(Config.audio_seconds)
+            if not has_data:
+                job.resolve(Config.audio_seconds, DEFAULT_SECONDS)
+            return None if has_data else DEFAULT_SECONDS
+        if job.config.is_auto(Config.sequence_length) or not job.config.has(Config.sequence_length):
+            job.drop(Config.sequence_length)
+            return None
+        samples = job.apply(Config.sequence_length)
+        layers = zip(self._setting("conv_kernel"), self._setting("conv_stride"), strict=True)
+        for kernel, stride in reversed(list(layers)):
+            samples = (samples - 1) * stride + kernel
+        return samples / self.rate
+
+    def _load_extractor(self) -> Any:
+        if (saved := processors.saved_processor(self._job, self.name)) is not None:
+            return saved
+        if (kind := processors.usual_processor(self._declared, self.name)) is None:
+            return None
+        settings: dict[str, Any] = {}
+        if self._setting("num_mel_bins", "input_feat_per_channel"):
+            settings = {"feature_size": self._bins, "num_mel_bins": self._bins}
+        if frames := self._setting("max_length"):
+            settings["max_length"] = frames
+        if (fuses := self._setting("enable_fusion")) is not None:
+            settings["truncation"] = "fusion" if fuses else "rand_trunc"
+        if self._window_frames:
+            settings["chunk_length"] = self._window_frames // _FRAMES_PER_S
+        # Some need a package only to compute what random features can stand for.
+        with contextlib.suppress(ImportError):
+            return kind(**settings)
+        return None
+
+    def _process(self, clips: list[Any]) -> Batch:
+        assert self._extractor is not None
+        processed = self._extractor(clips, sampling_rate=self.rate, return_tensors="pt")
+        mask = self._declared.first_accepted(*_MASKS)
+        main = self._extractor.model_input_names[0]
+        renamed = {"attention_mask": mask} | (
+            {} if self.parameter in processed else {main: self.parameter}
+        )
+        batch = self._for_the_model(processed, renamed)
+        if self._reads_text:
+            batch.pop("attention_mask", None)  # which is the text's
+        if mask and mask not in batch and (features := batch[self.parameter]).dim() == 3:
+            is_time_last = self._window_frames or features.shape[1] == self._bins
+            return batch | self._with_mask(features, features.shape[2 if is_time_last else 1])
+        return batch
+
+    def _with_mask(self, features: torch.Tensor, frames: int) -> Batch:
+        batch = {self.parameter: features}
+        if mask := self._declared.first_accepted(*_MASKS):
+            batch[mask] = torch.ones(len(features), frames, dtype=torch.long)
+        return batch

@@ -1,0 +1,151 @@
+"""A file reads the same, however it was saved."""
+
+import csv
+import hashlib
+import io
+import json
+import tracemalloc
+from statistics import fmean
+
+import pyarrow
+import pyarrow.parquet
+import pytest
+
+from benchtui.data import lines
+from benchtui.data.hashes import hash_of_data
+from benchtui.data.sample import read_items
+from benchtui.errors import InputError
+
+TEXTS = [
+    "Le café est très chaud, et le thé aussi.",
+    'She said "no"; then she left.',
+    "Short one",
+    "A fourth sentence, with commas, and more.",
+]
+ROWS = [{"id": n, "Text": text, "label": "good"} for n, text in enumerate(TEXTS)]
+
+
+def sheet(separator=",", columns=("id", "Text", "label"), header=True):
+    out = io.StringIO()
+    writer = csv.DictWriter(out, columns, delimiter=separator, extrasaction="ignore")
+    if header:
+        writer.writeheader()
+    writer.writerows(ROWS)
+    return out.getvalue()
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(name, content, column="auto", encoding="utf-8"):
+        path = tmp_path / name
+        path.write_bytes(content.encode(encoding) if isinstance(content, str) else content)
+        return read_items(path, column)
+
+    return read
+
+
+SAVED = {
+    "a.txt": "\n".join(TEXTS),
+    "blank.TXT": "\r\n\r\n".join(TEXTS) + "\r\n \r\n",
+    "mac.txt": "\r".join(TEXTS),
+    "a.jsonl": "\n\n".join(map(json.dumps, ROWS)),
+    "strings.jsonl": "\n".join(map(json.dumps, TEXTS)),
+    "a.json": json.dumps(ROWS, indent=1),
+    "a.csv": sheet(),
+    "semicolons.CSV": sheet(";"),
+    "a.tsv": sheet("\t"),
+    "unquoted.tsv": "".join(f"{n}\t{text}\n" for n, text in enumerate(TEXTS)),
+    "excel.csv": "sep=;\r\n" + sheet(";"),
+    "titled.csv": "Reviews of 2026,,\r\n,,\r\n" + sheet() + ",,\r\n",
+    "bare-title.csv": "Reviews of 2026\r\n" + sheet(),
+    "one-column.csv": sheet(columns=["Text"]),
+    "one-titled-column.csv": "Reviews\r\n\r\n" + sheet(columns=["Text"]),
+    "one-unquoted-column.csv": "\n".join(["text", *TEXTS]),
+    "no-header.csv": sheet(header=False),
+}
+
+
+@pytest.mark.parametrize("name", SAVED)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_each_way_to_save_it_gives_the_same_texts(read, name, encoding):
+    items = read(name, SAVED[name], encoding=encoding)
+    assert (items.values, items.total) == ([[text] for text in TEXTS], 4)
+
+
+def test_parquet_gives_them_too(tmp_path):
+    table = pyarrow.Table.from_pylist([*ROWS, {"id": 9, "Text": None, "label": "bad"}])
+    pyarrow.parquet.write_table(table, tmp_path / "a.parquet", row_group_size=2)
+    assert read_items(tmp_path / "a.parquet", "auto").values == [[text] for text in TEXTS]
+    with pytest.raises(InputError, match="row 1: id is not text"):
+        read_items(tmp_path / "a.parquet", "id")
+
+
+@pytest.mark.parametrize("name", ["titled.csv", "a.jsonl"])
+def test_columns_are_named_in_any_case_and_two_make_pairs(read, name):
+    items = read(name, SAVED[name], "LABEL, text")
+    assert (items.column, items.values[2]) == ("label,Text", ["good", "Short one"])
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "column", "said"),
+    [
+        ("a.csv", "q,a\nWho is it?,It is me.\n", "auto", "several columns of text: q, a"),
+        ("a.csv", "x,y\n1,2\n3,4\n", "auto", "no column of text. Its columns are x, y"),
+        ("a.csv", sheet(), "Txt", "no column Txt. Did you mean Text"),
+        ("a.csv", sheet() + "5,one, two,good\n", "auto", "a.csv:6: This row has 4 cells"),
+        ("a.csv", sheet() + '5,"open,good\n', "auto", "a.csv:6: A quote"),
+        ("a.jsonl", '{"text": "a b"}\n\n{"text": \n', "auto", "a.jsonl:3: This is not JSON"),
+        ("a.jsonl", '{"text": "a b"}\n{"txt": 1}\n', "auto", "a.jsonl:2: This row has no text"),
+        ("a.jsonl", '{"text": "a b"}\n{"text": [1]}\n', "auto", "a.jsonl:2: text is not text"),
+        ("a.txt", "é\nè\n".encode() + b"\xff\n", "auto", "a.txt:3: This is not UTF-8"),
+        ("a.txt", " \n\n", "auto", "holds no text"),
+        ("a.parquet", "not one", "auto", "cannot be read as Parquet"),
+        ("a.jsonl.gz", "", "auto", "Unpack it"),
+        ("a.xlsx", "", "auto", "Save it as text"),
+    ],
+)
+def test_a_bad_file_names_its_row_and_the_fix(read, name, content, column, said):
+    with pytest.raises(InputError, match=said):
+        read(name, content, column)
+
+
+@pytest.mark.parametrize("suffix", ["txt", "jsonl", "csv"])
+def test_a_large_file_is_sampled_evenly_in_bounded_memory(tmp_path, monkeypatch, suffix):
+    monkeypatch.setattr(lines, "WHOLE_BYTES", 2**18)
+    monkeypatch.setattr(lines, "STRETCH_BYTES", 2**12)
+    texts = ["a short one"] * 100_000 + ["a long\none, " * 9 + "end"] * 100_000
+    spell = {
+        "txt": lambda text: text.replace("\n", " "),
+        "jsonl": json.dumps,
+        "csv": lambda text: f'7,"{text}",good',
+    }[suffix]
+    path = tmp_path / f"large.{suffix}"
+    path.write_text("id,text,label\n" * (suffix == "csv") + "\n".join(map(spell, texts)))
+    tracemalloc.start()
+    items = read_items(path, "auto")
+    _, peak_bytes = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak_bytes < path.stat().st_size / 4
+    assert items.total is None and items == read_items(path, "auto")
+    assert fmean(items.sizes) == pytest.approx(fmean(map(len, texts)), rel=0.1)
+    assert set(items.sizes) == set(map(len, texts))
+
+
+def test_a_folder_gives_its_images_and_nothing_else(tmp_path):
+    for name in ("cat/1.JPG", "cat/._1.JPG", "dog/2.png", "labels.csv", ".cache/3.png"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(name)
+    (tmp_path / "dog/again").symlink_to(tmp_path)
+    items = read_items(tmp_path, "auto")
+    assert items.values == [[str(tmp_path / name)] for name in ("cat/1.JPG", "dog/2.png")]
+    before = hash_of_data(tmp_path)
+    (tmp_path / "dog/2.png").write_text("dog/9.png")
+    assert hash_of_data(tmp_path) != before
+    with pytest.raises(InputError, match="no images or audio"):
+        (tmp_path / "empty").mkdir()
+        read_items(tmp_path / "empty", "auto")
+
+
+def test_the_hash_of_a_file_is_its_sha256(tmp_path):
+    (tmp_path / "a.txt").write_text("text")
+    assert hashlib.sha256(b"text").hexdigest().startswith(hash_of_data(tmp_path / "a.txt"))
