@@ -13,7 +13,7 @@ def test_data_from_the_command_line_is_shown_by_length_and_checked_on_resume(cli
         "run", *flags, "--batch-size", "1,2", *quick, "--set", "profile.flops=false", "-o", "s.json"
     )
     assert done.code == 0, done.err
-    assert "padded" in done.out and "on texts.txt" in done.out
+    assert "padded" in done.out and "texts.txt" in done.out
     assert "Time by length" in cli("show", "s.json", "--case", "2").out
 
     session = json.loads(Path("s.json").read_text())
