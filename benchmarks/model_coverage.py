@@ -1,6 +1,7 @@
 """Shrinks and runs every model type of transformers' auto classes, and a spread of timm's."""
 
 import argparse
+import contextlib
 import json
 import re
 import tempfile
@@ -29,7 +30,7 @@ from benchtui.preset.validation import validate
 TARGET = 0.95
 MOST_PARAMETERS = 250e6
 # Layers, and whether to narrow. A shrunk config may build and not run, so each is tried in turn.
-SHRINKS = ((2, True), (2, False), (1000, False))
+SHRINKS = ((2, True), (1000, True), (2, False), (1000, False))
 HEADS = (
     "IMAGE_TEXT_TO_TEXT",
     "MULTIMODAL_LM",
@@ -41,13 +42,7 @@ HEADS = (
     "OBJECT_DETECTION",
     "IMAGE_CLASSIFICATION",
 )
-# What a default config leaves for the user to say.
-NEEDED = {
-    "prediction_length": 8,
-    "context_length": 16,
-    "image_token_index": 9,
-    "video_token_index": 8,
-}
+TOO_LARGE = "It could not be made small."
 LEFT_OUT = ("transformers cannot build it", "needs a package", "not for this mode")
 
 
@@ -88,17 +83,22 @@ def configs(model_type: str) -> Iterator[dict[str, Any] | str]:
         yield f"{type(error).__name__}: {error}"
         return
     for layers, narrows in SHRINKS:
-        table = shrunk(config, layers, narrows=narrows) | {"architectures": [model_class.__name__]}
-        table |= {name: value for name, value in NEEDED.items() if table.get(name, 0) is None}
         try:
+            table = shrunk(config, layers, narrows=narrows) | {
+                "architectures": [model_class.__name__]
+            }
             with torch.device("meta"):
                 model = model_class(kind.from_dict(json.loads(json.dumps(table))))
             if sum(one.numel() for one in model.parameters()) <= MOST_PARAMETERS:
                 yield table
             else:
-                yield "It cannot be made small."
+                yield TOO_LARGE
         except Exception as error:
             yield f"{type(error).__name__}: {error}"
+    with contextlib.suppress(Exception):
+        with torch.device("meta"):
+            model_class(kind())
+        yield TOO_LARGE  # so it was the shrinking that broke it
 
 
 @cache
@@ -106,16 +106,19 @@ def machine() -> LocalMachine:
     return LocalMachine().__enter__()
 
 
-def measured(name: str, model: str, mode: str) -> Outcome:
+def measured(name: str, model: str, mode: str, length: int = 32) -> Outcome:
     matrix = {"model": model, "mode": mode, "device": "cpu", "threads": 1}
-    matrix |= {"batch_size": 2, "sequence_length": 32, "new_tokens": 2}
-    measure = {"processes": 1, "iterations": 1, "warmup": 0, "timeout": 20, "memory_limit": "8GiB"}
+    matrix |= {"batch_size": 2 if mode == "train" else 1, "sequence_length": length}
+    matrix |= {"new_tokens": 2, "audio_seconds": 1}
+    measure = {"processes": 1, "iterations": 1, "warmup": 0, "timeout": 12, "memory_limit": "8GiB"}
     table = {"matrix": matrix, "measure": measure, "profile": {"flops": False}}
     (case,) = run_preset(validate(table, FOLDER, Problems()), machine=machine()).cases
     if case.status == "ok":
         is_generic = any(warning.code == "generic_loss" for warning in case.warnings)
         return Outcome(name, "a number", "generic_loss" if is_generic else "")
     reason = " ".join((case.reason or "").split())
+    if "positions, and" in reason and length > 8:
+        return measured(name, model, mode, 8)
     if "cannot generate" in reason:
         return Outcome(name, LEFT_OUT[2])
     if "requires the" in reason:
@@ -140,7 +143,10 @@ def outcome_of(mode: str, name: str) -> Outcome:
         if found.kind != "failed":
             return found
         failures.append(found)
-    return failures[-1] if failures else Outcome(name, LEFT_OUT[0], unbuilt[-1])
+    if failures:
+        return failures[-1]
+    # One that is too large does build, so it counts as a miss.
+    return Outcome(name, "not tried" if TOO_LARGE in unbuilt else LEFT_OUT[0], unbuilt[0])
 
 
 def timm_spread() -> list[str]:

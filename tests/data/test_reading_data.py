@@ -83,7 +83,7 @@ def test_parquet_gives_them_too(tmp_path):
 @pytest.mark.parametrize("name", ["titled.csv", "a.jsonl"])
 def test_columns_are_named_in_any_case_and_two_make_pairs(read, name):
     items = read(name, SAVED[name], "LABEL, text")
-    assert (items.column, items.values[2]) == ("label,Text", ["good", "Short one"])
+    assert (items.column, items.values[2]) == ("LABEL, text", ["good", "Short one"])
 
 
 @pytest.mark.parametrize(
@@ -139,6 +139,8 @@ def test_a_folder_gives_its_images_and_nothing_else(tmp_path):
     items = read_items(tmp_path, "auto")
     assert items.values == [[str(tmp_path / name)] for name in ("cat/1.JPG", "dog/2.png")]
     before = hash_of_data(tmp_path)
+    (tmp_path / "session.json").touch()
+    assert hash_of_data(tmp_path) == before
     (tmp_path / "dog/2.png").write_text("dog/9.png")
     assert hash_of_data(tmp_path) != before
     with pytest.raises(InputError, match="no images or audio"):
@@ -149,3 +151,58 @@ def test_a_folder_gives_its_images_and_nothing_else(tmp_path):
 def test_the_hash_of_a_file_is_its_sha256(tmp_path):
     (tmp_path / "a.txt").write_text("text")
     assert hashlib.sha256(b"text").hexdigest().startswith(hash_of_data(tmp_path / "a.txt"))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "text;label\nWell, it was fine.;good\nNo, it was not.;bad\n",
+        'id, text, label\n1, "Well, it was fine.", good\n2, "No, it was not.", bad\n',
+        'id,text,note\n1,"Well, it was fine."\n2,"No, it was not."\n',
+        ',text\n0,"Well, it was fine."\n1,"No, it was not."\n',
+        'Export,2026-01-01\nid,text\n0,"Well, it was fine."\n1,"No, it was not."\n',
+        "text\nWell, it was fine.\nNo, it was not.\n",
+    ],
+)
+def test_a_layout_that_could_be_misread_is_not(read, content):
+    assert read("a.csv", content).values == [["Well, it was fine."], ["No, it was not."]]
+
+
+def test_a_stray_quote_joins_no_rows(read):
+    assert read("a.tsv", 'id\ttext\n1\t"He said\n2\tso it\n3\twas 9"\n').total == 3
+
+
+def test_json_may_wrap_its_rows(read):
+    assert read("a.json", json.dumps({"version": 1, "data": ROWS}, indent=1)).total == 4
+
+
+@pytest.mark.parametrize(
+    "content", ["john smith results\nmore of it\n", "ham\tcall me now\nspam\tyou won\n"]
+)
+def test_a_first_row_that_passes_for_a_header_is_not_recorded(read, content):
+    assert read("a.tsv", content).column is None
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"id": "identity_0", "conversations": [{"value": "Who are you?"}]},
+        {"source": "GPT4 Cleaned", "messages": [{"content": "Who are you?"}]},
+    ],
+)
+def test_a_label_is_not_taken_for_the_text_of_a_conversation(read, row):
+    with pytest.raises(InputError, match="as lists or objects"):
+        read("a.jsonl", json.dumps(row))
+
+
+def test_a_text_may_be_mostly_digits(read):
+    assert (
+        read("a.csv", "question,topic\nWhat is 1234 + 5678 * 91 - 17?,sums\n").column == "question"
+    )
+
+
+def test_a_folder_of_an_unread_format_is_not_its_one_thumbnail(tmp_path):
+    for name in ("1.heic", "2.heic", "thumb.png"):
+        (tmp_path / name).touch()
+    with pytest.raises(InputError, match=r"the \.heic files"):
+        read_items(tmp_path, "auto")

@@ -85,3 +85,10 @@ def test_time_by_length_adds_up_to_the_mean(on_data):
 def test_batches_that_cannot_stand_for_all_get_a_warning(on_data):
     (case,) = on_data(0.1, lengths=(10,) * 99 + (5000,)).cases
     assert "data_unevenly_sampled" in codes(case)
+
+
+def test_a_short_pass_gives_no_p99_however_often_it_is_made(on_data):
+    quick, _ = on_data(1e-4, 0.1).cases
+    assert sum(map(len, quick.latency.samples_s)) > 200
+    assert (quick.latency.p99_s, quick.latency.p90_s) == (None, None)
+    assert "without the slower ones" in quick.warnings[0].message

@@ -111,3 +111,12 @@ def test_a_cache_that_the_model_cannot_be_told_of_is_unsupported(built):
 def test_tokens_that_the_model_never_reads_are_doubted(built, kept, is_doubted):
     case = built("reads_one_token", sequence_length=30, options={"kept": kept})
     assert ("size_unseen" in codes(case)) == is_doubted
+
+
+def test_a_function_that_walks_the_loader_still_gets_it(built):
+    assert built("walks_some").data.wait_s >= 2 * WAIT_S
+
+
+def test_a_tuple_is_shared_between_the_model_and_its_loss(built):
+    case = built("optional_mask", mode="train", sequence_length=8)
+    assert in_a_step(case, "tokens") == pytest.approx(4 * 3)

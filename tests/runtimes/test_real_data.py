@@ -200,3 +200,16 @@ def test_a_builder_gets_the_path_of_its_data(measure, write_builder, tmp_path):
     )
     (tmp_path / "own.bin").write_text(json.dumps(7))
     assert len(measure(model=model, data="own.bin").data.hash) == 12
+
+
+def test_a_target_longer_than_its_source_is_not_cut(on_texts, tmp_path):
+    (tmp_path / "pairs.csv").write_text("q,a\nw1 w2,w3 w4 w5 w6 w7\nw1 w9,w3 w4\n")
+    case = on_texts("t5", data="pairs.csv", data_column="q,a")
+    assert (case.config["sequence_length"], case.data.truncated) == (5, 0)
+
+
+def test_sorted_batches_of_a_sample_are_padded_as_those_of_all_would_be(on_texts, tmp_path):
+    (other := tmp_path / "other").mkdir()
+    data = texts(other, [1 + number % 20 for number in range(100_000)])
+    case = on_texts(data=data, padding="sorted", batch_size=1024, iterations=1)
+    assert case.data.padding_share < 0.05  # four batches of the sample would have 19%

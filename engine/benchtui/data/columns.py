@@ -1,7 +1,9 @@
 """Chooses the column of a table that holds its text, or the two that hold its pairs."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from statistics import fmean
 
 from benchtui.errors import InputError
 from benchtui.spec.kinds import AUTO
@@ -9,6 +11,8 @@ from benchtui.spec.phrases import suggestion
 
 FIRST_ROWS = 200  # by which a table is judged
 _MOST_LISTED = 20
+_LONGEST_LABEL = 30
+_LONGEST_FOREIGN_LABEL = 4
 
 
 def choose_columns(
@@ -23,9 +27,15 @@ def choose_columns(
     if len(names) == 1:
         return names
     texts = {name: _texts(first_values[name]) for name in names}
-    worded = [name for name in names if _mostly(map(_has_letters, texts[name]))]
-    prose = [name for name in worded if _mostly(map(_is_prose, texts[name]))]
-    if len(found := prose or worded) == 1:
+    prose = [name for name in names if _mostly(map(_is_prose, texts[name]))]
+    found = prose or [name for name in names if _mostly(map(_has_letters, texts[name]))]
+    nested = [n for n in names if any(isinstance(value, list | dict) for value in first_values[n])]
+    if len(found) == 1 and nested and fmean(map(len, texts[found[0]])) < _LONGEST_LABEL:
+        raise InputError(
+            f"{path} may have its text in {_listed(nested)}, as lists or objects. Save it as "
+            f'plain text. If it is in {found[0]}, say so with data_column = "{found[0]}".'
+        )
+    if len(found) == 1:
         return found
     if not found:
         raise InputError(f"{path} has no column of text. Its columns are {_listed(names)}.")
@@ -33,6 +43,12 @@ def choose_columns(
         f"{path} has several columns of text: {_listed(found)}. Choose one with data_column, or "
         f'two for pairs, as in data_column = "{found[0]},{found[1]}".'
     )
+
+
+def recorded_name(names: Sequence[str]) -> str | None:
+    """What a session may say of them. A table's first row may be data that looks like a header."""
+    is_plain = all(re.fullmatch(r"[\w.-]{1,30}", name, re.ASCII) for name in names)
+    return ",".join(names) if names and is_plain else None
 
 
 def same_name(name: str) -> str:
@@ -61,7 +77,8 @@ def _has_letters(text: str) -> bool:
 
 def _is_prose(text: str) -> bool:
     """As against a label or an id. Some scripts put no space between words."""
-    return " " in text or (len(text) > 4 and not any(map(str.isascii, text[:4])))
+    foreign = sum(not letter.isascii() for letter in text)
+    return (" " in text and any(map(str.isalpha, text))) or foreign > _LONGEST_FOREIGN_LABEL
 
 
 def _mostly(answers: Iterable[bool]) -> bool:

@@ -14,20 +14,23 @@ MOST_FILES = 128
 _CANDIDATES = 4096  # whose sizes are looked at
 _IMAGES = ".jpg .jpeg .jfif .png .bmp .gif .tif .tiff .webp .avif .ppm .pgm"
 _AUDIO = ".wav .flac .ogg .oga .opus .mp3 .aif .aiff .au"
+_OTHER_MEDIA = ".heic .heif .jxl .dcm .dng .m4a .aac .wma .webm .mp4 .mov .mkv .avi"
 KINDS: dict[str, ItemKind] = {
     **dict.fromkeys(_IMAGES.split(), "image"),
     **dict.fromkeys(_AUDIO.split(), "audio"),
 }
 
 
-def candidates(folder: Path) -> tuple[list[Path], Counter[str]]:
+def candidates(folder: Path, *, only_media: bool = True) -> tuple[list[Path], Counter[str]]:
     """Some files, chosen by their names alone, and how many there are with each suffix."""
     suffixes: Counter[str] = Counter()
 
     def counted() -> Iterator[str]:
         for name in _names(folder):
-            suffixes[os.path.splitext(name)[1].lower()] += 1  # noqa: PTH122 (far quicker)
-            yield name
+            suffix = os.path.splitext(name)[1].lower()  # noqa: PTH122 (far quicker)
+            suffixes[suffix] += 1
+            if suffix in KINDS or not only_media:
+                yield name
 
     chosen = heapq.nsmallest(_CANDIDATES, counted(), key=_lot)
     return [folder / name for name in sorted(chosen)], suffixes
@@ -47,11 +50,14 @@ def read_files(path: Path) -> Items:
             f"{path} has no images or audio{f', only {found}' if found else ''}. For text, name "
             f"one file. Images are {_IMAGES}, and audio is {_AUDIO}."
         )
+    unread = max(_OTHER_MEDIA.split(), key=suffixes.__getitem__)
+    if suffixes[unread] > max(kinds.values()):
+        raise InputError(
+            f"benchtui cannot read the {unread} files in {path}. Save them as .jpg or .wav."
+        )
     # Albums have their covers, and data sets a picture of their licence.
     ((kind, total),) = kinds.most_common(1)
     files = [file for file in files if KINDS.get(file.suffix.lower()) == kind]
-    if not files:
-        raise InputError(f"Too few of the files in {path} are images or audio. Name their folder.")
     sizes = [file.stat().st_size for file in files]
     chosen = representative(sizes, min(len(files), MOST_FILES))
     return Items(kind, [[str(files[n])] for n in chosen], [sizes[n] for n in chosen], total)

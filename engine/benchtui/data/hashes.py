@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchtui.data.folders import MOST_FILES, candidates
+from benchtui.data.folders import KINDS, MOST_FILES, candidates
 from benchtui.data.lines import STRETCH_BYTES, offsets
 from benchtui.errors import InputError
 from benchtui.spec.data import representative
@@ -14,12 +14,12 @@ _DIGITS = 12
 _WHOLE_BYTES = 256 * 2**20
 
 
-def hash_of_data(path: Path) -> str:
+def hash_of_data(path: Path, *, only_media: bool = True) -> str:
     """That of a file of up to 256 MiB is the start of its SHA-256."""
     if path.exists() and not (path.is_dir() or path.is_file()):
         raise InputError(f"{path} is not a file that can be read twice. Save the data to one.")
     digest = hashlib.sha256()
-    for part in _of_folder(path) if path.is_dir() else _of_file(path):
+    for part in _of_folder(path, only_media) if path.is_dir() else _of_file(path):
         digest.update(part)
     return digest.hexdigest()[:_DIGITS]
 
@@ -36,11 +36,13 @@ def _of_file(path: Path) -> Iterator[bytes]:
             yield file.read(STRETCH_BYTES + 4)
 
 
-def _of_folder(folder: Path) -> Iterator[bytes]:
-    files, suffixes = candidates(folder)
+def _of_folder(folder: Path, only_media: bool) -> Iterator[bytes]:
+    files, suffixes = candidates(folder, only_media=only_media)
     files = [file for file in files if file.is_file()]
     sizes = [file.stat().st_size for file in files]
-    yield str(suffixes.total()).encode()
+    yield str(
+        sum(n for suffix, n in suffixes.items() if suffix in KINDS or not only_media)
+    ).encode()
     for file, size_bytes in zip(files, sizes, strict=True):
         yield os.fsencode(f"{file.relative_to(folder)}\0{size_bytes}\0")
     for place in representative(sizes, min(len(files), 2 * MOST_FILES)) if files else ():

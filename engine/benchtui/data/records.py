@@ -39,11 +39,16 @@ def read_json(path: Path, column: str) -> tuple[list[str], Iterator[list[str]]]:
 
 def _json_records(path: Path) -> Iterator[Record]:
     for stretch in stretches(path):
-        is_array = not stretch.offset and "".join(stretch.lines[:9]).lstrip().startswith("[")
-        if is_array and path.suffix.lower() == ".json":
+        start = "".join(stretch.lines[:9]).lstrip()
+        is_whole = start.startswith("[") or start.partition("\n")[0].strip() == "{"
+        if is_whole and not stretch.offset and path.suffix.lower() == ".json":
             if not stretch.is_whole:
                 raise InputError(f"{path} is too large to read whole. Save it as JSON Lines.")
             array = _parsed("".join(stretch.lines), stretch.fault)
+            if isinstance(array, dict):  # which wraps its rows
+                array = max(
+                    (v for v in array.values() if isinstance(v, list)), key=len, default=[array]
+                )
             yield from ((one, partial(_of_row, path, n)) for n, one in enumerate(array, 1))
             return
         for number, line in enumerate(stretch.lines, 1):
@@ -108,6 +113,7 @@ class Parquet:
         texts = [field.name for field in self._file.schema_arrow if is_text(field.type)]
         first = next(self._tables(None, texts), []) if texts else []
         values = {name: [row.get(name) for row in first] for name in fields}
+        values |= {one.name: [[]] for one in self._file.schema_arrow if types.is_nested(one.type)}
         chosen = choose_columns(self._path, values, column)
         return chosen, self._rows(chosen)
 

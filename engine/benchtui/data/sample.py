@@ -5,12 +5,14 @@ import random
 from collections.abc import Iterable
 from pathlib import Path
 
+from benchtui.data.columns import recorded_name
 from benchtui.data.folders import KINDS, read_files
 from benchtui.data.lines import WHOLE_BYTES, is_read_whole, stretches
 from benchtui.data.records import Parquet, read_json
 from benchtui.data.sheets import read_sheet
 from benchtui.errors import InputError
 from benchtui.spec.data import Items
+from benchtui.spec.kinds import AUTO
 
 _MOST_TEXTS = 4096
 _PACKED = (".gz", ".bz2", ".xz", ".zst", ".zip", ".tar", ".tgz", ".7z")
@@ -42,7 +44,8 @@ def read_items(path: Path, column: str) -> Items:
         raise InputError(f"{path} holds no text. Give it one item in each row.")
     sizes = [sum(map(len, text)) for text in texts]
     total = total or (count if is_read_whole(path) else None)
-    return Items("text", texts, sizes, total, ",".join(names) or None)
+    asked = column if names and column != AUTO else None
+    return Items("text", texts, sizes, total, asked or recorded_name(names))
 
 
 def _sample(rows: Iterable[list[str]]) -> tuple[list[list[str]], int]:

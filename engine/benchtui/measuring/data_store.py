@@ -23,26 +23,27 @@ class DataStore:
     def __init__(self, preset_folder: Path) -> None:
         self.feeds: dict[str, str] = {}  # the folders of batches, by what decides those
         self._preset_folder = preset_folder
-        self._hashes: dict[Path, str] = {}
+        self._hashes: dict[tuple[Path, bool], str] = {}
         self._items: dict[tuple[Path, str], Items] = {}
         self._cleanup = contextlib.ExitStack()
 
     def check(self, cases: Iterable[Case]) -> None:
         """So that a bad row stops the run before it has begun. A builder reads its own data."""
         for case in cases:
-            if self.hash_of(case.config) and case.model.kind != "builder":
+            if self.hash_of(case) and case.model.kind != "builder":
                 self.items(case.config)
 
     def path(self, config: Config) -> Path:
         return Path(absolute(config.data, self._preset_folder))
 
-    def hash_of(self, config: Config) -> str | None:
-        if not config.has(Config.data):
+    def hash_of(self, case: Case) -> str | None:
+        if not case.config.has(Config.data):
             return None
-        if (path := self.path(config)) not in self._hashes:
+        key = path, only_media = self.path(case.config), case.model.kind != "builder"
+        if key not in self._hashes:
             with _reading(path):
-                self._hashes[path] = hash_of_data(path)
-        return self._hashes[path]
+                self._hashes[key] = hash_of_data(path, only_media=only_media)
+        return self._hashes[key]
 
     def items(self, config: Config) -> Items:
         key = self.path(config), config.table.get("data_column", AUTO)
@@ -72,7 +73,7 @@ def checked_data(standing: Standing) -> DataStore:
 def changed_data(standing: Standing, data: DataStore) -> list[str]:
     """That of the cases left to run, where it is no longer what a finished case read."""
     left = (case for case in standing.remaining() if case.id not in standing.obstacles)
-    now = {case.config.data: data.hash_of(case.config) for case in left}
+    now = {case.config.data: data.hash_of(case) for case in left}
     saved = ((r.config.get("data"), r.data.hash) for r in standing.results.values() if r.data)
     return sorted({str(name) for name, before in saved if name in now and now[name] != before})
 

@@ -134,6 +134,7 @@ class Findings:
     tokens_per_step: float | None = None  # that it reads: in `generate`, those of the prompts
     audio_s: float | None = None  # in the mean sample
     batches: Batches | None = None
+    typical_length: float | None = None  # of the batch that is profiled, where they differ
     late_compile_s: float = 0.0  # for the shapes of later batches
     on_error: tuple[str, str] | None = None  # what was going on, and the hint, if a library raises
     output_error: float | None = None

@@ -157,8 +157,13 @@ class Warn(enum.Enum):
         "{longer_or_shorter} than the mean. Raise {key}.",
     )
     TAIL_UNKNOWN = (
-        "The steps are uneven, and too slow for the 200 samples that p99 needs",
-        "p99 needs 200 steps, and {count} were timed. For it, set measure.max_time = {needed}.",
+        "The steps are uneven, and too slow for the samples that p99 needs",
+        "There was no time for the 200 steps, of every length, that p99 needs. For it, {advice}.",
+    )
+    WAITS_HIDDEN = (
+        "Over a tenth of a loader's batches had a new shape, and so ran once off the clock",
+        "{share:.0%} of the batches had a new shape, and were first run off the clock. A loader "
+        "that works ahead gained from that. Pad to fewer lengths, or raise measure.warmup.",
     )
     INPUT_BOUND = (
         "A step spends over a quarter of its time waiting for its loader",

@@ -120,3 +120,26 @@ def reads_one_token(batch_size, sequence_length, kept=1):
 
     net = torch.nn.Sequential(torch.nn.Embedding(9, 4), torch.nn.Linear(4, 9))
     return (lambda ids: net(ids[:, -kept:])), torch.randint(9, (batch_size, sequence_length))
+
+
+def walks_some(batch_size):
+    import itertools
+
+    import torch
+
+    layer = torch.nn.Linear(8, 2)
+    batches = torch.utils.data.DataLoader(_slow_samples(64), batch_size)
+    return (lambda given: [layer(x) for x, _ in itertools.islice(given, 2)]), batches
+
+
+def optional_mask(batch_size, sequence_length):
+    import torch
+
+    class Net(torch.nn.Embedding):
+        def forward(self, ids, attention_mask=None, scale=None):
+            assert scale is None
+            return torch.stack([torch.nn.Embedding.forward(self, row).sum(0) for row in ids])
+
+    ids = torch.ones(8, sequence_length, dtype=torch.long)
+    samples = torch.utils.data.TensorDataset(ids, ids.cumsum(1) <= 3, ids[:, 0])
+    return Net(2, 2), samples, torch.nn.CrossEntropyLoss()

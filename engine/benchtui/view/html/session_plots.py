@@ -86,7 +86,7 @@ def flops_by_part(cases: Sequence[CaseResult], labels: Labels) -> Stacks | None:
         if case.flops and (sizes := _named(case.flops.groups)):
             total = show(case.flops.total)
             text = f"at least {total}" if case.flops.uncounted else total
-            if case.flops.mean_of_steps:
+            if case.flops.mean_of_steps or case.flops.at_length:
                 text = f"about {total}"
             rows.append(stack(case_name(case, labels), text, sizes, sum(sizes.values()), show))
     return _stacks(rows, list(GROUP_NAMES.values()))
@@ -98,7 +98,9 @@ def time_by_part(cases: Sequence[CaseResult], labels: Labels) -> Stacks | None:
         if not (found := case.breakdown):
             continue
         times = {name: part.time_s for name, part in found.groups.items()}
-        if times and (sizes := _named(times | {"optimizer": found.optimizer_s})):
+        if times and (
+            sizes := _named(times | {"optimizer": found.optimizer_s, "input": found.input_s})
+        ):
             whole = sum(sizes.values())
             rows.append(stack(case_name(case, labels), seconds(whole), sizes, whole, seconds))
     return _stacks(rows, list(GROUP_NAMES.values()))

@@ -34,6 +34,7 @@ GROUP_NAMES = {
     "loss": "loss",
     "optimizer": "optimizer",
     "other": "the rest",
+    "input": "waiting for input",
 }
 MEMORY_PARTS = ("weights", "buffers", "gradients", "optimizer", "activations", "overhead")
 _BOUNDS = {
@@ -44,7 +45,7 @@ _BOUNDS = {
 }
 _SCOPES = {
     "Ranks": "",
-    "Time by length": "",
+    "Time by length": "A length is the mean over the ranks, and a time the slowest rank's.",
     "FLOPs": "For each rank.",
     "Limits": "For each rank, over the whole step.",
     "Memory by part": "For each rank. Overhead includes the buffers of the exchange.",
@@ -113,7 +114,7 @@ def _flops(counted: Flops) -> RenderableType:
     if steps := counted.mean_of_steps:
         parts.append(Text(f"Chance decides the work. This is the mean of {steps} steps.", "yellow"))
     if counted.at_length:
-        typical = f"Batches differ. This is a typical one, of length {span(counted.at_length)}."
+        typical = f"Batches differ. This is one of length {span(counted.at_length)}."
         parts.append(Text(typical, "yellow"))
     if counted.uncounted:
         parts.append(Text(f"Not counted: {plain(', '.join(counted.uncounted))}.", "yellow"))
@@ -143,7 +144,7 @@ def _time(found: Breakdown) -> RenderableType:
     if groups and found.optimizer_s:
         groups.append(row(_group("optimizer"), found.optimizer_s, MISSING, MISSING))
     if groups and found.input_s:
-        groups.insert(0, row("waiting for input", found.input_s, MISSING, MISSING))
+        groups.insert(0, row(_group("input"), found.input_s, MISSING, MISSING))
     tables = (
         parts_table(("phase", "time", "share", ""), phases),
         parts_table(("part", "time", "allocated", "params", "share", ""), groups),

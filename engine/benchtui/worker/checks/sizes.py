@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections import Counter
 from math import prod
 
+from benchtui.spec.kinds import sides_of
 from benchtui.spec.refusal import Unsupported
 from benchtui.spec.warnings import Warn
 from benchtui.worker.checks.arrays import CONTAINERS, Part, Shape
@@ -45,7 +46,8 @@ class Sizes:
             self._check_batch(arguments["batch_size"])
         for axis, slack in (("sequence_length", _SPECIAL_TOKENS), ("image_size", 0)):
             if axis in arguments and not (has_loader and axis == "sequence_length"):
-                self._check_length(axis, arguments[axis], slack)
+                for length in set(sides_of(arguments[axis])):  # an image may have two
+                    self._check_length(axis, length, slack)
         # A step may be given a whole text, or the cache of one, and read only a little.
         if 0 < 2 * self._step.looked_up < (self._job.findings.tokens_per_step or 0):
             self._warn("sequence_length", arguments["sequence_length"])

@@ -18,6 +18,8 @@ from benchtui.worker.inputs.feed import StoredBatch, typical, write_arrays, writ
 from benchtui.worker.inputs.media_files import open_image
 from benchtui.worker.job import Job
 
+_ENOUGH_SORTED = 32  # batches, for each to span few lengths
+
 
 @dataclass(frozen=True)
 class Encoded:
@@ -110,6 +112,8 @@ def write_batches(job: Job, items: Items, encoder: Encoder) -> None:
     if padding is None:
         job.drop(Config.padding)
     groups = _groups(lengths, job.config.batch_size, padding == "sorted")
+    if padding == "sorted" and len(groups) < _ENOUGH_SORTED and items.total != len(lengths):
+        groups = _as_if_all_were_sorted(lengths, job.config.batch_size, items.total)
     match padding:
         case "longest" | "sorted" | None:
             to_max = False
@@ -128,8 +132,9 @@ def write_batches(job: Job, items: Items, encoder: Encoder) -> None:
             sizes = [items.sizes[place] for place in places]
             content = sum(lengths[place] for place in places)
             offset = write_arrays(folder, encoded.arrays)
+            values = sum(array.size for array in encoded.arrays.values())
             stored.append(
-                StoredBatch(offset, [*encoded.arrays], max(sizes), encoded.length, content)
+                StoredBatch(offset, [*encoded.arrays], max(sizes), encoded.length, content, values)
             )
         padded = job.config.batch_size * sum(batch.length for batch in stored)
         summary = Batches(
@@ -163,3 +168,15 @@ def _groups(lengths: Sequence[float], size: int, is_sorted: bool) -> list[list[i
     if is_sorted:
         places.sort(key=lengths.__getitem__)
     return [places[start : start + size] for start in range(0, len(places), size)]
+
+
+def _as_if_all_were_sorted(
+    lengths: Sequence[float], size: int, total: int | None
+) -> list[list[int]]:
+    """A batch of all the data spans fewer lengths than one of a sample, so a few items fill it."""
+    span = max(1, round(size * len(lengths) / total)) if total else 1
+    bands = _groups(lengths, span, is_sorted=True)
+    chosen = representative(
+        [lengths[band[-1]] for band in bands], min(len(bands), _ENOUGH_SORTED // 2)
+    )
+    return [[bands[place][row * span // size] for row in range(size)] for place in chosen]

@@ -29,6 +29,7 @@ class StoredBatch:
     size: int  # of its largest item, as `Items` has it
     length: float
     content: float
+    values: int  # in all its arrays
 
 
 def write_arrays(folder: Path, arrays: dict[str, Any]) -> int:
@@ -80,6 +81,7 @@ class Feed(Feeder):
         """The build's own counts are those of random inputs."""
         super().attach(workload)
         findings, content = self._job.findings, fmean(batch.content for batch in self._stored)
+        findings.typical_length = self.batches.typical_length if self.varies else None
         if self.batches.unit == "tokens":
             findings.tokens_per_step = content
         elif self.batches.unit == "seconds":
@@ -117,7 +119,7 @@ class Feed(Feeder):
 
     def _run_largest(self) -> None:
         """It sets the peak of the memory, whether or not there is time to measure it."""
-        largest = max(range(len(self._stored)), key=lambda place: self._stored[place].length)
+        largest = max(range(len(self._stored)), key=lambda place: self._stored[place].values)
         if largest not in self._pass:
             self._switch_to(largest)
             self.run_step()

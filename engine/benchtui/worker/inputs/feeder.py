@@ -77,15 +77,15 @@ class Feeder(ABC):
         self.workload.device.synchronize()
         return perf_counter() - start
 
-    def get_ready(self) -> None:
-        """For a step on the batch in use."""
+    def get_ready(self) -> bool:
+        """For a step on the batch in use. Says whether that took steps of its own."""
         compiler, is_new = self.workload.execution, False
         if compiler.rehearsals and self.varies:
             is_new = (shapes := self.workload.batch_shapes()) not in self._known_shapes
             self._known_shapes.add(shapes)
         # Each step needs all ranks, and none may start its clock while another still reads.
         if not (self._job.group.barrier(is_new) if self._job.group else is_new):
-            return
+            return False
         self.keep_peaks()
         before = compiler.compilations()
         with compiler.compiling():
@@ -95,3 +95,4 @@ class Feeder(ABC):
                 self.forget_peaks()  # which are the compiler's
                 steps_s = compiler.rehearsals * self.run_step()
                 self._job.findings.late_compile_s += max(0.0, first_s - steps_s)
+        return True

@@ -119,8 +119,8 @@ class StepProfiler(ABC):
         for recording in _a_few(lambda: self.record(first.tree), wanted - 1):
             tally.add(recording)
         counts = tally.counts()
-        if counts.flops and (batches := self.job.findings.batches) and batches.shapes > 1:
-            counts.flops.at_length = batches.typical_length
+        if counts.flops:
+            counts.flops.at_length = self.job.findings.typical_length
         # A builder's model may read its weights out of sight.
         if counts.flops and self.job.source["kind"] != "builder" and not first.draws.decide:
             warn_of_unused_parts(self.job, first)

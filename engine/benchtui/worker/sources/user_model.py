@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from inspect import Parameter
 from typing import Any
 
 from benchtui.worker.inputs.loader import is_stream, walks_its_input
@@ -27,7 +28,7 @@ class UserModel:
 
     @property
     def has_stream(self) -> bool:
-        return is_stream(self.inputs) and not walks_its_input(_own_function(self.model))
+        return is_stream(self.inputs) and not walks_its_input(self.model)
 
     def one_batch(self) -> Call:
         inputs = self.inputs
@@ -37,26 +38,34 @@ class UserModel:
 
 
 class Splitter:
-    """A loader's batch also holds labels: whatever the model has no parameter for."""
+    """A loader's batch also holds labels: as many as the loss needs after the output."""
 
     def __init__(self, built: UserModel, *, generates: bool) -> None:
         function = built.model.generate if generates else _own_function(built.model)
-        self._most, self._names = _room_of(function)
-        self._most_labels = _room_of(built.loss_fn and _own_function(built.loss_fn))[0]
-        self._most = 1 if generates else self._most
+        parameters = _parameters(function)
+        kinds = {one.kind for one in parameters}
+        self.names = [one.name for one in parameters if one.kind <= one.POSITIONAL_OR_KEYWORD]
+        self._most = (
+            1 if generates else None if Parameter.VAR_POSITIONAL in kinds else len(self.names)
+        )
+        self._keywords = (
+            None if Parameter.VAR_KEYWORD in kinds else {one.name for one in parameters}
+        )
+        of_loss = _parameters(_own_function(built.loss_fn))[1:] if built.loss_fn else []
+        self._labels = sum(
+            p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in of_loss
+        )
 
     def split(self, batch: Any) -> Call:
         if isinstance(batch, Mapping):
-            taken = [name for name in batch if self._names is None or name in self._names]
+            taken = [name for name in batch if self._keywords is None or name in self._keywords]
             if not taken:  # so the model takes the dict itself
                 return Call((batch,))
             labels = [value for name, value in batch.items() if name not in taken]
-            return Call((), {name: batch[name] for name in taken}, self._for_loss(labels))
+            return Call((), {name: batch[name] for name in taken}, (*labels[: self._labels],))
         parts = tuple(batch) if _is_several(batch, tuple | list) else (batch,)
-        return Call(parts[: self._most], {}, self._for_loss(parts[self._most or len(parts) :]))
-
-    def _for_loss(self, labels: Any) -> tuple[Any, ...]:
-        return tuple(labels[: self._most_labels and max(0, self._most_labels - 1)])
+        args = parts[: max(1, len(parts) - self._labels)][: self._most]
+        return Call(args, {}, parts[len(args) : len(args) + self._labels])
 
 
 def _is_several(value: object, kinds: Any) -> bool:
@@ -70,23 +79,15 @@ def _own_function(model: Any) -> Any:
     return getattr(model, "forward", None) or getattr(model, "call", None) or model
 
 
-def _room_of(function: Any) -> tuple[int | None, set[str] | None]:
-    """How many arguments it takes by position, and which by name. None for any."""
-    if function is None:
-        return 0, set()
+def _parameters(function: Any) -> list[Parameter]:
+    """Less those that Keras fills in."""
     try:
-        parameters = inspect.signature(function).parameters.values()
+        found = list(inspect.signature(function).parameters.values())
     except ValueError:
-        return None, None
-    kinds = {parameter.kind for parameter in parameters}
-    is_keras = getattr(function, "__name__", "") == "call"
-    positional = [
-        one
-        for one in parameters
-        if one.kind <= one.POSITIONAL_OR_KEYWORD and not (is_keras and one.name in _KERAS_OWN)
-    ]
-    takes_any_name = inspect.Parameter.VAR_KEYWORD in kinds and not is_keras
-    return (
-        None if inspect.Parameter.VAR_POSITIONAL in kinds else len(positional),
-        None if takes_any_name else {parameter.name for parameter in parameters},
-    )
+        return [
+            Parameter("args", Parameter.VAR_POSITIONAL),
+            Parameter("kwargs", Parameter.VAR_KEYWORD),
+        ]
+    if getattr(function, "__name__", "") != "call":
+        return found
+    return [one for one in found if one.name not in _KERAS_OWN and one.kind != one.VAR_KEYWORD]

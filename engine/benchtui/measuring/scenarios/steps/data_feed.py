@@ -17,7 +17,7 @@ _LEFT_OUT = ("execution", "attention", "optimizer", "cache", "max_cache_length",
 def data_for(context: RunContext, side: Measurements, config: Config, seen: Observations) -> str:
     """What `Build.data` is. The log of a failure goes to `seen`."""
     try:
-        side.data_hash = context.data.hash_of(config)
+        side.data_hash = context.data.hash_of(side.case)
         if side.case.model.kind == "builder":
             return str(context.data.path(config))
         context.data.items(config)

@@ -32,6 +32,7 @@ _LONGEST_REASON = 2000
 _WAITING_SHARE = 0.2
 _FEWEST_IN_A_ROW = 15
 _MARGIN = 1.3  # for a machine that is slower the next time
+_BATCHES_FOR_P90, _BATCHES_FOR_P99 = 10, 50
 _ENOUGH_SLOW = 10  # steps that follow no period
 
 
@@ -57,6 +58,12 @@ def result_of(side: Measurements, stop_reason: StopReason, advice: str = "") -> 
         warmup_samples_s=[record.warmup_s[:_KEPT_WARMUP_SAMPLES] for record in records],
         reference_s=[time_s for record in records for time_s in record.reference_s],
     )
+    if _is_pass_short(side, _BATCHES_FOR_P99):
+        latency = replace(
+            latency,
+            p99_s=None,
+            p90_s=None if _is_pass_short(side, _BATCHES_FOR_P90) else latency.p90_s,
+        )
     # The profile also finds the layers that a model calls and does not list.
     counted = profile.layers[0].parameters if profile.layers else 0
     parallel = summarise_ranks([r.findings for r in records], [r.ranks for r in records])
@@ -155,12 +162,22 @@ def _of_short_runs(side: Measurements, latency: Latency) -> list[Notice]:
     return [Warn.FEW_STEPS_IN_A_ROW.notice(steps=steps + 1, key=_time_key(latency))]
 
 
+def _is_pass_short(side: Measurements, needed: int) -> bool:
+    """Then it lacks the longest batches, however often it is made."""
+    batches = side.findings.batches
+    return bool(
+        batches and side.rhythm.steps and (side.pass_steps or 0) < min(batches.count, needed)
+    )
+
+
 def _of_tail(side: Measurements, latency: Latency) -> list[Notice]:
     is_asked_for = latency.stop_reason in ("iterations", "comparison")
     if latency.p99_s or not side.rhythm.is_uneven or is_asked_for:
         return []
+    if sum(map(len, latency.samples_s)) >= P99_SAMPLES:
+        return [Warn.TAIL_UNKNOWN.notice(advice="run this case without the slower ones")]
     needed_s = math.ceil(_MARGIN * P99_SAMPLES * latency.mean_s / TAIL_TIMES)
-    return [Warn.TAIL_UNKNOWN.notice(count=sum(map(len, latency.samples_s)), needed=needed_s)]
+    return [Warn.TAIL_UNKNOWN.notice(advice=f"set measure.max_time = {needed_s}")]
 
 
 def _time_key(latency: Latency) -> str:

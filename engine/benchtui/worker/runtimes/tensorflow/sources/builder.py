@@ -64,7 +64,7 @@ class BuilderSource(ModelSource):
         self._generates = self.job.config.mode == "generate"
         if self._built.has_stream:
             self._splitter, self.waits = Splitter(self._built, generates=self._generates), Waits()
-            self.feeder = Loader(self.job, self._built.inputs, self.waits)
+            self.feeder = Loader(self.job, self._built.inputs, self.waits, self._splitter.names)
         self._takes_training = isinstance(model, keras.Layer) or _names_training(model)
         owner = owner_of(model)
         self._parts = _live_parts() if owner is None else modules_in(owner)

@@ -51,7 +51,9 @@ class BuilderSource(ModelSource):
         self._time_loaders()
         if self._built.has_stream:
             self._splitter = Splitter(self._built, generates=self.job.config.mode == "generate")
-            self.feeder = Loader(self.job, self._as_batches(self._built.inputs), self.waits)
+            self.feeder = Loader(
+                self.job, self._as_batches(self._built.inputs), self.waits, self._splitter.names
+            )
         if (module := module_of(model)) is not None:
             if self._cast:
                 _cast(module, self.placement.precision.weights)

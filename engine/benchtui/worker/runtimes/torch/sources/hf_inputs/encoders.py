@@ -54,6 +54,9 @@ class _TextEncoder(Encoder):
         targets = columns.pop() if self._declared.decodes and len(columns) == 2 else None
         encoded = self._tokenizer(*columns, verbose=False)
         lengths = [len(ids) for ids in encoded["input_ids"]]
+        if targets and self._job.config.mode != "generate":
+            said = self._tokenizer(text_target=targets, verbose=False)["input_ids"]
+            lengths = [max(length, len(ids)) for length, ids in zip(lengths, said, strict=True)]
         limit = self._limit(max(lengths))
         if truncated := sum(length > limit for length in lengths):
             self.truncated = truncated

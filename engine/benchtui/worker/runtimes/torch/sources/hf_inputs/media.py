@@ -53,10 +53,13 @@ def _readable(declared: Declared) -> dict[str, str]:
         image, audio = (None, "hidden_states") if is_audio else ("hidden_states", None)
     found = {"image": image, "video": first("pixel_values_videos"), "audio": audio}
     modalities = declared.model_class.input_modalities
-    is_video = "video" in modalities and (image == declared.main or "image" not in modalities)
+    is_video = "video" in modalities and "image" not in modalities
     if not found["video"] and (is_video or declared.setting("num_frames", medium="video")):
         found["image"], found["video"] = None, image
-    return {name: own for name, own in found.items() if own and not declared.lacks(name)}
+    is_alone = "input_ids" not in declared.accepted
+    return {
+        name: own for name, own in found.items() if own and (is_alone or not declared.lacks(name))
+    }
 
 
 def _beside_text(declared: Declared, readable: dict[str, str], data: ItemKind | None) -> list[str]:

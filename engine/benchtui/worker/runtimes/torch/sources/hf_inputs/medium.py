@@ -25,6 +25,9 @@ class Medium(ABC):
     @abstractmethod
     def random(self, count: int) -> Batch: ...
 
+    def fit_to(self, model: Any) -> None:  # noqa: B027
+        """Learn what only the model can tell."""
+
     def settings(self) -> Batch:
         """Arguments that go with its arrays, wherever those come from."""
         return {}
@@ -32,7 +35,7 @@ class Medium(ABC):
     @property
     def placeholder(self) -> int | None:
         """The token that stands for a piece of it, in a text that it is woven into."""
-        names = (f"{self.name}_token_id", f"{self.name}_token_index")
+        names = (f"{self.name}_token_id", f"{self.name}_token_index", f"{self.name}_patch_id")
         token = self._declared.setting(*names)
         return token if isinstance(token, int) and "input_ids" in self._declared.accepted else None
 
@@ -41,6 +44,9 @@ class Medium(ABC):
         batch = {}
         for name, value in processed.items():
             spellings = renamed.get(name), name, name.removeprefix(f"{self.name}_")
-            if own := next((one for one in spellings if one in self._declared.accepted), None):
-                batch[own] = value if torch.is_tensor(value) else torch.as_tensor(np.array(value))
+            own = next((one for one in spellings if one in self._declared.accepted), None)
+            is_the_texts = own == "attention_mask" and "input_ids" in self._declared.accepted
+            array = value if torch.is_tensor(value) or own is None else np.array(value)
+            if own and not is_the_texts and getattr(array.dtype, "kind", "") not in ("U", "O"):
+                batch[own] = torch.as_tensor(array)
         return batch

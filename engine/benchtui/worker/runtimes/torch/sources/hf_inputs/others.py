@@ -36,6 +36,10 @@ def other_inputs(declared: Declared, tokens: Tokens, size: int, length: int, bat
     if "visual_feats" in accepted:
         more["visual_feats"] = torch.randn(size, _REGIONS, setting("visual_feat_dim"))
         more["visual_pos"] = torch.rand(size, _REGIONS, setting("visual_pos_dim"))
+    if "query_embeds" in declared.required:
+        more["encoder_hidden_states"] = torch.randn(size, _REGIONS, setting("encoder_hidden_size"))
+    if "perceiver_embeddings" in accepted and "pixel_values" in batch:
+        more["image_attention_mask"] = torch.ones(size, length, 1, dtype=torch.long)
     if "dataset_index" in accepted:
         more["dataset_index"] = torch.zeros(size, dtype=torch.long)
     if "input_points" in accepted and "pixel_values" in batch:
@@ -53,7 +57,7 @@ def other_inputs(declared: Declared, tokens: Tokens, size: int, length: int, bat
             more[name] = torch.randn_like(batch["pixel_values"])
         elif name.endswith("_embeds") and (width := setting("hidden_size")):
             more[name] = torch.randn(size, length, width)
-        elif name == "latents" and (width := setting("latent_dim", "codebook_dim", "hidden_size")):
+        elif name == "latents" and (width := setting("hidden_size")):
             more[name] = torch.randn(size, width, length)
     return more
 

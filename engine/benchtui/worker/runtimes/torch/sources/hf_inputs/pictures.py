@@ -18,7 +18,7 @@ from benchtui.worker.runtimes.torch.sources.hf_inputs.medium import Medium
 
 _SIDE = 224
 _FRAMES = 8
-_SIZES = ("image_size", "img_size", "crop_size")
+_SIZES = ("image_size", "img_size", "max_img_size", "crop_size")
 _MASKS = {"pixel_mask"}  # which a model can do without, where nothing is padded
 # A processor's settings, with a config's names for each.
 _FOLLOWED = {
@@ -84,8 +84,8 @@ class Pictures(Medium):
     def _own_sides(self) -> tuple[int, int] | None:
         config = self._declared.config
         own = self._declared.setting(*_SIZES, medium=self.name)
-        if config.model_type == "timm_wrapper":
-            own = config.pretrained_cfg["input_size"][1:]
+        if published := getattr(config, "pretrained_cfg", None):  # of a timm model
+            own = published["input_size"][1:]
         if isinstance(own, Sequence) and len(own) >= 2:
             return own[-2], own[-1]
         return (own, own) if isinstance(own, int) and own > 0 else None
@@ -117,13 +117,15 @@ class Pictures(Medium):
             if own is not None and (type(own) is type(usual) or name == "image_grid_pinpoints"):
                 settings[name] = own
         for name in ("size", "crop_size", "max_image_size") if self._own else ():
-            keys = set(getattr(kind, name, None) or ())
+            keys = set(usual) if isinstance(usual := getattr(kind, name, None), dict) else set()
             if keys == {"height", "width"}:
                 settings[name] = dict(zip(("height", "width"), self._own or (), strict=True))
             elif keys in ({"shortest_edge"}, {"longest_edge"}):
                 settings[name] = dict.fromkeys(keys, min(self._own or ()))
         try:
             return kind(**settings)
+        except TypeError:  # it has no defaults, and only a saved one will do
+            return None
         except ImportError as error:
             raise Unsupported(f"Its processor cannot be loaded: {error}", "Install that.") from None
 
@@ -149,9 +151,11 @@ class Pictures(Medium):
         # Where a sample may have several images, a flat list would be one sample.
         is_nested = self.placeholder is not None
         given = [[image] for image in images] if is_nested else images
+        if class_for(self._declared.config, "KEYPOINT_MATCHING"):
+            given = [[image, image] for image in images]
         processed = self._processor(given, return_tensors="pt", **settings)
         if torch.is_tensor(processed):
-            return {self.parameter: processed[:, None] if is_nested else processed}
+            return {self.parameter: processed[:, None]}  # IDEFICS has several for each sample
         renamed = {
             self._processor.model_input_names[0]: self.parameter,
             "pixel_values": self.parameter,

@@ -46,6 +46,8 @@ def weave(declared: Declared, spans: list[Span], ids: torch.Tensor) -> Batch:
         start += len(span)
     batch = {"input_ids": ids}
     batch.update((name, types) for name in declared.accepted if name.endswith("mm_token_type_ids"))
+    if "image_embeds_position_mask" in declared.accepted:
+        batch["image_embeds_position_mask"] = (types == _TYPE_IDS["image"]).long()
     if "token_type_ids" in declared.accepted and not declared.setting("type_vocab_size"):
         batch["token_type_ids"] = (types == _TYPE_IDS["image"]).long()
     return batch
@@ -120,8 +122,9 @@ class _Counter(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         return noted
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if not self._depth and getattr(func, "__name__", "") in _FILLS and len(args) >= 3:
-            embeddings, where, features = args[:3]
+        given = (*args, *(kwargs or {}).values())
+        if not self._depth and getattr(func, "__name__", "") in _FILLS and len(given) >= 3:
+            embeddings, where, features = given[:3]
             places = next(tensors_in(where), None)
             if _is_weaving(embeddings, places, features):
                 self.count = features.numel() // embeddings.shape[-1]

@@ -21,6 +21,7 @@ _VOCABULARIES = (
     "tokenizer.model",
     "sentencepiece.bpe.model",
 )
+_FOR_GRIDS = {"image": "Qwen2VLImageProcessor", "video": "Qwen2VLVideoProcessor"}
 # By medium: the auto class, and the table of each model type's usual one.
 _KINDS = {
     "image": ("AutoImageProcessor", "image_processing_auto", "IMAGE_PROCESSOR_MAPPING_NAMES"),
@@ -77,7 +78,9 @@ def usual_processor(declared: Declared, medium: str) -> Any:
         if name := names.get(model_type):
             name = name.get("torchvision") or name.get("pil") if isinstance(name, dict) else name
             return getattr(transformers, name, None) if name else None
-    return None
+    # A grid of flattened patches is Qwen2-VL's form, whichever model has taken it up.
+    has_grid = any(name.endswith("grid_thw") for name in declared.accepted)
+    return getattr(transformers, _FOR_GRIDS[medium]) if has_grid and medium in _FOR_GRIDS else None
 
 
 def _trust_and_revision(job: Job) -> dict[str, Any]:

@@ -52,7 +52,12 @@ class Recipe:
 
             return span_of(self._declared, medium, model, run)
 
+        for medium in self.media:
+            medium.fit_to(model)
         self._spans = [span(medium) for medium in self.media if medium.placeholder is not None]
+        if self.media and "image_embeds_position_mask" in self._declared.accepted:
+            count = self._declared.setting("latent_query_num")
+            self._spans = [Span("image", int(self.tokens.draw(1)), count)]
         if self._spans:
             self._make_room()
         if self._job.config.has(Config.sequence_length):

@@ -17,7 +17,9 @@ _RATE = 16_000
 _FRAMES_PER_S = 100  # of a spectrogram
 _BINS = ("num_mel_bins", "input_feat_per_channel", "feature_size", "input_feat_size", "input_dim")
 _USUAL_BINS = 80
-_MASKS = ("feature_attention_mask", "input_features_mask", "audio_attention_mask", "audio_mel_mask")
+_INVERSE_MASK = "audio_mel_mask"  # which is true for padding
+_MASKS = ("feature_attention_mask", "input_features_mask", "audio_attention_mask", _INVERSE_MASK)
+_TOWERS = ("audio_tower", "encoder")
 _NOISE = 0.1
 
 
@@ -28,6 +30,7 @@ class Sounds(Medium):
         super().__init__(declared, parameter)
         self._reads_text = "input_ids" in declared.accepted
         self._is_waveform = parameter == "input_values" and self._bins is None
+        self._features: int = self._bins or _USUAL_BINS
         # wav2vec2 and its kin count the frames that their encoder sees, as others do tokens.
         has_frames = self._is_waveform and self._setting("conv_kernel") is not None
         self.sets_length = has_frames and not (self._reads_text or declared.decodes)
@@ -35,11 +38,22 @@ class Sounds(Medium):
         positions = self._setting("max_source_positions") if self._setting("num_mel_bins") else None
         self._window_frames = positions and 2 * positions
         is_known = (self._window_frames or has_frames) and not self._job.order.items
-        self._extractor = None if is_known else self._load_extractor()
+        self._extractor = None
+        # Some need a package only to compute what random features can stand for.
+        with contextlib.suppress(ImportError):
+            self._extractor = None if is_known else self._load_extractor()
         rates = getattr(self._extractor, "sampling_rate", None), self._setting("sampling_rate")
         self.rate: int = next(filter(None, rates), _RATE)
         self.window_s = self._window_s()
+        if self.window_s or self.sets_length:
+            self._job.drop(Config.audio_seconds)
         self.limit_s = self.window_s or self._asked_s()  # None where the data is to decide
+
+    def fit_to(self, model: Any) -> None:
+        """An extractor may stack frames, so without one the first layer has the last word."""
+        towers = (part for name, part in model.named_modules() if name.endswith(_TOWERS))
+        layers = (one for one in next(towers, model).modules() if [*one.parameters(recurse=False)])
+        self._features = getattr(next(layers, None), "in_features", None) or self._features
 
     def random(self, count: int) -> Batch:
         assert self.limit_s is not None
@@ -51,8 +65,11 @@ class Sounds(Medium):
         if self._extractor is not None:
             return self._process([(_NOISE * torch.randn(samples)).numpy() for _ in range(count)])
         if not self._is_waveform:
-            frames = round(self.limit_s * _FRAMES_PER_S)
-            return self._with_mask(torch.randn(count, frames, self._bins or _USUAL_BINS), frames)
+            stacked = max(1, self._features // (self._setting("num_mel_bins") or _USUAL_BINS))
+            frames = round(self.limit_s * _FRAMES_PER_S / stacked)
+            if stacked > 1:  # only its extractor knows how much audio that really is
+                self._job.findings.audio_s = None
+            return self._with_mask(torch.randn(count, frames, self._features), frames)
         channels = self._setting("audio_channels", "channels") or self._setting("codebook_size")
         shape = (self._setting("audio_channels") or 1, samples) if channels else (samples,)
         return {self.parameter: torch.randn(count, *shape)}
@@ -101,6 +118,8 @@ class Sounds(Medium):
             return saved
         if (kind := processors.usual_processor(self._declared, self.name)) is None:
             return None
+        if self.parameter == "input_features" and kind.model_input_names[0] == "input_values":
+            return None  # it is that of a relative which reads waveforms
         settings: dict[str, Any] = {}
         if self._setting("num_mel_bins", "input_feat_per_channel"):
             settings = {"feature_size": self._bins, "num_mel_bins": self._bins}
@@ -110,10 +129,7 @@ class Sounds(Medium):
             settings["truncation"] = "fusion" if fuses else "rand_trunc"
         if self._window_frames:
             settings["chunk_length"] = self._window_frames // _FRAMES_PER_S
-        # Some need a package only to compute what random features can stand for.
-        with contextlib.suppress(ImportError):
-            return kind(**settings)
-        return None
+        return kind(**settings)
 
     def _process(self, clips: list[Any]) -> Batch:
         assert self._extractor is not None
@@ -124,8 +140,8 @@ class Sounds(Medium):
             {} if self.parameter in processed else {main: self.parameter}
         )
         batch = self._for_the_model(processed, renamed)
-        if self._reads_text:
-            batch.pop("attention_mask", None)  # which is the text's
+        if mask == _INVERSE_MASK:
+            batch.pop(mask, None)
         if mask and mask not in batch and (features := batch[self.parameter]).dim() == 3:
             is_time_last = self._window_frames or features.shape[1] == self._bins
             return batch | self._with_mask(features, features.shape[2 if is_time_last else 1])
@@ -134,5 +150,6 @@ class Sounds(Medium):
     def _with_mask(self, features: torch.Tensor, frames: int) -> Batch:
         batch = {self.parameter: features}
         if mask := self._declared.first_accepted(*_MASKS):
-            batch[mask] = torch.ones(len(features), frames, dtype=torch.long)
+            kept = torch.ones(len(features), frames, dtype=torch.long)
+            batch[mask] = kept == 0 if mask == _INVERSE_MASK else kept
         return batch
