@@ -69,8 +69,8 @@ def test_the_optimizer_and_the_buffers_are_among_the_parts():
 
 def test_every_group_has_a_name_and_a_colour():
     css = (Path(session_plots.__file__).parent / "page.css").read_text()
-    assert tuple(GROUP_NAMES) == GROUPS
-    assert all(f".c{index} {{" in css for index in range(len(GROUPS)))
+    assert tuple(GROUP_NAMES) == (*GROUPS, "input")
+    assert all(f".c{index} {{" in css for index in range(len(GROUP_NAMES)))
 
 
 def test_source_lines_stay_text():

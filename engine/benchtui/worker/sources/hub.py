@@ -69,8 +69,11 @@ def fetch_optional(job: Job, names: tuple[str, ...]) -> Path | None:
         # The cache also remembers that a file does not exist.
         known = try_to_load_from_cache(repo, name, revision=revision)
         if known is None or isinstance(known, str):
-            with contextlib.suppress(Refusal):  # offline too, a model runs from its config alone
+            try:
                 found = _fetch_first(job, (name,), repo).parent
+            except Refusal as refusal:  # offline too, a model runs from its config alone
+                if refusal.__context__ is not None:
+                    break  # the hub did not answer, and each try would wait for it
     return found and fetch_config(job).parent
 
 

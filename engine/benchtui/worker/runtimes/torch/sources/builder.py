@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial, wraps
 from typing import Any
 
@@ -48,7 +49,8 @@ class BuilderSource(ModelSource):
         model = self._built.model
         check_generates(self.job, model)
         self._loss_fn = self._built.loss_fn
-        self._time_loaders()
+        with suppress(Unsupported):  # a loader that we ask ourselves is still timed
+            self._time_loaders()
         if self._built.has_stream:
             self._splitter = Splitter(self._built, generates=self.job.config.mode == "generate")
             self.feeder = Loader(
