@@ -66,16 +66,19 @@ class DataStore:
 def checked_data(standing: Standing) -> DataStore:
     """That of the cases left to run. Raises `InputError`."""
     data = DataStore(standing.preset.folder)
-    data.check(case for case in standing.remaining() if case.id not in standing.obstacles)
+    data.check(_left_to_run(standing))
     return data
 
 
 def changed_data(standing: Standing, data: DataStore) -> list[str]:
     """That of the cases left to run, where it is no longer what a finished case read."""
-    left = (case for case in standing.remaining() if case.id not in standing.obstacles)
-    now = {case.config.data: data.hash_of(case) for case in left}
+    now = {case.config.data: data.hash_of(case) for case in _left_to_run(standing)}
     saved = ((r.config.get("data"), r.data.hash) for r in standing.results.values() if r.data)
     return sorted({str(name) for name, before in saved if name in now and now[name] != before})
+
+
+def _left_to_run(standing: Standing) -> Iterator[Case]:
+    return (case for case in standing.remaining() if case.id not in standing.obstacles)
 
 
 @contextlib.contextmanager

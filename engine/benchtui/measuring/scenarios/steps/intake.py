@@ -14,7 +14,7 @@ from benchtui.spec.phrases import seconds
 from benchtui.spec.protocol import SeriesName
 from benchtui.spec.warnings import Notice, Warn
 
-INPUT_BOUND_SHARE = 0.25
+_INPUT_BOUND_SHARE = 0.25
 _MOST_BANDS = 8
 _UNLIKE_ALL = 0.03
 
@@ -87,11 +87,16 @@ def data_of(side: Measurements) -> Data | None:
     )
 
 
+def is_input_bound(side: Measurements, latency: Latency) -> bool:
+    return (mean_of(side, "wait_s") or 0) > _INPUT_BOUND_SHARE * latency.mean_s
+
+
 def notices_of_data(side: Measurements, latency: Latency, key: str) -> list[Notice]:
     """`key` is the setting that gives it more time."""
     found = []
-    if (wait_s := mean_of(side, "wait_s") or 0) > INPUT_BOUND_SHARE * latency.mean_s:
-        found.append(Warn.INPUT_BOUND.notice(wait=seconds(wait_s), mean=seconds(latency.mean_s)))
+    if is_input_bound(side, latency):
+        wait = seconds(mean_of(side, "wait_s"))
+        found.append(Warn.INPUT_BOUND.notice(wait=wait, mean=seconds(latency.mean_s)))
     if (batches := side.findings.batches) and (length := mean_of(side, "length")):
         change = length / batches.mean_length - 1
         if abs(change) > _UNLIKE_ALL:

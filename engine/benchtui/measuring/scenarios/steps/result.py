@@ -217,7 +217,7 @@ def _roofline(
     if (demand := demand_of(side, profile)) is None:
         return None
     limits = roofline(demand, profile.peak_flops_per_s, profile.peak_bytes_per_s)
-    if (intake.mean_of(side, "wait_s") or 0) > intake.INPUT_BOUND_SHARE * latency.mean_s:
+    if intake.is_input_bound(side, latency):
         return replace(limits, bound="input")
     # Waiting for other ranks would pass for overhead in small operations.
     waiting_s = (parallel.exchange_s or 0) + (parallel.skew_s or 0) if parallel else 0
