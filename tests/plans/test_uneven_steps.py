@@ -182,6 +182,22 @@ def test_a_machines_stalls_make_no_case_uneven_and_raise_no_alarm(sweep, machine
     assert not {"faster", "slower"} & set(verdicts) and uneven <= 1
 
 
+@pytest.mark.parametrize(("nth", "slowness"), [(2, 1.4), (5, 4)])
+def test_a_noisy_spell_that_passes_for_a_rhythm_is_not_reported(sweep, machine, nth, slowness):
+    """It lasts for the first process, and the machine scatters the later ones a little."""
+    rng = random.Random(0)
+
+    def step_s(step):
+        if len(machine.built()) > 1:
+            return 0.04 * rng.lognormvariate(0, 0.15)
+        is_slow = step % nth == 0 if nth == 2 else rng.random() < 1 / nth
+        return 0.04 * (slowness if is_slow else 1)
+
+    (case,) = sweep(Script(step_s)).cases
+    assert (case.latency.levels, case.latency.period_steps) == ([], None)
+    assert not {"uneven_steps", "tail_unknown"} & set(codes(case))
+
+
 def test_noise_has_no_period_and_does_not_hide_one():
     rng = random.Random(1)
 

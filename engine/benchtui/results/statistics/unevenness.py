@@ -9,6 +9,7 @@ from benchtui.results.session.case import Level
 # A shared machine can halve its speed for a while, so a slow step is one beyond that.
 SLOW_FACTOR = 2.5
 UNEVEN_SHARE = 0.15  # of the time, in slow steps that follow no pattern
+NOTABLE_SHARE = 0.03  # below which a machine's stalls give as much
 
 FEWEST_STEPS = 4
 _FEWEST_FOR_A_PERIOD = 9
@@ -47,8 +48,13 @@ def find_period(samples: Sequence[float]) -> int | None:
     if best < _LIKENESS:
         return None
     period = 2 + int(np.argmax(likeness[2:] >= 0.9 * best))
-    phases = [median(samples[phase::period]) for phase in range(period)]
-    return period if slow_share(phases * 2, _HIGHER_LEVEL) >= _PATTERN_SHARE else None
+    return period if has_period(samples, period) else None
+
+
+def has_period(samples: Sequence[float], period: int) -> bool:
+    """Whether some places in the period are slower than others, by enough to matter."""
+    phases = [median(samples[phase::period]) for phase in range(min(period, len(samples)))]
+    return slow_share(phases * 2, _HIGHER_LEVEL) >= _PATTERN_SHARE
 
 
 def rare_steps(samples: Sequence[float], period: int | None, factor: float) -> dict[int, float]:

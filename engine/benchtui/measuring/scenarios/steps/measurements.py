@@ -11,7 +11,7 @@ from benchtui.preset.cases import Case
 from benchtui.results.session.case import Revision
 from benchtui.results.session.limits import MaxBatch
 from benchtui.results.statistics.doubts import Conditions
-from benchtui.results.statistics.unevenness import are_uneven
+from benchtui.results.statistics.unevenness import NOTABLE_SHARE, are_uneven, has_period, slow_share
 from benchtui.spec.axes import Config
 from benchtui.spec.conversion import Conversion, Converted, Made, Output
 from benchtui.spec.profile import Breakdown, Counts, Layer, Line
@@ -176,7 +176,19 @@ class Measurements:
     @property
     def is_uneven(self) -> bool:
         """Where no process could be scouted, the samples themselves must show it."""
-        return self.rhythm.is_uneven or (not self.scoutings and are_uneven(self.samples_s))
+        if self.rhythm.is_uneven:
+            return bool(self.rhythm.steps) or self._bears_out_its_rhythm()
+        return not self.scoutings and are_uneven(self.samples_s)
+
+    def _bears_out_its_rhythm(self) -> bool:
+        """One process was scouted, and a noisy spell can pass for a rhythm there."""
+        if slow_share([step for one in self.samples_s for step in one]) >= NOTABLE_SHARE:
+            return True
+        period = self.rhythm.period
+        repeating = [
+            record for record in self.records if period and has_period(record.in_order_s, period)
+        ]
+        return len(repeating) > len(self.records) / 2
 
     @property
     def conditions(self) -> Conditions:

@@ -52,10 +52,11 @@ def result_of(side: Measurements, stop_reason: StopReason, advice: str = "") -> 
     """`advice` is how the user could narrow its interval."""
     records, first, profile = side.records, side.findings, side.profile or ProfileRecord()
     has_levels = side.is_uneven and not side.rhythm.steps  # data has its time by length
+    period = side.rhythm.period if side.is_uneven else None
     latency = replace(
         summarise(side.samples_s, stop_reason),
         levels=levels_of([s for one in side.samples_s for s in one]) if has_levels else [],
-        period_steps=side.rhythm.period and side.rhythm.period * records[0].steps_per_sample,
+        period_steps=period and period * records[0].steps_per_sample,
         steps_per_sample=records[0].steps_per_sample,
         device_median_s=intake.median_of(side, "device_s"),
         warmup_samples_s=[record.warmup_s[:_KEPT_WARMUP_SAMPLES] for record in records],
@@ -194,7 +195,7 @@ def _is_pass_short(side: Measurements, needed: int) -> bool:
 
 def _of_tail(side: Measurements, latency: Latency) -> list[Notice]:
     is_asked_for = latency.stop_reason in ("iterations", "comparison")
-    if latency.p99_s or not side.rhythm.is_uneven or is_asked_for:
+    if latency.p99_s or not (side.rhythm.is_uneven and side.is_uneven) or is_asked_for:
         return []
     if sum(map(len, latency.samples_s)) >= P99_SAMPLES:
         return [Warn.TAIL_UNKNOWN.notice(advice="run this case without the slower ones")]

@@ -12,6 +12,7 @@ from benchtui.measuring.scenarios.steps.trial import Trial
 from benchtui.results.statistics.doubts import busy_cores
 from benchtui.results.statistics.unevenness import (
     FEWEST_STEPS,
+    NOTABLE_SHARE,
     SLOW_FACTOR,
     UNEVEN_SHARE,
     find_period,
@@ -21,7 +22,7 @@ from benchtui.results.statistics.unevenness import (
 )
 
 # The share of slow steps that is worth a first look, and later ones. A stall can pass for any.
-_SUSPECT_SHARES = (0.03, UNEVEN_SHARE, UNEVEN_SHARE)
+_SUSPECT_SHARES = (NOTABLE_SHARE, UNEVEN_SHARE, UNEVEN_SHARE)
 _FEWEST_SLOW_STEPS = 5
 _LONGER_THAN_A_STALL_S = 0.1
 _FEWEST_LONG_STEPS = 3
