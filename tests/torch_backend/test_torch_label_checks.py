@@ -97,6 +97,14 @@ def test_a_model_that_changes_its_input_has_all_its_flops_counted(net, cached_pe
     assert (outcome(case), case.flops.total) == (set(), 2 * 4 * 8 * 8)
 
 
+@pytest.mark.parametrize(("kept", "said"), [(":4", set()), ("1:", {"inputs_changed"})])
+def test_a_cache_that_is_cropped_back_is_the_same_input(net, kept, said):
+    grown = "torch.cat([x[0], layer(x[0][:1])])"
+    step = f"x[0] = {grown}[{kept}]; return layer(x[0])"
+    case = net(step, built="x = ([torch.randn(batch_size, 8)],)", batch_size=4)
+    assert outcome(case) == said
+
+
 @pytest.mark.slow
 def test_packed_rows_and_a_data_loader_are_a_batch(run, write_builder):
     packed = """

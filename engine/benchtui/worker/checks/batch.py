@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import operator
 from collections import deque
 from typing import Any
 
@@ -78,7 +77,15 @@ class _KeptContainer:
 
     def has_changed(self) -> bool:
         now = self._items()
-        return len(now) != len(self._before) or not all(map(operator.is_, now, self._before))
+        return len(now) != len(self._before) or not all(map(self._is_as, now, self._before))
+
+    def _is_as(self, now: object, before: object) -> bool:
+        """A key-value cache that is cropped after each step has new arrays of the old values."""
+        kind = self._kind
+        if now is before or not (kind.owns(now) and kind.owns(before)):
+            return now is before
+        is_copied = all(0 < kind.writable_bytes(one) <= _COPIED_BYTES for one in (now, before))
+        return is_copied and kind.equal(now, kind.copy(before))
 
     def _items(self) -> list[object]:
         container = self._container
