@@ -1,4 +1,7 @@
-"""Does a case on real data agree with a plain loop over all of that data? They take turns."""
+"""Does a case on real data agree with a plain loop over all of that data? They take turns.
+
+Each process has a speed of its own, so each round has a fresh one on both sides.
+"""
 
 import argparse
 import random
@@ -8,7 +11,7 @@ import tempfile
 import time
 from collections import defaultdict
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, geometric_mean
 from subprocess import PIPE
 from typing import Any
 
@@ -19,6 +22,7 @@ from PIL import Image
 
 from benchtui.measuring import events
 from benchtui.measuring.processes.local_machine import LocalMachine
+from benchtui.results.statistics.summary import ratio_interval
 
 # The model, its data, the batch size and the mode.
 CASES = {
@@ -28,7 +32,9 @@ CASES = {
     "prompts": ("HuggingFaceTB/SmolLM2-135M-Instruct", "prompts.txt", 1, "generate"),
 }
 NEW_TOKENS = 8  # as in the loop
-MEASURE = {"processes": 4, "max_time": 20, "tolerance": 0}
+# How often a process gives its heap back to the system is luck, and ResNet-50 feels it most.
+ROUNDS = {"embedding": 12, "images": 40, "speech": 12, "prompts": 12}
+MEASURE = {"processes": 1, "max_time": 5, "tolerance": 0}
 PROMPT_STEPS = 8  # in each process, as those for p99 would take minutes
 WORDS = "a model reads each long sentence while the engineer waits for an honest answer"
 
@@ -86,14 +92,21 @@ def both_means_s(machine: LocalMachine, kind: str, folder: Path) -> tuple[float,
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=list(CASES), default=list(CASES))
+    parser.add_argument("--rounds", type=int)
     arguments, card = parser.parse_args(), Scorecard()
     with LocalMachine() as machine, tempfile.TemporaryDirectory() as folder:
         write_data(Path(folder))
         for kind in arguments.only:
-            ours_s, plain_s = both_means_s(machine, kind, Path(folder))
-            change = ours_s / plain_s - 1
-            figure = f"{change:+.1%} ({ours_s * 1000:.1f} ms against {plain_s * 1000:.1f})"
-            card.record(CASES[kind][0], figure, "5%", met=abs(change) <= 0.05)
+            ratios = []
+            for _ in range(arguments.rounds or ROUNDS[kind]):
+                ours_s, plain_s = both_means_s(machine, kind, Path(folder))
+                print(f"  {ours_s * 1000:.1f} ms against {plain_s * 1000:.1f}", flush=True)
+                ratios.append(ours_s / plain_s)
+            ratio = geometric_mean(ratios)
+            figure = f"{ratio - 1:+.1%}"
+            if interval := ratio_interval(ratios, ratio):
+                figure += f" (95% interval {interval.low - 1:+.1%} to {interval.high - 1:+.1%})"
+            card.record(CASES[kind][0], figure, "5%", met=abs(ratio - 1) <= 0.05)
     card.exit()
 
 

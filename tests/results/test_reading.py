@@ -1,14 +1,18 @@
 """A report leads with its answer, and stays short."""
 
 import io
+import re
 
 from doubles.sessions import failed_case, session_of, timed_case
 from msgspec.structs import replace
 from rich.console import Console
 
+import benchtui
 from benchtui.results.session.case import Requirement
 from benchtui.results.session.serving import Serving
+from benchtui.spec.conversion import Output
 from benchtui.spec.warnings import Notice
+from benchtui.view.changes import closing
 from benchtui.view.labels import Labels
 from benchtui.view.lead import lead_sentence
 from benchtui.view.terminal.tables import session_report
@@ -58,7 +62,16 @@ def test_a_warning_of_many_cases_takes_one_note():
         for n in range(1, 9)
     ]
     (note,) = (line for line in printed(*cases).splitlines() if "Other work" in line)
-    assert note.split()[0] == "#1-8" and "(Said of #1.)" in note
+    assert note.split()[0] == "#1-8" and "(Figures of #1.)" in note
+
+
+def test_two_sessions_with_the_same_answers_say_them_once():
+    def sides_named(*errors):
+        outputs = (Output(error=error, inputs=12, basis="data") for error in errors)
+        found = benchtui.compare(*(session_of(replace(timed_case(), output=o)) for o in outputs))
+        return re.findall(r"In (\w+), against the original", " ".join(closing(found)))
+
+    assert (sides_named(0.1, 0.1), sides_named(0.1, 0.2)) == (["both"], ["base", "new"])
 
 
 def test_long_names_are_whole_in_a_narrow_terminal():

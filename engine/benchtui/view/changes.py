@@ -126,9 +126,12 @@ def warnings_of(match: Match) -> dict[str, list[Notice]]:
 
 
 def _notes(match: Match) -> Iterator[str]:
-    for side, case in (("base", match.baseline), ("new", match.candidate)):
-        if case.output:
-            yield f"In {side}, against the original: {answers_line(case.output)}."
+    sides = {"base": match.baseline, "new": match.candidate}
+    answers = {side: answers_line(case.output) for side, case in sides.items() if case.output}
+    if answers.get("base", "") == answers.get("new"):
+        answers = {"both": answers["new"]}
+    for side, line in answers.items():
+        yield f"In {side}, against the original: {line}."
     if timed := match.comparison:
         moved = ", ".join(moved_figures(timed))
         if timed.basis != "median":

@@ -36,7 +36,7 @@ def warning_notes(cases: Sequence[CaseResult], most: int | None = None) -> dict[
             (first_id, first), *rest = messages.items()
             is_example = any(message != first for _, message in rest)
             ids = sorted(messages, key=lambda case_id: (len(case_id), case_id))
-            said[f"{first} (Said of #{first_id}.)" if is_example else first] = ids
+            said[f"{first} (Figures of #{first_id}.)" if is_example else first] = ids
     return said
 
 

@@ -8,20 +8,20 @@ from rich.text import Text
 
 from benchtui.machine.conversion_cache import Entry, cache_folder, limit_bytes
 from benchtui.view.terminal.tables import bare_table
-from benchtui.view.text import MISSING, plain, plural, seconds, size
+from benchtui.view.text import plain, plural, seconds, size
 
 
 def cache_report(entries: Sequence[Entry]) -> RenderableType:
-    table = bare_table("model", "size", "made in", "last used", "file")
-    for column in table.columns[1:4]:
+    table = bare_table("model and file", "size", "made in", "last used")
+    for column in table.columns[1:]:
         column.justify, column.no_wrap = "right", True
     for entry in entries:
+        file = f"\n{plain(f'{entry.name}/{entry.made.file}')}" if entry.made else ""
         table.add_row(
-            Text.assemble(plain(entry.title), (plain(_inputs(entry)), "dim")),
+            Text.assemble(plain(entry.title), (plain(_inputs(entry)) + file, "dim")),
             size(entry.size_bytes),
             seconds(entry.convert_s or None),
             f"{datetime.fromtimestamp(entry.used_at):%Y-%m-%d}",
-            Text(plain(f"{entry.name}/{entry.made.file}") if entry.made else MISSING),
         )
     summary = Text(f"{cache_summary(entries)}, in {plain(cache_folder())}")
     return Group(table, Text(), summary) if entries else summary
