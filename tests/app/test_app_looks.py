@@ -1,7 +1,9 @@
 """Screens as plain text, against tests/app/snapshots. UPDATE_SNAPSHOTS=1 rewrites those."""
 
+import asyncio
 import os
 import re
+import time
 from pathlib import Path
 
 import pytest
@@ -34,6 +36,7 @@ from benchtui.spec.warnings import Notice
 from benchtui_tui.textual_internals import painted_lines
 
 SNAPSHOTS = Path(__file__).with_name("snapshots")
+PATIENCE_S = 5
 both_sizes = pytest.mark.parametrize(
     "size", [SMALL, pytest.param(LARGE, marks=pytest.mark.slow)], ids=["80x24", "200x50"]
 )
@@ -41,10 +44,18 @@ both_sizes = pytest.mark.parametrize(
 
 async def check(pilot, name):
     path = SNAPSHOTS / f"{name}-{pilot.app.size.width}x{pilot.app.size.height}.txt"
-    shown = "".join(f"{line.rstrip()}\n" for line in (await settled(pilot)).splitlines())
-    if os.environ.get("UPDATE_SNAPSHOTS"):
+    is_updating, deadline = os.environ.get("UPDATE_SNAPSHOTS"), time.monotonic() + PATIENCE_S
+    expected = None if is_updating else path.read_text(encoding="utf-8")
+    # Some panels follow on a timer, so a screen that stands still may not be the last.
+    while (shown := await lines_of(pilot)) != expected and time.monotonic() < deadline:
+        await asyncio.sleep(0.02)
+    if is_updating:
         path.write_text(shown, encoding="utf-8")
     assert shown == path.read_text(encoding="utf-8"), "If that is meant, set UPDATE_SNAPSHOTS=1."
+
+
+async def lines_of(pilot):
+    return "".join(f"{line.rstrip()}\n" for line in (await settled(pilot)).splitlines())
 
 
 def verdict(candidate, ratio, arm, word):
