@@ -51,8 +51,9 @@ def failure_of(side: Measurements, ending: CaseEnded) -> CaseResult:
 def result_of(side: Measurements, stop_reason: StopReason, advice: str = "") -> CaseResult:
     """`advice` is how the user could narrow its interval."""
     records, first, profile = side.records, side.findings, side.profile or ProfileRecord()
-    has_levels = side.is_uneven and not side.rhythm.steps  # data has its time by length
-    period = side.rhythm.period if side.is_uneven else None
+    is_uneven = side.is_uneven
+    has_levels = is_uneven and not side.rhythm.steps  # data has its time by length
+    period = side.rhythm.period if is_uneven else None
     latency = replace(
         summarise(side.samples_s, stop_reason),
         levels=levels_of([s for one in side.samples_s for s in one]) if has_levels else [],
