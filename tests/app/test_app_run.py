@@ -199,6 +199,20 @@ async def test_while_steps_are_timed_it_paints_only_in_a_pause(preset, frames, m
         await see(pilot, "memory 3.00 GiB")
 
 
+async def test_a_screen_that_is_awake_already_paints_before_it_ends_a_pause(preset, frames):
+    async with started_run(preset) as (pilot, engine):
+        engine.begin_timing("1")
+        await engine.pause()
+        await settled(pilot)
+        engine.send(events.Samples("1", "timing", 1, [0.011]))
+        frames.clear()
+        engine.painted = lambda: engine.commands.append(f"painted {bool(frames)}")
+        engine.send(events.Paused())
+        pilot.app.screen.check_idle()
+        await until(lambda: len(engine.commands) == 2)
+        assert engine.commands[1] == "painted True"
+
+
 async def test_the_run_goes_on_behind_another_screen(preset):
     async with started_run(preset) as (pilot, engine):
         await press(pilot, "1", "r")

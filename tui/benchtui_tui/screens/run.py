@@ -1,5 +1,6 @@
 """Screen 2: watch the run."""
 
+import asyncio
 from collections.abc import Callable
 from functools import partial
 from typing import ClassVar
@@ -212,7 +213,9 @@ class RunScreen(Page):
         if frames == 0:
             then()
         else:
-            self.call_after_refresh(partial(self._after_frames, frames - 1, then))
+            # The panels ask for a frame on their next turn. Before it, none would be waited for.
+            rest = partial(self._after_frames, frames - 1, then)
+            asyncio.get_running_loop().call_soon(self.call_after_refresh, rest)
 
 
 def _draw(
