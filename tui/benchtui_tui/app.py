@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, ClassVar, cast
 from rich.terminal_theme import TerminalTheme
 from rich.text import Text
 from textual.binding import Binding, BindingType
+from textual.widget import AwaitMount
 
 from benchtui.errors import BenchtuiError, InputError
 from benchtui.preset.schema import Preset
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 
 INTERRUPTED = 130
 _LONGEST_STOP_S = 15  # after that, the engine is left to finish stopping alone
+_CATCH_UP_S = 0.001
 _SLOW_TO_OPEN_BYTES = 2 * 2**20
 _PAGES = ("setup", "run", "results", "sessions", "system")
 
@@ -80,7 +82,7 @@ class Workbench(WorkbenchBase):
         self._parsed_for = self.theme
         self._start_engine = start_engine
         self._opening = Latest(self)
-        self._is_leaving = False
+        self._is_leaving = self._is_returning = False
 
     @property
     def ansi_theme(self) -> TerminalTheme:
@@ -94,6 +96,14 @@ class Workbench(WorkbenchBase):
         if self._parsed_for != self.theme:
             self._parsed_for = self.theme
             super().refresh_css(animate)
+
+    def switch_mode(self, mode: str) -> AwaitMount:
+        self._is_returning = any(mode == page.MODE for page in self._pages())
+        return super().switch_mode(mode)
+
+    def delay_update(self, delay: float = 0.05) -> None:
+        # Textual holds back every change of screen, though only a new one has mounting to hide.
+        super().delay_update(_CATCH_UP_S if self._is_returning else delay)
 
     def on_mount(self) -> None:
         if not self.is_headless:
