@@ -13,6 +13,7 @@ from benchtui.errors import InputError
 from benchtui.preset.mistakes import BadValue
 from benchtui.preset.schema import Compare
 from benchtui.preset.values import parse
+from benchtui.results.session import store
 from benchtui.spec.kinds import Fraction
 from benchtui.user_files import user_path
 from benchtui.view.export.changes import FORMATS
@@ -46,6 +47,7 @@ _SUFFIXES = {form: EXPORTS[form] for form in (*FORMATS, "html")}
     help="Exit with 3 if a case is slower, and with 1 if one now fails or none can be judged.",
 )
 @gate_flags
+@store.uncollected()
 def command(
     base: str,
     new: str,

@@ -5,6 +5,7 @@ import click
 from benchtui import api
 from benchtui.cli.consoles import format_of
 from benchtui.cli.streams import say
+from benchtui.results.session import store
 from benchtui.user_files import user_path
 from benchtui.view.export import transformers_csv
 from benchtui.view.export.files import EXPORTS, export_session
@@ -23,6 +24,7 @@ from benchtui.view.notes import id_ranges
     "-o", "--output", metavar="PATH", required=True, help="A file; a folder for transformers-csv."
 )
 @click.option("--force", is_flag=True, help="Replace files that exist.")
+@store.uncollected()
 def command(path: str, form: str | None, output: str, force: bool) -> None:
     """Write a saved session as a report, or for another program."""
     target = user_path(output)

@@ -26,6 +26,7 @@ from benchtui.view.terminal.tables import session_report
 )
 @click.option("--case", "case_id", metavar="ID", help="Only this case, in full, with its log.")
 @gate_flags
+@store.uncollected()
 def command(
     path: str, form: str, case_id: str | None, fail_on: tuple[str, ...], require: dict[str, str]
 ) -> Exit:

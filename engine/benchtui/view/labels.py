@@ -1,6 +1,9 @@
 """Names cases by what tells them apart."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from itertools import filterfalse
+from typing import Any
 
 from benchtui.spec.axes import AXES, Config
 from benchtui.spec.config import AxisTable, Role
@@ -36,14 +39,17 @@ class Labels:
     def __init__(self, configs: Sequence[AxisTable], *, planned: bool = False) -> None:
         self.varying: list[str] = []
         self.shared: dict[str, object] = {}
-        for name in dict.fromkeys([*AXES, *(name for config in configs for name in config)]):
-            values = [config[name] for config in configs if name in config]
+        given = defaultdict[str, list[Any]](list, {name: [] for name in AXES})
+        for config in configs:
+            for name, value in config.items():
+                given[name].append(value)
+        for name, values in given.items():
             # A case that did not run has not resolved its `auto`, which is no difference.
             if name in AXES and not planned:
-                values = [v for v in values if not AXES[name].is_unresolved(v)] or values
+                values = [*filterfalse(AXES[name].is_unresolved, values)] or values
             if not values:
                 continue
-            if any(value != values[0] for value in values) or _some_lack(name, values[0], configs):
+            if values.count(values[0]) < len(values) or _some_lack(name, values[0], configs):
                 self.varying.append(name)
             else:
                 self.shared[name] = values[0]

@@ -90,12 +90,12 @@ def load(path: Path) -> Session:
     """The session, with the results that a running or killed run has in its journal."""
     # The journal comes first: if a rewrite falls between the two reads, the file holds it all.
     lines = _read_journal(path)
-    with _uncollected():
+    with uncollected():
         return _session_in(path, _parse(path, read_text(path, MAX_BYTES, "a session")), lines)
 
 
 @contextlib.contextmanager
-def _uncollected() -> Iterator[None]:
+def uncollected() -> Iterator[None]:
     """A large session is millions of objects with no cycle, which collections only walk over."""
     was_enabled = gc.isenabled()
     gc.disable()

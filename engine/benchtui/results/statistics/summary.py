@@ -4,7 +4,7 @@ import math
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, chain, repeat
 from statistics import fmean, median, stdev
 
 from benchtui.results.session.case import Latency, StopReason
@@ -101,17 +101,21 @@ def balanced_mean(samples: Sequence[Sequence[float]]) -> float:
 
 
 def balanced_quantile(samples: Sequence[Sequence[float]], share: float) -> float:
-    weights = _weights(samples)
-    by_process = zip(samples, weights, strict=True)
-    weighted = sorted((sample, whole / len(one)) for one, whole in by_process for sample in one)
-    values = [value for value, _ in weighted]
     if len(set(map(len, samples))) == 1:
-        return median(values) if share == 0.5 else quantile(values, share)
-    ends = accumulate(weight for _, weight in weighted)
-    centres = [end - weight / 2 for end, (_, weight) in zip(ends, weighted, strict=True)]
-    wanted = min(max(share * sum(weights), centres[0]), centres[-1])
-    above = max(1, bisect_left(centres, wanted))
-    between = (wanted - centres[above - 1]) / (centres[above] - centres[above - 1])
+        pooled = sorted(chain.from_iterable(samples))
+        return median(pooled) if share == 0.5 else quantile(pooled, share)
+    wholes = _weights(samples)
+    by_process = zip(samples, wholes, strict=True)
+    weighted = sorted(chain(*(zip(one, repeat(whole / len(one))) for one, whole in by_process)))
+    values, weights = zip(*weighted, strict=True)
+    ends = [*accumulate(weights)]
+
+    def centre(place: int) -> float:
+        return float(ends[place] - weights[place] / 2)
+
+    wanted = min(max(share * sum(wholes), centre(0)), centre(-1))
+    above = max(1, bisect_left(range(len(values)), wanted, key=centre))
+    between = (wanted - centre(above - 1)) / (centre(above) - centre(above - 1))
     return quantile(values, (above - 1 + between) / (len(values) - 1))
 
 

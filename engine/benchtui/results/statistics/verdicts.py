@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from statistics import fmean, median
 
@@ -42,6 +43,17 @@ class Sides:
     candidate: Processes
     is_uneven: bool = False
 
+    @cached_property
+    def times_s(self) -> dict[TimeFigure, tuple[float, float]]:
+        return {
+            name: (figure_of(name, self.baseline), figure_of(name, self.candidate))
+            for name in known_figures(self.baseline, self.candidate)
+        }
+
+    def ratio(self, name: TimeFigure) -> float:
+        base, new = self.times_s[name]
+        return new / base
+
 
 def verdict(ratio: float, interval: Interval | None, threshold: float) -> Verdict:
     if interval is None:
@@ -80,7 +92,7 @@ def judge_rounds(
         centre, interval = sequential_estimate(ratios(name), alpha, last=last)
         if name != "mean":
             return centre, interval
-        ratio = figure_of(name, sides.candidate) / figure_of(name, sides.baseline)
+        ratio = sides.ratio(name)
         if not sides.is_uneven and 1 / _SUSPECT_MEAN < ratio / centre < _SUSPECT_MEAN:
             return centre, interval
         # A round with slow steps may be no disturbance, and must count in full.
@@ -113,8 +125,7 @@ def judge_sessions(sides: Sides, moved: float | None, threshold: float, alpha: f
     """Two cases that were not interleaved. `moved` is the machine's own drift in between."""
 
     def estimate(name: TimeFigure, alpha: float) -> Estimate:
-        both = sides.baseline, sides.candidate
-        ratio = figure_of(name, sides.candidate) / figure_of(name, sides.baseline)
+        both, ratio = (sides.baseline, sides.candidate), sides.ratio(name)
         base, new = ([math.log(figure_of(name, [one])) for one in side] for side in both)
         if (interval := _welch(base, new, alpha)) is None:
             return ratio, None
@@ -145,11 +156,10 @@ def _judge(
     main: TimeFigure = "mean" if sides.is_uneven else "median"
     figures: dict[str, Change] = {}
     verdicts: dict[str, Verdict] = {}
-    for name in known_figures(sides.baseline, sides.candidate):
+    for name, (base, new) in sides.times_s.items():
         ratio, interval = estimate(
             name, alpha * (1 - 2 * _SIDE_SHARE if name == main else _SIDE_SHARE)
         )
-        base, new = figure_of(name, sides.baseline), figure_of(name, sides.candidate)
         said = verdict(
             ratio, interval, max(threshold, _TAIL_THRESHOLD) if name == "p99" else threshold
         )
