@@ -234,6 +234,7 @@ def main() -> None:
                 is_over = audit(path, known, seen, counts)
             conversion_cache.clear()
             counts["broken"] += len([*conversion_cache.cache_folder().glob("*-*")])
+            print(f"After {kind}: {dict(counts)}", flush=True)
             if counts["kills"] >= options.kills:
                 break
 
