@@ -172,14 +172,31 @@ def broken_entries() -> int:
     return len([*folders]) - len(conversion_cache.list_entries())
 
 
+def not_yet_compared(path: Path) -> set[str]:
+    """These may run again as a side of their comparison, but must keep their numbers."""
+    with contextlib.suppress(InputError):
+        if "compare" in (session := store.load(path)).preset:
+            done = {i for one in session.comparisons for i in (one.baseline, one.candidate)}
+            return {case.id for case in session.cases} - done
+    return set()
+
+
 def audit(
-    path: Path, known: dict[str, CaseResult], seen: list[events.Event], counts: Counter[str]
+    path: Path,
+    known: dict[str, CaseResult],
+    awaited: set[str],
+    seen: list[events.Event],
+    counts: Counter[str],
 ) -> bool:
     """Checks the file against every result so far. True when the sweep is over."""
-    counts["twice"] += sum(isinstance(e, events.CaseStarted) and e.case_id in known for e in seen)
+    again = {e.case_id for e in seen if isinstance(e, events.CaseStarted) and e.case_id in known}
+    counts["twice"] += len(again - awaited)
+    counts["run again for a comparison"] += len(again & awaited)
     for event in seen:
         if isinstance(event, events.CaseFinished) and event.result.status == "ok":
-            known[event.result.id] = event.result
+            result = event.result
+            counts["lost"] += known.get(result.id, result).latency != result.latency
+            known[result.id] = result
     if not (known or path.exists()):
         return False
     with contextlib.suppress(OSError):
@@ -226,12 +243,13 @@ def main() -> None:
                 is_due = counts["kills"] < options.kills
                 kill = Kill.draw(chance, counts["kills"]) if is_due else NEVER
                 arguments = [f"--resume={path}"] if path.exists() else flags
+                awaited = not_yet_compared(path)
                 seen, was_killed = run_until(arguments, kill)
                 counts["kills"] += was_killed
                 kills[kind] += was_killed
                 counts["orphans"] += orphans()
                 counts["broken"] += broken_entries()
-                is_over = audit(path, known, seen, counts)
+                is_over = audit(path, known, awaited, seen, counts)
             conversion_cache.clear()
             counts["broken"] += len([*conversion_cache.cache_folder().glob("*-*")])
             print(f"After {kind}: {dict(counts)}", flush=True)
