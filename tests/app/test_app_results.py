@@ -18,6 +18,7 @@ from app_doubles import (
 )
 
 from benchtui.results.session.case import Imported
+from benchtui.results.session.tuning import Tuning
 from benchtui.spec.profile import Flops, Layer
 from benchtui.spec.records import Memory
 from benchtui.spec.warnings import Notice
@@ -41,6 +42,14 @@ def sweep(make_preset):
 
 def listed(shown):
     return re.findall(r"(?m)^│[▸ ] +(\d+)  (?:ok|out of)", shown)
+
+
+async def test_a_search_opens_at_its_winner_with_its_throughput(make_preset):
+    preset = make_preset(model="gpt2", batch_size=list(range(1, 41)))
+    outcomes = [measured(0.01, batch) for batch in range(1, 41)]
+    tuning = Tuning(goal="throughput", plain="1", outcome="better", winner="37")
+    async with opened_session(finished_session(preset, *outcomes, tuning=tuning)) as pilot:
+        assert "3,700" in line_with("▸ 37  ok", await see(pilot, "▸ 37  ok", "#37 batch 37"))
 
 
 async def test_rows_are_sorted_by_value_filtered_and_copied(sweep):

@@ -1,7 +1,8 @@
 """A session's cases as the text of a table, which can be sorted and filtered."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +13,12 @@ from benchtui.view.text import axis_value, plain
 
 
 class CaseRows:
-    def __init__(self, cases: Sequence[CaseResult], earlier: "CaseRows | None" = None) -> None:
+    def __init__(
+        self,
+        cases: Sequence[CaseResult],
+        earlier: "CaseRows | None" = None,
+        priorities: Mapping[str, int] = {},
+    ) -> None:
         """Makes each case's cells, or takes them from `earlier` if the case has not changed."""
         self.cases = list(cases)
         self.labels = Labels([case.config for case in cases])
@@ -21,6 +27,7 @@ class CaseRows:
         named.varying = list(self.axes.values())
         # The status comes first, since many axes would push it out of sight.
         number, *middle, status = columns_for(cases, named)
+        middle = [replace(c, priority=priorities.get(c.heading, c.priority)) for c in middle]
         self.columns: list[Column] = [number, status, *middle]
         self.headings = [column.heading for column in self.columns]
         self.figures = {column.heading: column for column in self.columns if column.value}

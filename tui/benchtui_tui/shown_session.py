@@ -13,6 +13,7 @@ from benchtui.results.session import store
 from benchtui.results.session.model import Session
 from benchtui.view.history import listed_cases
 from benchtui.view.lead import lead_sentence
+from benchtui.view.tuning import SEARCH_PRIORITIES
 from benchtui_tui.case_rows import CaseRows
 
 
@@ -31,7 +32,8 @@ class ShownSession:
 
     @cached_property
     def rows(self) -> CaseRows:
-        return CaseRows(listed_cases(self.session))
+        priorities = SEARCH_PRIORITIES if self.session.tuning else {}
+        return CaseRows(listed_cases(self.session), priorities=priorities)
 
     @cached_property
     def lead(self) -> str | None:

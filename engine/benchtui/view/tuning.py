@@ -11,6 +11,14 @@ from benchtui.view.notes import id_ranges
 from benchtui.view.text import clock, plain, plural, rounded, seconds, size
 
 TUNING_STYLES = {"better": "green", "plain": "", "none": "red", "racing": "yellow"}
+SEARCH_PRIORITIES = {  # of its table's columns
+    "samples/s": 0,
+    "host mem": 2,
+    "GPU mem": 2,
+    "95% CI": 3,
+    "file": 4,
+    "required": 9,
+}
 _OF_THE_WORK = ("sequence_length", "image_size", "audio_seconds", "new_tokens")
 
 

@@ -123,6 +123,9 @@ class ResultsScreen(Page):
         self.query_one("#run-error", Line).show((shown and shown.error) or "")
         self.query_one("#shared-axes", Line).show(self._rows.labels.title())
         self._arrange()
+        if shown and (tuning := shown.session.tuning):
+            self._table.move_to_case(tuning.winner or tuning.nearest_miss or tuning.plain)
+            self._show_case()
 
     def on_resize(self) -> None:
         self._show_case()

@@ -24,19 +24,11 @@ from benchtui.view.sentences import VERDICT_STYLES, comparison_sentence, summary
 from benchtui.view.terminal.grid import Grid
 from benchtui.view.terminal.parts import parts_table
 from benchtui.view.text import plain, plural
-from benchtui.view.tuning import TUNING_STYLES, answer_of, race_notes
+from benchtui.view.tuning import SEARCH_PRIORITIES, TUNING_STYLES, answer_of, race_notes
 
 _REASON_LINES = 6
 _MOST_OF_A_KIND = 2
 _MOST_RANGES = 8
-_OF_A_FRONTIER = {
-    "samples/s": 0,
-    "host mem": 2,
-    "GPU mem": 2,
-    "95% CI": 3,
-    "file": 4,
-    "required": 9,
-}
 
 
 def session_report(session: Session, width: int) -> RenderableType:
@@ -45,7 +37,7 @@ def session_report(session: Session, width: int) -> RenderableType:
         Text.assemble((plain(session.name), "bold"), f": {summary(session)}"),
         Text(labels.title(), "dim"),
         Text(),
-        results_table(cases, labels, width, _OF_A_FRONTIER if session.tuning else {}),
+        results_table(cases, labels, width, SEARCH_PRIORITIES if session.tuning else {}),
     ]
     verdicts: list[RenderableType] = [*map(Text, filter(None, [history_summary(session)]))]
     for found in told_comparisons(session):
