@@ -5,13 +5,17 @@ import random
 
 import pytest
 from doubles.scripted import Script
+from msgspec.structs import replace
 
 import benchtui
 from benchtui.measuring.plans.entries import Entries
 from benchtui.measuring.plans.race import Race, Score
 from benchtui.preset.cases import expand
+from benchtui.results.comparison.frontier import frontier_of
 from benchtui.spec import protocol
 from benchtui.view.html.render import session_page
+from benchtui.view.html.session_plots import frontiers
+from benchtui.view.labels import Labels
 
 MIB = 2**20
 FIXED = {"framework": "torch", "execution": "eager", "precision": "fp32", "quantization": "none"}
@@ -76,6 +80,17 @@ def test_a_quicker_candidate_that_misses_a_limit_or_the_answers_does_not_win(tun
     assert session.tuning.winner == "4" and session.gate.verdict == "passed"
     assert "other answers" in session.cases[1].reason and "memory" in session.cases[2].reason
     assert "2" not in session.tuning.frontier and "3" in session.tuning.frontier
+
+
+def test_unchecked_answers_do_not_pass_for_exact_on_the_frontier(tune):
+    session = tune({"step_s": 0.02}, {"step_s": 0.01}, {"step_s": 0.005}, batch_size=[1, 2])
+    errors = {"2": 0.01}
+    session.cases = [replace(case, output_error=errors.get(case.id)) for case in session.cases]
+    plain, checked, unchecked, resized, *_ = session.cases
+    assert frontier_of([plain, checked, unchecked], plain) == [unchecked.id, checked.id, plain.id]
+    *_, plot = frontiers(session, Labels([case.config for case in session.cases]))
+    plotted = {point.label.split()[0]: error for error, point in plot.points}
+    assert plotted == {f"#{plain.id}": 1e-4, f"#{resized.id}": 1e-4, f"#{checked.id}": 0.01}
 
 
 def test_a_requirement_on_the_answers_takes_the_place_of_the_tolerance(tune):

@@ -4,15 +4,24 @@ import math
 from collections.abc import Iterable
 
 from benchtui.results.session.case import CaseResult
+from benchtui.results.session.tuning import SIZES
+from benchtui.spec.identity import identity
 
 _ALIKE = 1.1  # a race's figures are rough
 _ROUNDING = 1e-3  # an error that is no reason to choose
 
 
-def frontier_of(cases: Iterable[CaseResult]) -> list[str]:
+def error_of(case: CaseResult, plain: CaseResult | None) -> float | None:
+    """None where its answers were not checked, which must not pass for exact."""
+    if case.output_error is not None or plain is None:
+        return case.output_error
+    return 0.0 if identity(case.config, SIZES) == identity(plain.config, SIZES) else None
+
+
+def frontier_of(cases: Iterable[CaseResult], plain: CaseResult | None) -> list[str]:
     """Quickest first. Of those that are alike in all, only the first is given."""
     costs = {
-        case.id: _costs(case)
+        case.id: _costs(case, error_of(case, plain))
         for case in cases
         if case.latency and not (case.output and case.output.differs)
     }
@@ -24,14 +33,13 @@ def frontier_of(cases: Iterable[CaseResult]) -> list[str]:
     return kept
 
 
-def _costs(case: CaseResult) -> tuple[float, ...]:
+def _costs(case: CaseResult, error: float | None) -> tuple[float, ...]:
     assert case.latency is not None
     rate = case.throughput.samples_per_s if case.throughput else None
     memory_bytes = case.memory.peak_bytes if case.memory else None
-    error = max(case.output_error or 0, _ROUNDING)
     return (
         1 / rate if rate else case.latency.mean_s,
         case.latency.median_s,
         memory_bytes or math.inf,
-        error,
+        math.inf if error is None else max(error, _ROUNDING),
     )

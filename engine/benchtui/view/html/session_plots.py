@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from benchtui.results.comparison.frontier import error_of
 from benchtui.results.session.case import CaseResult
 from benchtui.results.session.model import Session
 from benchtui.spec.axes import axes_with
@@ -21,6 +22,7 @@ from benchtui.view.text import flops, rounded, seconds, shortened, size
 MOST_ROWS = 60  # of a plot. The table has every case
 
 _SWEPT = (*axes_with(Role.SIZE), *axes_with(Role.RESOURCE))
+_LEAST_ERROR = 1e-4  # since a logarithmic axis has no 0
 _MOST_LINES = 8  # that colours can tell apart
 
 
@@ -109,13 +111,19 @@ def frontiers(session: Session, labels: Labels) -> Iterator[Scatter]:
     """Each candidate's speed against its latency, its memory and its answers."""
     if (tuning := session.tuning) is None:
         return
+    plain = next((case for case in session.cases if case.id == tuning.plain), None)
+
+    def mebibytes(case: CaseResult) -> float | None:
+        return case.memory.peak_bytes / 2**20 if case.memory and case.memory.peak_bytes else None
+
+    def error(case: CaseResult) -> float | None:
+        found = error_of(case, plain)
+        return None if found is None else max(found, _LEAST_ERROR)
+
     readers: dict[str, tuple[Callable[[CaseResult], Any], Callable[[float], str]]] = {
         "latency": (lambda case: case.time_s, _round_seconds),
-        "memory": (lambda case: case.memory and case.memory.peak_bytes, size),
-        "the error of the answers": (
-            lambda case: max(case.output_error or 0, 1e-4),
-            "{:.2g}".format,
-        ),
+        "memory": (mebibytes, "{:,.0f} MiB".format),
+        "the error of the answers, where it is known": (error, _round_error),
     }
     rates = {
         c.id: rate for c in session.cases if c.throughput and (rate := c.throughput.samples_per_s)
@@ -205,6 +213,10 @@ def _by(axis: str) -> Callable[[CaseResult], int]:
 
 def _round_seconds(value: float) -> str:
     return re.sub(r"\.0+ |(?<=\.\d)0 ", " ", seconds(value))
+
+
+def _round_error(value: float) -> str:
+    return f"{'≤' * (value <= _LEAST_ERROR)}{value:.2g}"
 
 
 def _named(sizes: Mapping[str, float | None]) -> dict[str, float]:

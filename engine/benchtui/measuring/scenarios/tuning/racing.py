@@ -211,14 +211,19 @@ class Racing:
         # With no ratings, this run knows less than the one that it resumes.
         beaten = field.reserves[:_RESERVES] if race.ratings else self.tuning.beaten
         unraced = Counter("were beaten" for i in field.waiting if not self._standing.is_pending(i))
-        agreeing = (self._standing.results | field.rough).values()
+        known = self._standing.results | field.rough
         self.tuning = replace(
             self.tuning,
             beaten=beaten,
             out=dict(+field.out + unraced),
             spent_s=self.budget.spent_s,
             frontier=frontier_of(
-                one for one in agreeing if one.id in field.strains or one.id not in field.rough
+                (
+                    one
+                    for one in known.values()
+                    if one.id in field.strains or one.id not in field.rough
+                ),
+                known.get(field.plain),
             ),
         )
         self._context.emit(TuningChanged(self.tuning))
