@@ -93,7 +93,7 @@ def test_the_default_threads_share_out_the_cores(make_preset, monkeypatch):
     cases = expand(preset)
     assert [case.config.threads for case in cases] == [8, 4, 2, 1]
     assert [pair.baseline for pair in find_pairs(preset, cases)] == ["1", "1", "1"]
-    assert axes.share_of_cores(8, workers=3, nodes=2) == 4
+    assert axes.share_of_cores(8, axes.Config({"mode": "train", "workers": 3}), nodes=2) == 4
 
 
 def test_ranks_cannot_span_nodes_outside_a_job(monkeypatch):

@@ -12,8 +12,11 @@ from benchtui.errors import InputError, PresetError
 from benchtui.measuring.events import CaseFinished
 from benchtui.measuring.plans.standing import Standing
 from benchtui.measuring.runner import run_preset
+from benchtui.measuring.slurm import on_node
+from benchtui.measuring.slurm.commands import SlurmError
 from benchtui.measuring.slurm.job_results import JobResults
 from benchtui.measuring.slurm.partition import split
+from benchtui.measuring.slurm.submission import cpus_needed
 from benchtui.preset.cases import planned_cases
 from benchtui.preset.files import read_preset
 from benchtui.preset.overrides import override
@@ -149,6 +152,35 @@ def test_no_job_gets_all_the_large_cases(preset):
 def test_cases_that_are_judged_by_each_other_stay_in_one_job(preset, axis, swept, tables):
     found = shares(preset({axis: swept, "batch_size": [1, 2]}, **tables), 99)
     assert [values(share, axis) for share in found] == [set(swept)] * 2
+
+
+def test_training_on_ranks_shares_a_job_with_its_one_worker(preset):
+    sweep = preset({"mode": "train", "workers": [1, 2], "parallelism": ["ddp", "fsdp"]})
+    assert [len(share.cases) for share in shares(sweep, 99)] == [3]
+
+
+@pytest.mark.parametrize(
+    ("matrix", "on_a_node"), [({"mode": "serve", "replicas": 4}, 4), ({"workers": 4}, 2)]
+)
+def test_replicas_share_one_nodes_cores_and_ranks_spread_out(
+    preset, monkeypatch, matrix, on_a_node
+):
+    monkeypatch.setattr(on_node, "usable_cores", lambda: 16)
+    (case,) = planned_cases(preset(matrix))
+    assert on_node._with_own_threads(case.config, nodes=2).threads == 16 // on_a_node
+    cases = planned_cases(preset(matrix | {"threads": 3}))
+    assert cpus_needed(Slurm(nodes=2), cases) == 3 * on_a_node
+
+
+def test_a_server_is_refused_and_the_rest_are_submitted(preset, commands, monkeypatch):
+    def refuse(settings, cpus, order, files):
+        raise SlurmError(f"{cpus} cores")
+
+    monkeypatch.setattr("benchtui.measuring.slurm.cluster.check", lambda output: None)
+    monkeypatch.setattr("benchtui.measuring.slurm.scheduler.submit", refuse)
+    matrix = {"model": ["openai:any", "bert-tiny"], "url": "http://127.0.0.1:1", "threads": 3}
+    server, local = run_preset(preset(matrix), commands / "s.json").cases
+    assert (server.status, local.reason) == ("unsupported", "sbatch refused the job: 3 cores.")
 
 
 def test_an_exclude_may_name_what_only_a_node_can_work_out(preset):

@@ -56,9 +56,14 @@ _BARE = "{}"  # the value speaks for itself
 _INPUT_SIZE = Role.SIZE | Role.NEVER_ASSUMED | Role.OF_MODEL
 
 
-def share_of_cores(cores: int, workers: int, nodes: int = 1) -> int:
-    """The threads for each rank with which no node has more threads than cores."""
-    return max(1, cores // math.ceil(workers / nodes))
+def copies_on_a_node(config: Config, nodes: int = 1) -> int:
+    """Ranks spread over the nodes. Replicas share a queue, and so stay on one."""
+    return config.replicas if config.mode == "serve" else math.ceil(config.workers / nodes)
+
+
+def share_of_cores(cores: int, config: Config, nodes: int = 1) -> int:
+    """The threads for each rank or replica with which no node has more threads than cores."""
+    return max(1, cores // copies_on_a_node(config, nodes))
 
 
 def _is_local(_: Config, model: Model) -> bool:
@@ -130,8 +135,7 @@ def _own_weights(config: Config, setting: Setting) -> str:
 
 
 def _own_threads(config: Config, setting: Setting) -> int | str:
-    copies = config.replicas if config.mode == "serve" else config.workers
-    return share_of_cores(setting.cores, copies) if setting.cores else AUTO
+    return share_of_cores(setting.cores, config) if setting.cores else AUTO
 
 
 class Config(AxisValues):

@@ -110,4 +110,4 @@ class _Job:
 def _with_own_threads(config: Config, nodes: int) -> Config:
     if not config.is_auto(Config.threads):
         return config
-    return config.changed(threads=share_of_cores(usable_cores(), config.workers, nodes))
+    return config.changed(threads=share_of_cores(usable_cores(), config, nodes))

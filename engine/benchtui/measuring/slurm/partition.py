@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from benchtui.preset.cases import Case
 from benchtui.preset.pairs import Pair
+from benchtui.spec.axes import ONE_RANK
 from benchtui.spec.identity import identity
 
 
@@ -43,7 +44,7 @@ def _units(cases: list[Case], pairs: list[Pair]) -> list[Portion]:
     by_model: dict[str, Portion] = defaultdict(Portion)
     paired = {case_id for pair in pairs for case_id in pair}
     for case in cases:
-        unit = unit_of[case.id] = by_model[identity(case.config.table, ("workers",))]
+        unit = unit_of[case.id] = by_model[identity(case.config.table, ONE_RANK)]
         unit.add(Portion([case], [], int(case.id not in paired)))
     for pair in pairs:
         unit, other = unit_of[pair[0]], unit_of[pair[1]]

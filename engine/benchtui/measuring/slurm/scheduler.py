@@ -84,7 +84,7 @@ class SlurmScheduler:
         cases, pairs = self._results.lacking(taken)
         if not cases:
             return
-        cpus = cpus_needed(self._settings, self._standing.cases.values())
+        cpus = cpus_needed(self._settings, cases)
         for portion in split(cases, pairs, room):
             if not self._context.control.stopping:
                 self._submit(portion, cpus)

@@ -2,7 +2,6 @@
 
 import contextlib
 import io
-import math
 import os
 import shlex
 import sys
@@ -15,7 +14,7 @@ from benchtui.measuring.slurm.on_node import run_job
 from benchtui.measuring.slurm.order import Order, write_order
 from benchtui.preset.cases import Case
 from benchtui.preset.schema import Slurm
-from benchtui.spec.axes import Config
+from benchtui.spec.axes import Config, copies_on_a_node
 from benchtui.spec.load import KEY_VARIABLE
 
 # sbatch lets a variable overrule the script. The others, such as SBATCH_QOS, stay the user's.
@@ -55,7 +54,7 @@ def cpus_needed(settings: Slurm, cases: Iterable[Case]) -> int:
     """On each node, by the most demanding case."""
     return max(
         (1 if case.config.is_auto(Config.threads) else case.config.threads)
-        * math.ceil(case.config.workers / settings.nodes)
+        * copies_on_a_node(case.config, settings.nodes)
         for case in cases
     )
 
