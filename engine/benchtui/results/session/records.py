@@ -31,6 +31,7 @@ def record(case: Struct) -> dict[str, Any]:
             row[name] = value
     row.update((f"require_{one.name}", one.verdict) for one in fields["requirements"])
     row["warnings"] = " ".join(warning.code for warning in fields["warnings"])
+    row.update(fields["config"])  # an axis outranks a result of the same name
     return {key: value for key, value in row.items() if value is not None}
 
 
