@@ -92,6 +92,8 @@ def test_an_argument_that_is_not_utf8_is_refused(axis):
             "not a value",
         ),
         (MODEL + "[profile]\nverify = true", "Add [compare]"),
+        (MODEL + 'mode = "serve"\nrate = [5, 10]\n[tune]', "under one load"),
+        (MODEL + 'mode = "serve"\nconcurrency = [1, 8]\n[tune]', "under one load"),
     ],
 )
 def test_a_mistake_says_how_to_fix_it(refusal, text, said):

@@ -125,7 +125,7 @@ class _Validation:
         elif "tune" in top:
             preset = replace(preset, tune=Tune(**self._settings("tune", top["tune"])), slurm=None)
             preset = replace(preset, profile=Profile(flops=False))
-            for axis in (name for name in ("rate", "concurrency") if len(matrix[name]) > 1):
+            for axis in (one for one in ("rate", "concurrency") if len(preset.matrix[one]) > 1):
                 self._problems.add(("matrix", axis), "A search is under one load. Give one value.")
         elif "compare" in top:
             preset = replace(preset, compare=self._compare(top["compare"], preset))
