@@ -6,6 +6,13 @@ from benchtui.preset.json_schema import DIALECT, Schema
 from benchtui.results.session.migrations import current_version
 from benchtui.results.session.model import FORMAT, Session
 
+_SATURATED = {
+    "required": ["serving"],
+    "properties": {
+        "serving": {"required": ["saturated"], "properties": {"saturated": {"const": True}}}
+    },
+}
+
 
 def session_schema() -> Schema:
     """Unknown fields are allowed, since a later release may add some to the same version."""
@@ -16,7 +23,7 @@ def session_schema() -> Schema:
     definitions["CaseResult"]["allOf"] = [
         {
             "if": {"required": ["status"], "properties": {"status": {"const": "ok"}}},
-            "then": {"anyOf": [{"required": ["latency"]}, {"required": ["imported"]}]},
+            "then": {"anyOf": [{"required": ["latency"]}, {"required": ["imported"]}, _SATURATED]},
         },
         {
             "if": {"properties": {"status": {"enum": ["ok", "estimated", "pending"]}}},
