@@ -67,6 +67,25 @@ def test_a_setting_that_changes_the_step_is_in_the_label(read, section, changed,
     assert read({"b.json": texts["b.json"]})[0].cases[0].config == other.config
 
 
+@pytest.mark.parametrize(
+    ("section", "changed", "axes"),
+    [
+        ("train", training(gradient_checkpointing=True), {"checkpointing": True}),
+        ("train", training(gradient_accumulation_steps=4), {"accumulation": 4}),
+        ("train", training(gradient_checkpointing=False, gradient_accumulation_steps=1), {}),
+        (
+            "forward",
+            {"scenario": {"input_shapes": {"height": 256, "width": 192}}},
+            {"image_size": "256x192"},
+        ),
+    ],
+)
+def test_a_setting_that_has_an_axis_is_no_option(read, section, changed, axes):
+    (case,) = read({"a.json": run_of(section, 1.0, **changed)})[0].cases
+    names = ("checkpointing", "accumulation", "image_size", "options")
+    assert {name: case.config[name] for name in names if name in case.config} == axes
+
+
 def test_any_other_setting_is_an_option_only_where_it_tells_runs_apart(read):
     texts = {f"{n}.json": run_of("forward", n, pool={"size": n}, seed=7) for n in (1, 2)}
     texts["cpu.json"] = run_of("forward", 3, pool={"size": 3}, device="cpu")
@@ -164,6 +183,11 @@ def test_tests_of_one_name_in_two_files_stay_apart(read):
 def test_a_scripted_timm_run_is_not_called_eager(read):
     name = f"{Path(files.TIMM_NAME).stem}-torchscript.csv"
     assert read({name: files.TIMM})[0].cases[0].config["execution"] == "torchscript"
+
+
+def test_timms_nhwc_is_the_memory_format(read):
+    config = read({"benchmark-infer-nhwc.csv": files.TIMM})[0].cases[0].config
+    assert (config.get("memory_format"), config.get("options")) == ("channels_last", None)
 
 
 def test_a_transformers_run_on_several_gpus_keeps_their_number(read):

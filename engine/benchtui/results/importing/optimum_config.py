@@ -6,6 +6,7 @@ from msgspec import Struct, field
 
 from benchtui.results.importing.imported_run import LARGEST, hub_model, our_spelling
 from benchtui.results.session.environment import Environment, Gpu
+from benchtui.spec.kinds import image_size_of
 
 _DEFAULT_NEW_TOKENS = 100
 # Its configs hold a sequence_length whatever the task, and these tasks do not read it.
@@ -47,6 +48,8 @@ class _Generating(Struct):
 
 class _Training(Struct):
     per_device_train_batch_size: int | None = None
+    gradient_accumulation_steps: int | None = None
+    gradient_checkpointing: bool | None = None
     fp16: bool | None = None
     bf16: bool | None = None
     torch_compile: bool | None = None
@@ -85,7 +88,10 @@ def axes_of(config: BenchmarkConfig, mode: str) -> dict[str, Any]:
         model = f"timm:{backend.model.removeprefix('timm/').lower()}"
     has_text = not (backend.task or "").endswith(_WITHOUT_TEXT)
     options: dict[str, Any] = {}
-    if shapes.height != shapes.width:
+    image_size = (
+        image_size_of(shapes.height, shapes.width) if shapes.height and shapes.width else None
+    )
+    if image_size is None and shapes.height != shapes.width:
         options |= {"height": shapes.height, "width": shapes.width}
     axes = {
         "model": model,
@@ -93,7 +99,7 @@ def axes_of(config: BenchmarkConfig, mode: str) -> dict[str, Any]:
         "device": our_spelling("device", backend.device),
         "batch_size": shapes.batch_size,
         "sequence_length": shapes.sequence_length if has_text else None,
-        "image_size": shapes.height if shapes.height == shapes.width else None,
+        "image_size": image_size,
         "threads": our_spelling("threads", backend.intra_op_num_threads),
         "weights": {True: "random", False: "pretrained", None: None}[backend.no_weights],
         "head": "none" if backend.task == "feature-extraction" else None,
@@ -114,6 +120,10 @@ def axes_of(config: BenchmarkConfig, mode: str) -> dict[str, Any]:
         axes["cache"] = cache if asked.use_cache else "none"
     if mode == "train" and scenario.training_arguments:
         axes["batch_size"] = training.per_device_train_batch_size
+        if training.gradient_checkpointing:
+            axes["checkpointing"] = True
+        if (training.gradient_accumulation_steps or 1) > 1:
+            axes["accumulation"] = training.gradient_accumulation_steps
     return {**axes, "options": options}
 
 

@@ -17,6 +17,7 @@ _IN_AXES = {
     *("torch_dtype", "dtype", "autocast_enabled", "autocast_dtype", "allow_tf32", "fp16", "bf16"),
     *("torch_compile", "torch_compile_config.mode", "attn_implementation"),
     *("cache_implementation", "new_tokens", "max_new_tokens", "per_device_train_batch_size"),
+    *("gradient_accumulation_steps", "gradient_checkpointing"),
     *(
         f"{table}.{size}"
         for table in ("input_shapes", "dataset_shapes")
@@ -36,13 +37,12 @@ _CHANGE_THE_STEP = {
     *("to_bettertransformer", "deepspeed_inference", "deepspeed_inference_config", "tp_plan"),
     *("torch_compile_config", "torch_compile_target", "eval_mode", "filename", "half", "quantize"),
     *("optimization", "auto_optimization", "quantization", "auto_quantization"),
-    *("gradient_accumulation_steps", "gradient_checkpointing", "optim"),
+    "optim",
 }
 _ONLY_SAMPLING = ("temperature", "top_k", "top_p")
 _DEFAULTS = {
     "torch_compile_target": "forward",
     "eval_mode": True,
-    "gradient_accumulation_steps": 1,
     "num_beams": 1,
     "num_return_sequences": 1,
 }

@@ -54,7 +54,7 @@ def _named_axes(file: Sheet, *, is_published: bool) -> dict[str, Any]:
         "device": devices[0] if len(devices) == 1 else None,
         "execution": executions[0] if executions else "eager" if is_published else None,
         "precision": next((name for name, pattern in _PRECISIONS.items() if says(pattern)), None),
-        "options": {"channels_last": True} if says("nhwc") else None,
+        "memory_format": "channels_last" if says("nhwc") else None,
     }
 
 
