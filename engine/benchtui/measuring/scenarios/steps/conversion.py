@@ -21,7 +21,8 @@ from benchtui.spec.wire import decode
 
 def prepared(context: RunContext, side: Measurements, order: protocol.Build) -> protocol.Build:
     """The order for a process that is to be timed."""
-    key = f"case {identity(order.config.table)}"
+    # A replica has the config of a step, and needs a file that takes any number of rows.
+    key = f"{'replica' if order.serves else 'case'} {identity(order.config.table)}"
     ready = side.preparation = context.conversions.once(key, lambda: _prepare(context, side, order))
     return replace(
         order, converted=ready.converted, data=ready.data if ready.converted else order.data
