@@ -85,6 +85,8 @@ def _axis_path(setting: str) -> tuple[str, ...]:
 
 def _names_paths(preset: Preset) -> bool:
     """If it does not, it can move to the current folder, and new paths stay as they were typed."""
+    if preset.tune and preset.tune.save:
+        return True
     rows = [preset.matrix, *({axis: [v] for axis, v in row.items()} for row in preset.include)]
     sources = (locate_model(m, preset.folder).source for row in rows for m in row.get("model", ()))
     return any("file" in source or "folder" in source for source in sources) or any(

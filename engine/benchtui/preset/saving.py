@@ -80,13 +80,14 @@ def _as_table(preset: Preset, folder: Path) -> dict[str, Any]:
     def moved_row(row: Mapping[str, Any]) -> dict[str, Any]:
         return {axis: moved(axis, row[axis]) for axis in AXES if axis in row}
 
-    compare = preset.compare
+    compare, tune = preset.compare, preset.tune
     return replace(
         preset,
         matrix=moved_row(preset.matrix),
         include=tuple(map(moved_row, preset.include)),
         exclude=tuple(map(moved_row, preset.exclude)),
         compare=compare and replace(compare, baseline=moved(compare.axis, compare.baseline)),
+        tune=tune and replace(tune, save=moved("save", tune.save)),
     ).to_table()
 
 
@@ -102,7 +103,7 @@ def _moved(axis: str, value: Any, old: Path, new: Path) -> Any:
 
     if axis == "python" and ("/" in value or (old / value).is_dir()):
         return dotted(relative(value))
-    if axis == "data" and value != RANDOM_DATA:
+    if (axis == "data" and value != RANDOM_DATA) or (axis == "save" and value):
         return relative(value)
     if axis != "model":
         return value
