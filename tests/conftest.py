@@ -103,8 +103,8 @@ def make_preset(tmp_path):
 def run(make_preset, machine):
     """Runs a preset through the engine, and gives its session."""
 
-    def run(on_event=lambda event: None, output=None, control=None, plan=None, **keys):
-        return run_preset(make_preset(**keys), output, on_event, control, machine, plan)
+    def run(on_event=lambda event: None, output=None, control=None, **keys):
+        return run_preset(make_preset(**keys), output, on_event, control, machine)
 
     return run
 

@@ -9,7 +9,6 @@ from benchtui.cli.exit_codes import Exit
 from benchtui.cli.headless import exit_code
 from benchtui.measuring import events
 from benchtui.measuring.control import Control
-from benchtui.measuring.plans.actions import Compare
 from benchtui.spec.protocol import Time
 
 QUICK = {"axis": "options", "max_time": 0.01}
@@ -25,11 +24,6 @@ def verdicts(session):
 
 def turns(seen):
     return "".join(e.case_id for e in seen if isinstance(e, events.Samples) and e.phase == "timing")
-
-
-def all_at_once(standing):
-    baseline, *candidates = standing.cases
-    yield Compare(baseline, candidates, 0.05)
 
 
 def test_each_value_is_judged_against_the_baseline(run, model):
@@ -53,13 +47,6 @@ def test_the_sides_take_turns_in_balanced_order(run, model):
     assert turns(seen) == "12211221" + "21122112"
 
 
-def test_any_number_of_sides_take_turns(run, model):
-    seen, keys = [], {"iterations": 2, "processes": 3}
-    session = run(seen.append, plan=all_at_once, model=model, options=steps(0.2, 0.1, 0.4), **keys)
-    assert turns(seen) == "123321" + "321123" + "123321"
-    assert verdicts(session) == [("1", "2", 0.5, "faster"), ("1", "3", 2, "slower")]
-
-
 def test_a_steady_drift_of_the_machine_falls_on_both_sides_alike(run, model, machine):
     machine.slowness = lambda now_s: 1 + now_s / 10
     keys = {"compare": {"axis": "options"}, "iterations": "auto", "processes": 3}
@@ -76,13 +63,13 @@ def test_an_unclear_comparison_spends_its_budget_and_no_more(run, model, machine
     assert 18 < machine.clock_s <= 20
 
 
-@pytest.mark.parametrize("broken", [0, 1, 2])
-def test_after_one_side_fails_the_others_get_their_numbers(run, model, machine, broken):
+@pytest.mark.parametrize("broken", [0, 1])
+def test_after_one_side_fails_the_other_gets_its_number(run, model, machine, broken):
     failing = Script(ends=("crashed", "No."), ends_at=Time)
     machine.script = lambda config: failing if config.batch_size == broken + 1 else Script()
-    session = run(plan=all_at_once, model=model, batch_size=[1, 2, 3])
+    session = run(model=model, batch_size=[1, 2], compare={"axis": "batch_size"})
     assert [case.status for case in session.cases] == [
-        "crashed" if side == broken else "ok" for side in range(3)
+        "crashed" if side == broken else "ok" for side in range(2)
     ]
     assert session.comparisons == []
 

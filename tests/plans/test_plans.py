@@ -7,32 +7,12 @@ from doubles.scripted import Script
 from doubles.sessions import failed_case, timed_case
 
 from benchtui.measuring import events
-from benchtui.measuring.control import Control
-from benchtui.measuring.plans.actions import Add, Compare, Drop, Measure
+from benchtui.measuring.plans.actions import Compare, Measure
 from benchtui.measuring.plans.compare import compare
 from benchtui.measuring.plans.standing import Standing
 from benchtui.measuring.plans.sweep import sweep
-from benchtui.measuring.runner import resume_session
 from benchtui.preset.pairs import Pair
 from benchtui.results.session import store
-from benchtui.spec.refusal import Unsupported
-
-
-def doubling(standing):
-    """Doubles the batch until a step takes 50 ms, and drops the preset's other cases."""
-    case, *others = (case for case in standing.cases.values() if not case.is_added)
-    while True:
-        if standing.needs_number(case.id):
-            yield Measure([case.id])
-        if not standing.has_number(case.id) or standing.results[case.id].time_s > 0.05:
-            break
-        yield Add([larger := case.config.changed(batch_size=2 * case.config.batch_size)])
-        case = standing.find(larger)
-    yield Drop({c.id: Unsupported("Not needed.", "") for c in others if standing.is_pending(c.id)})
-
-
-def outline(session):
-    return [(case.id, case.config["batch_size"], case.status) for case in session.cases]
 
 
 def test_a_sweep_refuses_what_cannot_run_and_then_takes_the_rest_in_order(make_preset):
@@ -48,55 +28,21 @@ def test_a_sweep_refuses_what_cannot_run_and_then_takes_the_rest_in_order(make_p
 def test_a_plan_depends_on_nothing_but_the_standing(make_preset, model):
     preset = make_preset(model=model, batch_size=[1, 2, 3, 4], compare={"axis": "batch_size"})
     standing = Standing.at_start(preset)
-    assert list(compare(standing)) == [Compare("1", (str(n),), 0.05, 4 - n) for n in (2, 3, 4)]
+    assert list(compare(standing)) == [Compare("1", str(n), 0.05, 4 - n) for n in (2, 3, 4)]
     standing.keep(timed_case("1"))
     standing.keep(timed_case("2"))
     standing.compared[Pair("1", "2")] = None
     standing.record(failed_case("3"))
-    assert list(compare(standing)) == list(compare(standing)) == [Compare("1", ("4",), 0.05, 0)]
+    assert list(compare(standing)) == list(compare(standing)) == [Compare("1", "4", 0.05, 0)]
 
 
-def test_a_plan_adds_and_drops_cases_by_their_results(run, model, tmp_path):
+def test_the_events_of_a_run_rebuild_its_session(run, model, tmp_path):
     seen, path = [], tmp_path / "s.json"
-    session = run(seen.append, path, plan=doubling, model=model, batch_size=[1, 3])
-    assert outline(session) == [
-        ("1", 1, "ok"),
-        ("2", 3, "unsupported"),
-        ("3", 2, "ok"),
-        ("4", 4, "ok"),
-        ("5", 8, "ok"),
-    ]
+    session = run(seen.append, path, model=model, batch_size=[1, 3])
     started, *later = (events.decode(events.encode(event)) for event in seen)
     for event in later:
         events.apply(started.session, event)
     assert started.session == session == store.load(path)
-
-
-@pytest.mark.parametrize("last", ["1", "3", "5"])
-def test_such_a_plan_resumes_by_being_played_again(run, model, machine, tmp_path, last):
-    path, control = tmp_path / "s.json", Control()
-    keys = {"plan": doubling, "model": model, "batch_size": [1, 3], "device": "auto"}
-
-    def stop(event):
-        if event == events.CaseStarted(last):
-            control.stop()
-
-    assert run(stop, path, control, **keys).state == "interrupted"
-    resumed = resume_session(path, machine=machine, plan=doubling)
-    assert machine.built() == ["1", "3", "4", "5"]
-    assert outline(resumed) == outline(run(**keys))
-
-
-def test_an_added_case_is_in_the_journal_before_it_has_a_result(run, model, tmp_path, monkeypatch):
-    monkeypatch.setattr("benchtui.results.session.writer._FIRST_CREDIT_BYTES", -(2**30))
-    path, on_disk = tmp_path / "s.json", []
-
-    def look(event):
-        if event == events.CaseStarted("3"):
-            on_disk.extend(outline(store.load(path)))
-
-    run(look, path, plan=doubling, model=model)
-    assert on_disk == [("1", 1, "ok"), ("2", 2, "ok"), ("3", 4, "pending")]
 
 
 def test_cases_that_turn_out_the_same_are_measured_once(run, machine):

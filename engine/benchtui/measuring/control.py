@@ -3,17 +3,15 @@
 import traceback
 from collections.abc import Callable
 
-from benchtui.spec.refusal import FailureStatus
+from benchtui.spec.refusal import FailureStatus, Refusal
 
 
-class CaseEnded(Exception):
-    """The case will get no number."""
+class CaseEnded(Refusal):
+    """The case will get no number. The engine raises it, with any status."""
 
     def __init__(self, status: FailureStatus, reason: str, hint: str) -> None:
-        super().__init__(reason)
+        super().__init__(reason, hint)
         self.status = status
-        self.reason = reason
-        self.hint = hint
         self.log = ""  # of a process that worked for the case, and was not its own
 
 

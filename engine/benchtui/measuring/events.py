@@ -120,7 +120,7 @@ class Log(_Event, frozen=True):
 
 
 class CasesAdded(_Event, frozen=True):
-    """The plan has found more to measure. They join the session as pending."""
+    """Cases join the session as pending. No run sends it, but programs may name it."""
 
     cases: list[CaseResult]
 

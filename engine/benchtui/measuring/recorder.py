@@ -124,8 +124,6 @@ class Recorder:
                 return replace(event, text=self._secrets.redact(event.text))
             case events.RunWarning():
                 return replace(event, message=self._secrets.redact(event.message))
-            case events.CasesAdded(cases):
-                return events.CasesAdded([without_secrets(case, self._secrets) for case in cases])
             case events.CasesMerged(case_ids):
                 for case_id in case_ids:
                     self.code_versions.forget(case_id)
@@ -159,8 +157,6 @@ def _entry(session: Session, changes: list[Event]) -> JournalLine:
         match event:
             case events.CaseFinished(result):
                 entry.cases.append(result)
-            case events.CasesAdded(cases):
-                entry.added += cases
             case events.CasesMerged(case_ids):
                 entry.merged += case_ids
             case events.ComparisonUpdated(comparison):

@@ -1,6 +1,5 @@
 """Brings a run's standing to where its saved session left off."""
 
-import contextlib
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -18,7 +17,7 @@ from benchtui.results.comparison.matching import compare_sessions
 from benchtui.results.session.case import FAULTS, CaseResult
 from benchtui.results.session.environment import Environment
 from benchtui.results.session.model import Session
-from benchtui.spec.axes import AXES, Config
+from benchtui.spec.axes import AXES
 from benchtui.spec.identity import could_become, identity
 
 
@@ -73,11 +72,8 @@ def changes_since(session: Session, now: Environment) -> list[str]:
 
 
 def _has_place(standing: Standing, saved: CaseResult) -> bool:
-    """Whether the plan still has this case. One that a plan added is added again."""
+    """Whether the preset still makes this case."""
     known = {axis: value for axis, value in saved.config.items() if axis in AXES}
-    if saved.added_as and saved.id not in standing.cases:
-        with contextlib.suppress(ValueError):
-            standing.add(Config(reveal(saved.added_as)), saved.id)
     if (planned := standing.cases.get(saved.id)) is None:
         return False
     if saved.status == "pending":

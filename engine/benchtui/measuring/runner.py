@@ -10,7 +10,6 @@ from benchtui.measuring.context import Machine, RunContext
 from benchtui.measuring.control import Control
 from benchtui.measuring.data_store import DataStore, changed_data, checked_data
 from benchtui.measuring.events import Listener, RunWarning
-from benchtui.measuring.plans.actions import Plan
 from benchtui.measuring.plans.standing import Standing
 from benchtui.measuring.processes.local_machine import LocalMachine
 from benchtui.measuring.recorder import Recorder, now, without_secrets
@@ -37,7 +36,6 @@ def run_preset(
     on_event: Listener = lambda _: None,
     control: Control | None = None,
     machine: Machine | None = None,
-    plan: Plan | None = None,
 ) -> Session:
     """Measures the preset's cases. Without an `output`, nothing is saved.
 
@@ -55,7 +53,7 @@ def run_preset(
         session = _new_session(standing, secrets)
         recorder = Recorder(session, writer, on_event, control, secrets)
         recorder.start()
-        _measure(standing, data, recorder, control, machine, plan)
+        _measure(standing, data, recorder, control, machine)
     return session
 
 
@@ -66,7 +64,6 @@ def resume_session(
     *,
     retry: bool = False,
     machine: Machine | None = None,
-    plan: Plan | None = None,
 ) -> Session:
     """Runs the cases with no result, and the comparisons not yet made, into the same file.
 
@@ -92,7 +89,7 @@ def resume_session(
         recorder.start()
         if has_work:
             _warn_of_changes(recorder, resumption, data)
-        _measure(standing, data, recorder, control, machine, plan, is_resumed=True, retry=retry)
+        _measure(standing, data, recorder, control, machine, is_resumed=True, retry=retry)
     return session
 
 
@@ -102,7 +99,6 @@ def _measure(
     recorder: Recorder,
     control: Control,
     machine: Machine | None,
-    plan: Plan | None,
     *,
     is_resumed: bool = False,
     retry: bool = False,
@@ -120,7 +116,7 @@ def _measure(
                 recorder.at_once,
             )
             if standing.preset.runs_here:
-                Scheduler(context, standing).run(plan)
+                Scheduler(context, standing).run()
             else:
                 cluster.run(context, standing, is_resumed=is_resumed, retry=retry)
         if not control.stopping:
@@ -136,8 +132,7 @@ def _environment(preset: Preset) -> Environment:
 
 
 def _pending(case: Case, secrets: Secrets) -> CaseResult:
-    config, added_as = secrets.hide(case.config.table), secrets.hide(case.added_as)
-    return CaseResult(id=case.id, config=config, added_as=added_as)
+    return CaseResult(id=case.id, config=secrets.hide(case.config.table))
 
 
 def _new_session(standing: Standing, secrets: Secrets) -> Session:

@@ -10,7 +10,6 @@ from benchtui.measuring.context import RunContext
 from benchtui.measuring.control import CaseEnded, OwnFault
 from benchtui.measuring.plans.actions import (
     Action,
-    Add,
     Compare,
     Drop,
     Estimate,
@@ -71,14 +70,11 @@ class Scheduler:
         for case in standing.cases.values() if context.preset.has_revisions else ():
             context.checkouts.revision_of(case)
 
-    def run(self, plan: Plan | None = None) -> None:
-        """By default, the plan that the preset asks for."""
-        control, plan = self._context.control, plan or _plan_for(self._context.preset)
+    def run(self) -> None:
+        control, plan = self._context.control, _plan_for(self._context.preset)
         with self._context.machine.in_use():
             for action in plan(self._standing):
-                if not (
-                    control.stopping and isinstance(action, Measure | Compare | Estimate | Search)
-                ):
+                if not control.stopping or isinstance(action, Drop):
                     self._carry_out(action)
                 # A plan must not take a case that was cut short for a finding.
                 if control.stopping:
@@ -86,15 +82,12 @@ class Scheduler:
 
     def _carry_out(self, action: Action) -> None:
         match action:
-            case Add():
-                self._add(action)
             case Drop(reasons):
-                endings = {i: CaseEnded(r.status, r.reason, r.hint) for i, r in reasons.items()}
-                self._finish([failure_of(self._side(i), why) for i, why in endings.items()])
+                self._finish([failure_of(self._side(i), why) for i, why in reasons.items()])
             case Measure(case_ids, later):
                 self._attempt(later, partial(self._measure, list(map(self._side, case_ids))))
-            case Compare(baseline, candidates, alpha, later):
-                sides = list(map(self._side, (baseline, *candidates)))
+            case Compare(baseline, candidate, alpha, later):
+                sides = [self._side(baseline), self._side(candidate)]
                 self._compared.update((side.case.id, side) for side in sides)
                 self._attempt(later, partial(self._compare, sides, alpha))
             case Search(case_ids):
@@ -112,14 +105,6 @@ class Scheduler:
             self._finish([estimate(self._context, side)])
         except CaseEnded as ending:
             self._finish([replace(failure_of(side, ending), log=ending.log or None)])
-
-    def _add(self, action: Add) -> None:
-        standing = self._standing
-        cases = [standing.add(config) for config in action.configs if not standing.find(config)]
-        if pending := [
-            CaseResult(id=c.id, config=c.config.table, added_as=c.added_as) for c in cases
-        ]:
-            self._context.emit(events.CasesAdded(pending))
 
     def _side(self, case_id: str) -> Measurements:
         context, standing = self._context, self._standing

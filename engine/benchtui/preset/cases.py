@@ -32,11 +32,6 @@ class Case:
     id: str
     config: Config  # the axes that apply. A worker resolves what is still "auto"
     model: Model
-    is_added: bool = False  # by a plan, and not by the preset
-
-    @property
-    def added_as(self) -> dict[str, Any] | None:
-        return self.config.table if self.is_added else None
 
     @classmethod
     def of(cls, case_id: str, config: Config, preset: Preset) -> "Case":

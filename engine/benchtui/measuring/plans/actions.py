@@ -4,15 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from benchtui.measuring.plans.standing import Standing
-from benchtui.spec.axes import Config
 from benchtui.spec.refusal import Refusal
-
-
-@dataclass(frozen=True)
-class Add:
-    """Bring cases into the session. One that it has already, as after a resume, is passed over."""
-
-    configs: Sequence[Config]
 
 
 @dataclass(frozen=True)
@@ -32,11 +24,11 @@ class Measure:
 
 @dataclass(frozen=True)
 class Compare:
-    """Measure these cases in turns, and judge each candidate against the baseline."""
+    """Measure two cases in turns, and judge the candidate against the baseline."""
 
     baseline: str
-    candidates: Sequence[str]
-    alpha: float  # the error rate of each verdict
+    candidate: str
+    alpha: float  # the error rate of its verdict
     later: int = 0
 
 
@@ -55,7 +47,7 @@ class Search:
     case_ids: Sequence[str]
 
 
-Action = Add | Drop | Measure | Compare | Estimate | Search
+Action = Drop | Measure | Compare | Estimate | Search
 # Each action is carried out before the next is drawn, so the standing is always up to date. As a
 # plan depends on nothing else, to resume a run is to start its plan on the saved standing.
 Plan = Callable[[Standing], Iterator[Action]]

@@ -23,7 +23,7 @@ def compare(standing: Standing) -> Iterator[Action]:
             continue
         tried.add(sides)
         if len(sides) == 2 and standing.needs_comparison(Pair(*sides)):
-            yield Compare(sides[0], sides[1:], alpha, later)
+            yield Compare(sides[0], sides[1], alpha, later)
         else:
             yield from (Measure([i], later) for i in sides if standing.needs_number(i))
 

@@ -30,7 +30,7 @@ def history(standing: Standing) -> Iterator[Action]:
     later -= len(standing.compared)
     for search in searches:
         while pair := search.next_pair():
-            yield Compare(pair.baseline, [pair.candidate], alpha, later := max(0, later - 1))
+            yield Compare(pair.baseline, pair.candidate, alpha, later := max(0, later - 1))
             search.pass_over_skipped(pair)
         left = list(filter(standing.is_pending, search.ids))
         if len(left) == 1 and not any(map(standing.has_number, search.ids)):

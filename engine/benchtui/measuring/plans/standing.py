@@ -1,7 +1,6 @@
 """Where a run stands: its cases, its comparisons, and what is known of each."""
 
 from collections.abc import Container, Iterable, Iterator, Mapping
-from dataclasses import replace
 from typing import NamedTuple, Self
 
 from benchtui.measuring.plans.duplicates import Duplicates
@@ -82,16 +81,6 @@ class Standing:
         """Those with no result, or needed as a side of a comparison."""
         sides = {case_id for pair in self.open_pairs() for case_id in pair}
         return [c for c in self.cases.values() if self.is_pending(c.id) or c.id in sides]
-
-    def find(self, config: Config) -> Case | None:
-        """The case that was planned or added with these values."""
-        wanted = identity(config.table)
-        return next((c for c in self.cases.values() if identity(c.config.table) == wanted), None)
-
-    def add(self, config: Config, case_id: str | None = None) -> Case:
-        case_id = case_id or str(max(map(int, self.cases), default=0) + 1)
-        case = self.cases[case_id] = replace(Case.of(case_id, config, self.preset), is_added=True)
-        return case
 
     def record(self, result: CaseResult) -> None:
         self.results[result.id] = result

@@ -30,7 +30,6 @@ class JournalLine(msgspec.Struct, omit_defaults=True):
 
     started_at: str | None  # that of its session, and not of one that had the same name
     cases: list[CaseResult] = []
-    added: list[CaseResult] = []  # to the session, by its plan
     merged: list[str] = []
     comparisons: list[Comparison] = []
     tuning: Tuning | None = None
@@ -97,7 +96,6 @@ class _Outline(msgspec.Struct):
 
     started_at: str | None = None
     cases: list[_Case] = []
-    added: list[_Case] = []
     merged: list[str] = []
     comparisons: list[_Sides] = []
 
@@ -116,8 +114,6 @@ def fold(session: dict[str, Any], lines: bytes) -> None:
         except (ValueError, RecursionError):
             continue  # cut short by a kill or a full disk, so its cases are still pending
         if table.get("started_at") == started_at:
-            for case in table.get("added", ()):
-                cases.setdefault(case["id"], case)
             cases.update((c["id"], c) for c in table.get("cases", ()) if c["id"] in cases)
             comparisons.update((_sides(found), found) for found in table.get("comparisons", ()))
             for case_id in table.get("merged", ()):

@@ -48,14 +48,13 @@ class Spell:
     gave_up_s: float = 0.0
     has_compiled: bool = False
 
-    def add(self, served: Served) -> list[Request]:
-        self.requests += (new := [Request(*row) for row in served.rows])
+    def add(self, served: Served) -> None:
+        self.requests += (Request(*row) for row in served.rows)
         self.gaps.update({gap_s: int(count) for gap_s, count in served.gaps})
         self.messages = served.messages | self.messages
         self.cached_tokens += served.cached_tokens
         self.gave_up_s = max(self.gave_up_s, served.gave_up_s)
         self.has_compiled |= served.has_compiled
-        return new
 
     @property
     def counted(self) -> list[Request]:

@@ -6,7 +6,7 @@ from statistics import median, median_high
 
 from msgspec.structs import replace
 
-from benchtui.measuring.control import CaseEnded, OwnFault
+from benchtui.measuring.control import OwnFault
 from benchtui.measuring.scenarios.steps import answers, intake
 from benchtui.measuring.scenarios.steps.measurements import Measurements, ProfileRecord
 from benchtui.measuring.scenarios.steps.one_program import pooled_hashes
@@ -25,6 +25,7 @@ from benchtui.spec.axes import Config
 from benchtui.spec.phrases import seconds
 from benchtui.spec.profile import Breakdown
 from benchtui.spec.records import Memory, Setup
+from benchtui.spec.refusal import Refusal
 from benchtui.spec.warnings import Notice, Warn
 
 _TIMELINE_POINTS = 100
@@ -37,7 +38,7 @@ _BATCHES_FOR_P90, _BATCHES_FOR_P99 = 10, 50
 _ENOUGH_SLOW = 10  # steps that follow no period
 
 
-def failure_of(side: Measurements, ending: CaseEnded) -> CaseResult:
+def failure_of(side: Measurements, ending: Refusal) -> CaseResult:
     reason = redact(ending.reason)[:_LONGEST_REASON]
     log = side.log + (ending.traceback if isinstance(ending, OwnFault) else "") or None
     hint = ending.hint
@@ -146,7 +147,6 @@ def _common(side: Measurements) -> CaseResult:
     return CaseResult(
         id=side.case.id,
         config=side.config.table,
-        added_as=side.case.added_as,
         log=side.log or None,
         device_name=side.findings.device_name,
         versions=side.findings.versions,
