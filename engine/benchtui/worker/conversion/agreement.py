@@ -13,6 +13,7 @@ from benchtui.spec.conversion import FEWEST_INPUTS, Output
 from benchtui.spec.refusal import Refusal, Unsupported
 from benchtui.worker.conversion.samples import Samples
 from benchtui.worker.conversion.subject import Arrays, Subject
+from benchtui.worker.drivers.masked_values import without_masked
 from benchtui.worker.job import Job
 
 _NOT_A_NUMBER = 1e30  # as an error, which JSON can hold
@@ -99,10 +100,8 @@ class _Tally:
         self.agreed[name] += int(np.sum(theirs == own))
 
     def _add_values(self, name: str, theirs: Any, own: Any) -> None:
-        # Masked logits are infinite on purpose, or as good as that.
-        counted = np.abs(theirs) < _NOT_A_NUMBER
-        wide = np.result_type(theirs, np.float64)
-        theirs, own = theirs[counted].astype(wide), own[counted].astype(wide)
+        counted = ~np.isnan(theirs)
+        theirs, own = without_masked(theirs[counted], own[counted])
         size, own_size = np.linalg.norm(theirs), np.linalg.norm(own)
         self.sizes[name] += float(size**2)
         missed = float(np.linalg.norm(own - theirs) ** 2)

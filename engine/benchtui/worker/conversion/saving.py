@@ -28,7 +28,8 @@ def load():
 if __name__ == "__main__":
     answers = load()(dict(np.load(HERE / "inputs.npz")))
     for pair in zip(answers, np.load(HERE / "answers.npz").values(), strict=True):
-        found, expected = (np.nan_to_num(one.astype(float), posinf=0, neginf=0) for one in pair)
+        wide = (one.astype(float) for one in pair)
+        found, expected = (np.where(abs(one) < 1e30, one, 0) for one in wide)  # without masks
         error = np.linalg.norm(found - expected) / (np.linalg.norm(expected) or 1)
         print(f"{{found.shape}}: {{error:.1e}} from the saved answer")
         assert error < {tolerance}

@@ -11,6 +11,7 @@ import numpy as np
 from benchtui.spec.axes import Config
 from benchtui.spec.refusal import Unsupported
 from benchtui.spec.warnings import Warn
+from benchtui.worker.drivers.masked_values import widened, without_masked
 from benchtui.worker.job import Job
 from benchtui.worker.workload import Comparable
 
@@ -119,22 +120,15 @@ def _first_matrices(arrays: dict[str, Any]) -> dict[tuple[int, ...], Any]:
 
 
 def _cosine(first: Any, second: Any) -> float:
-    first, second = _widened(first), _widened(second)
+    first, second = widened(first), widened(second)
     scale = np.linalg.norm(first) * np.linalg.norm(second)
     return float(np.vdot(first, second).real / scale) if scale else 0.0
-
-
-def _widened(array: Any) -> Any:
-    return array.astype(np.complex128 if np.iscomplexobj(array) else np.float64)
 
 
 def _relative_error(expected: Any, found: Any) -> float | None:
     if expected.shape != found.shape:
         raise Unsupported(f"The outputs are {expected.shape} and {found.shape}.", _SAME_SHAPES)
-    expected, found = _widened(expected), _widened(found)
-    # Masked logits are infinite on purpose, and agree if both sides have them.
-    counted = np.isfinite(expected) | (expected != found)
-    expected, found = expected[counted], found[counted]
+    expected, found = without_masked(expected, found)
     scale = np.linalg.norm(expected)
     if scale == 0 and not np.allclose(found, 0, atol=_NEARLY_ZERO):
         return 1.0
