@@ -113,6 +113,15 @@ def test_ranks_may_stay_frozen_for_longer_than_a_heartbeat(run, two_ranks, frame
     assert session.comparisons[0].note is None
 
 
+@pytest.mark.tensorflow
+def test_a_ranks_own_work_is_that_of_all_a_steps_batches(measure, two_ranks):
+    keys = two_ranks({"nap_s": 0.05}, framework="tensorflow", optimizer="sgd", accumulation=3)
+    case = measure(**keys)
+    assert case.status == "ok", case.log
+    assert case.parallel.ranks[1].compute_s >= 3 * 0.05
+    assert case.parallel.exchange_bytes == 3 * 4
+
+
 def test_gradients_that_differ_after_a_step_are_refused(measure, write_builder):
     model = write_builder("""
         import os, torch

@@ -30,7 +30,8 @@ class ParallelTraining(Training):
         pairs = self.backward(*self.forward(self.inputs))
         self._variables = [variable for _, variable in pairs]
         sent = (_values(gradient) for gradient, _ in pairs)
-        job.findings.exchange_bytes = sum(int(tf.size(v)) * v.dtype.size for v in sent)
+        batch_bytes = sum(int(tf.size(v)) * v.dtype.size for v in sent)
+        job.findings.exchange_bytes = self._accumulation * batch_bytes
         del pairs
         self._take_first_ranks_weights()
         if self.optimizer is not None:
@@ -51,6 +52,17 @@ class ParallelTraining(Training):
         training.check_averaged(self._group.gather(total))
 
     def part(self, name: ProbePart) -> Callable[[], object]:
+        """Of a whole step, in which the gradients of each batch are exchanged."""
+        of_one_batch = self._part_of_batch(name)
+
+        def of_all_batches() -> object:
+            for _ in range(self._accumulation - 1):
+                of_one_batch()
+            return of_one_batch()
+
+        return of_all_batches
+
+    def _part_of_batch(self, name: ProbePart) -> Callable[[], object]:
         compute = self._bind_graph(lambda *given: self._group.run(lambda: self._gradients(*given)))
         if name == "compute":
             return compute
