@@ -180,3 +180,24 @@ def test_a_changed_buffer_is_another_output(run, repo, bench):
     repo.commit("No longer", {"shop/net.py": masked.format("")})
     compare = {"axis": "revision", "fail_on": "output", "max_time": 0.1}
     assert run(model=bench, revision=["HEAD~1", "HEAD"], compare=compare).gate.verdict == "failed"
+
+
+def test_a_changed_buffer_is_another_generation(run, repo, bench):
+    shifted = """
+        import torch, transformers
+
+        def build():
+            config = transformers.GPT2Config(vocab_size=9, n_embd=8, n_layer=1, n_head=1)
+            model = transformers.GPT2LMHeadModel(config)
+            model.lm_head.register_buffer("shift", torch.full((9,), {}))
+            model.lm_head.register_forward_hook(lambda head, _, logits: logits + head.shift)
+            return model, torch.ones(1, 3, dtype=torch.long)
+    """
+    repo.start()
+    repo.commit("Shifted", {"bench.py": shifted.format(1.0)})
+    repo.commit("Further", {"bench.py": shifted.format(2.0)})
+    keys = {"compare": {"axis": "revision", "max_time": 0.1}, "profile": {"verify": True}}
+    _, new = run(
+        model=bench, revision=["HEAD~1", "HEAD"], mode="generate", new_tokens=2, **keys
+    ).cases
+    assert new.output_error > 0.5

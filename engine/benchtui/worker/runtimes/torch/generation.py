@@ -20,7 +20,6 @@ from benchtui.worker.inputs.shapes import resolve_cache_length
 from benchtui.worker.job import Job
 from benchtui.worker.runtimes.torch import transformers_internals
 from benchtui.worker.runtimes.torch.arrays import TENSORS
-from benchtui.worker.runtimes.torch.comparable import TorchComparable
 from benchtui.worker.runtimes.torch.model import Inputs, ModelSource, tensors_in
 from benchtui.worker.runtimes.torch.modes import ModelWorkload
 from benchtui.worker.runtimes.torch.transforms.execution import Compiled
@@ -73,7 +72,7 @@ class Generation(ModelWorkload):
         return marks
 
     def comparable(self) -> Comparable:
-        return TorchComparable(self.model, self.inputs, self._logits_along_a_fixed_text)
+        return self.comparable_by(self._logits_along_a_fixed_text)
 
     def answer(self, expected: Arrays | None) -> object:
         """Along the text that the original wrote, in the rows of it that were kept."""

@@ -82,6 +82,10 @@ class ModelWorkload(Workload):
         """For a check against the original, whose answer is `expected`."""
         return self.step()
 
+    def comparable_by(self, run: Callable[[], object]) -> Comparable:
+        is_revision = self.job.order.checkout is not None
+        return TorchComparable(self.model, self.inputs, run, keeps_buffers=is_revision)
+
     def batch_shapes(self) -> Hashable:
         return shapes_of(self.inputs)
 
@@ -147,9 +151,7 @@ class Inference(ModelWorkload):
         confirm_effects(self.job, self.eager_forward(self.inputs), is_own_step=False)
 
     def comparable(self) -> Comparable:
-        return TorchComparable(
-            self.model, self.inputs, self.step, keeps_buffers=self.job.order.checkout is not None
-        )
+        return self.comparable_by(self.step)
 
 
 class _Loading(Loading):
