@@ -1,9 +1,11 @@
 """The catalogue, hub and timm models, through the real engine."""
 
 import json
+import sys
 
 import numpy as np
 import pytest
+import safetensors.numpy
 
 from benchtui.preset.catalogue import catalogue
 
@@ -200,6 +202,41 @@ def test_remote_code_runs_only_when_trusted(measure, folder_model, tmp_path):
     assert "trust_remote_code" in refused.hint
     assert not (tmp_path / "ran").exists()
     assert measure(model=model, trust_remote_code=True).parameters == 36
+
+
+def test_remote_code_is_that_of_the_pinned_revision(measure, tmp_path):
+    code = (
+        "import torch, transformers\n"
+        "class Config(transformers.PretrainedConfig):\n"
+        "    model_type = 'own'\n"
+        "class Net(transformers.PreTrainedModel):\n"
+        "    config_class = Config\n"
+        "    def __init__(self, config):\n"
+        "        super().__init__(config)\n"
+        "        self.table = torch.nn.Embedding(9, 4)\n"
+        "        self.post_init()\n"
+        "    def forward(self, input_ids):\n"
+        "        return self.table(input_ids)\n"
+    )
+    auto_map = {"AutoConfig": "own.Config", "AutoModel": "own.Net"}
+    config = {"model_type": "own", "vocab_size": 9, "auto_map": auto_map}
+    cached, pinned, newest = tmp_path / "hub/models--org--own", "a" * 40, "b" * 40
+    for commit, text in {pinned: code, newest: "raise ValueError('The newest code ran')"}.items():
+        (folder := cached / "snapshots" / commit).mkdir(parents=True)
+        (folder / "config.json").write_text(json.dumps(config))
+        (folder / "own.py").write_text(text)
+        weights = {"table.weight": np.ones((9, 4), "float32")}
+        safetensors.numpy.save_file(weights, folder / "model.safetensors")
+    (cached / "refs").mkdir()
+    (cached / "refs/main").write_text(newest)
+    python = tmp_path / "python"
+    variables = f'HF_HOME="{tmp_path}" HF_HUB_CACHE="{cached.parent}" HF_HUB_OFFLINE=1'
+    python.write_text(f'#!/bin/sh\n{variables} exec "{sys.executable}" "$@"\n')
+    python.chmod(0o755)
+
+    keys = {"weights": "pretrained", "options": {"revision": pinned}, "trust_remote_code": True}
+    case = measure(model="hf:org/own", python=str(python), **keys)
+    assert (case.reason, case.parameters) == (None, 36)
 
 
 @pytest.mark.hub

@@ -137,8 +137,10 @@ def _construct(job: Job, values: dict[str, Any]) -> Any:
         return transformers.TimmWrapperConfig.from_dict(dict(values))
     has_code = "AutoConfig" in values.get("auto_map", {})
     if has_code and job.order.trust_remote_code:
-        with _fetching_code(job) as location:
-            return transformers.AutoConfig.from_pretrained(location, trust_remote_code=True)
+        with _fetching_code(job) as (location, revision):
+            return transformers.AutoConfig.from_pretrained(
+                location, revision=revision, trust_remote_code=True
+            )
     if model_type in transformers.CONFIG_MAPPING:
         return transformers.CONFIG_MAPPING[model_type].from_dict(dict(values))
     if has_code:
@@ -181,15 +183,16 @@ def _remote_class(job: Job, config: Any) -> Any:
         raise Unsupported(
             f"{job.config.model} offers none of {', '.join(wanted)}.", "Write a builder for it."
         )
-    with _fetching_code(job) as location:
-        return get_class_from_dynamic_module(reference, location)
+    with _fetching_code(job) as (location, revision):
+        return get_class_from_dynamic_module(reference, location, revision=revision)
 
 
 @contextlib.contextmanager
-def _fetching_code(job: Job) -> Iterator[str]:
+def _fetching_code(job: Job) -> Iterator[tuple[str, str | None]]:
+    """Gives where the code is, and the revision that the case has pinned."""
     source = job.source
     try:
-        yield source.get("repo") or str(Path(source["folder"]))
+        yield source.get("repo") or str(Path(source["folder"])), job.config.options.get("revision")
     except ImportError as error:
         raise Unsupported(
             f"The code of {job.config.model} cannot be imported: {error}",
