@@ -7,6 +7,7 @@ from runtimes.entries import each
 
 from benchtui.results.session.records import record
 from benchtui.view.terminal.details import detail_lines
+from benchtui.worker.process import footprint
 
 MIB = 2**20
 HEAVY = f"kept = b'x' * {64 * MIB}\n"
@@ -98,3 +99,15 @@ def test_children_show_their_own_memory_and_not_what_they_share(measure, write_b
     assert 64 * MIB <= case.memory.children_bytes < 96 * MIB
     assert record(case)["children_bytes"] == case.memory.children_bytes
     assert "in child processes" in dict(detail_lines(case))["host memory"]
+
+
+def test_what_is_set_apart_twice_is_subtracted_once(monkeypatch):
+    now = {"s": 0, "bytes": 100}
+    monkeypatch.setattr(footprint, "perf_counter", lambda: now["s"])
+    monkeypatch.setattr(footprint.host_memory, "resident_bytes", lambda: now["bytes"])
+    own = footprint.Footprint()
+    with own.building():
+        with own.apart(), own.apart():
+            now.update(s=2, bytes=120)
+        now.update(s=7, bytes=170)
+    assert (own.build_s, own.of_peak(170)) == (5, 50)

@@ -21,6 +21,7 @@ class Footprint:
         self._baseline_bytes: int | None = None
         self._apart_bytes = 0
         self._apart_s = 0.0
+        self._is_apart = False
 
     @contextlib.contextmanager
     def building(self) -> Iterator[None]:
@@ -37,10 +38,15 @@ class Footprint:
     @contextlib.contextmanager
     def apart(self) -> Iterator[None]:
         """What is kept or freed in here, and the time that it takes, are not the model's."""
+        if self._is_apart:  # the outer block counts this one too
+            yield
+            return
+        self._is_apart = True
         start, before = perf_counter(), host_memory.resident_bytes() or 0
         try:
             yield
         finally:
+            self._is_apart = False
             self._apart_bytes += (host_memory.resident_bytes() or 0) - before
             self._apart_s += perf_counter() - start
 
