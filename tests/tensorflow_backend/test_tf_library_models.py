@@ -64,6 +64,16 @@ def test_what_cannot_run_is_refused_in_plain_words(probe):
     assert_refused(probe, rows)
 
 
+def test_vit_takes_a_height_and_a_width(probe):
+    options = {"hidden_size": 12, "num_hidden_layers": 1, "intermediate_size": 8}
+    orders = [
+        order("vit-base", image_size=s, head="none", options=options) for s in ("32x48", "32x40")
+    ]
+    whole, ragged = probe("each", "run", orders)
+    assert whole.outputs[0].shape == (2, 2 * 3 + 1, 12)
+    assert "a multiple of 16" in ragged.refusal
+
+
 def test_a_folder_that_cannot_be_followed_is_unsupported(probe, tmp_path):
     configs = {
         "unsupported: There is no TensorFlow recipe for mamba": {"model_type": "mamba"},

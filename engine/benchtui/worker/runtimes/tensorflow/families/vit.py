@@ -42,12 +42,13 @@ class Vit(Family):
         self.expect_whole_heads("hidden_size", "num_attention_heads")
         self.resolve_image(own)
         self._size = self.job.config.get(Config.image_size) or own
-        if self._size % patch:
+        sides = sides_of(self._size)
+        if any(side % patch for side in sides):
             raise Unsupported(
                 f"keras-hub's ViT cannot cut an image of {self._size} into patches of {patch}.",
                 f"Make image_size a multiple of {patch}.",
             )
-        if self._size != own and self.job.config.weights == "pretrained":
+        if sides != (own, own) and self.job.config.weights == "pretrained":
             raise Unsupported(
                 f"keras-hub's ViT cannot stretch the positions that it learned at {own} pixels.",
                 'Leave image_size out, or use weights = "random".',
