@@ -74,6 +74,16 @@ def test_vit_takes_a_height_and_a_width(probe):
     assert "a multiple of 16" in ragged.refusal
 
 
+def test_pretrained_weights_are_those_of_the_pinned_revision(probe, tmp_path):
+    commit = "a" * 40
+    (folder := tmp_path / "models--org--own/snapshots" / commit).mkdir(parents=True)
+    (folder / "config.json").write_text(json.dumps({"model_type": "bert"}))
+    (folder / "model.safetensors").touch()
+    case = order("hf:org/own", weights="pretrained", options={"revision": commit})
+    findings = probe("prepare_from_cache", case, tmp_path)
+    assert str(folder / "model.safetensors") in findings.model_files
+
+
 def test_a_folder_that_cannot_be_followed_is_unsupported(probe, tmp_path):
     configs = {
         "unsupported: There is no TensorFlow recipe for mamba": {"model_type": "mamba"},

@@ -55,6 +55,13 @@ def prepare(order):
     return findings
 
 
+def prepare_from_cache(order, cache):
+    with mock.patch.multiple(
+        "huggingface_hub.constants", HF_HUB_CACHE=str(cache), HF_HUB_OFFLINE=True
+    ):
+        return prepare(order)
+
+
 def count_parameters(order):
     """Random initialisation is most of a large model's build, and is left out."""
     outcome = _new_outcome()

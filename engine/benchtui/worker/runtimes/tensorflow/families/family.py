@@ -169,7 +169,9 @@ class Family(ModelSource):
         return random_ids(ids.shape, self.config["vocab_size"])
 
     def _apply_options(self, config: dict[str, Any]) -> dict[str, Any]:
-        options = self.job.apply(Config.options)
+        options = dict(self.job.apply(Config.options))
+        if is_pretrained(self.job):
+            options.pop("revision", None)  # `hub` follows it
         known = [*self.DEFAULTS, *self.FIXED, *self.ALIASES]
         for name in options:
             if name not in known:
