@@ -20,12 +20,18 @@ class Loading(Workload):
     """Each step loads the model anew. Freeing the last one is not timed."""
 
     def __init__(
-        self, job: Job, device: Device, files: Sequence[Path], load: Callable[[], object]
+        self,
+        job: Job,
+        device: Device,
+        files: Sequence[Path],
+        load: Callable[[], object],
+        record_size: Callable[[Job, object], None],
     ) -> None:
         self.device = device
         self.model: object = None
         self._job = job
         self._load = load
+        self._record_size = record_size
         self._file_bytes = sum(file.stat().st_size for file in files)
         self._timed_loads = 0
         self._blocks_read = 0
@@ -39,6 +45,9 @@ class Loading(Workload):
     def reset(self) -> None:
         self.model = None
         host_memory.release_garbage()
+
+    def check_first_output(self, output: object) -> None:
+        self._record_size(self._job, output)
 
     def begin_timing(self) -> None:
         self._timed_loads = 0

@@ -14,6 +14,7 @@ from benchtui.spec.axes import Config
 from benchtui.spec.protocol import SeriesName
 from benchtui.spec.records import Memory
 from benchtui.worker.drivers import own_generation
+from benchtui.worker.drivers.token_times import token_marks
 from benchtui.worker.inputs.shapes import resolve_cache_length
 from benchtui.worker.job import Job
 from benchtui.worker.runtimes.tensorflow.model import Inputs, ModelSource, tensors_in
@@ -48,10 +49,7 @@ class Generation(ModelWorkload):
         self.check_finite(output)
 
     def marks(self, start: float, end: float) -> dict[SeriesName, float]:
-        marks: dict[SeriesName, float] = {"first_token_s": self._first_token_at - start}
-        if self._new_tokens > 1:
-            marks["per_token_s"] = (end - self._first_token_at) / (self._new_tokens - 1)
-        return marks
+        return token_marks(start, self._first_token_at, end, self._new_tokens)
 
     @contextlib.contextmanager
     def stopping_after(self, tokens: int) -> Iterator[None]:

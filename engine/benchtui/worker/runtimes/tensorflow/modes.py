@@ -277,17 +277,12 @@ class Training(ModelWorkload):
         return optimizer
 
 
-class _Loading(Loading):
-    def check_first_output(self, output: object) -> None:
-        record_size(self._job, output)
-
-
 def loading(job: Job, source: ModelSource) -> Workload:
     def load() -> object:
         with source.placement.device.scope():
             return source.model()
 
-    return _Loading(job, source.placement.device, source.weight_files, load)
+    return Loading(job, source.placement.device, source.weight_files, load, record_size)
 
 
 def _floats_in(value: object) -> list[Any]:

@@ -16,6 +16,7 @@ from benchtui.spec.records import Memory
 from benchtui.spec.refusal import Refusal, Unsupported, unhandled
 from benchtui.worker.checks.arrays import parts_of
 from benchtui.worker.conversion.subject import Arrays
+from benchtui.worker.drivers.token_times import token_marks
 from benchtui.worker.inputs.shapes import resolve_cache_length
 from benchtui.worker.job import Job
 from benchtui.worker.runtimes.torch import transformers_internals
@@ -65,11 +66,7 @@ class Generation(ModelWorkload):
         return tokens
 
     def marks(self, start: float, end: float) -> dict[SeriesName, float]:
-        marks: dict[SeriesName, float] = {"first_token_s": self._first_token_at - start}
-        if self._new_tokens > 1:
-            decoding_s = self._last_token_at - self._first_token_at
-            marks["per_token_s"] = decoding_s / (self._new_tokens - 1)
-        return marks
+        return token_marks(start, self._first_token_at, self._last_token_at, self._new_tokens)
 
     def comparable(self) -> Comparable:
         return self.comparable_by(self._logits_along_a_fixed_text)

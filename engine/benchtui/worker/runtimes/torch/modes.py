@@ -154,10 +154,5 @@ class Inference(ModelWorkload):
         return self.comparable_by(self.step)
 
 
-class _Loading(Loading):
-    def check_first_output(self, output: object) -> None:
-        record_size(self._job, output)
-
-
 def loading(job: Job, source: ModelSource) -> Workload:
-    return _Loading(job, source.placement.device, source.weight_files, source.model)
+    return Loading(job, source.placement.device, source.weight_files, source.model, record_size)

@@ -11,6 +11,7 @@ from benchtui.spec.protocol import SeriesName
 from benchtui.spec.refusal import Unsupported
 from benchtui.worker.conversion.subject import Arrays
 from benchtui.worker.drivers import own_generation
+from benchtui.worker.drivers.token_times import token_marks
 from benchtui.worker.job import Job
 from benchtui.worker.runtimes.torch.model import Inputs, ModelSource, module_of, tensors_in
 from benchtui.worker.runtimes.torch.modes import ModelWorkload
@@ -42,10 +43,7 @@ class OwnGeneration(ModelWorkload):
     def marks(self, start: float, end: float) -> dict[SeriesName, float]:
         if self._passes != self._new_tokens:
             return {}
-        marks: dict[SeriesName, float] = {"first_token_s": self._first_token_at - start}
-        if self._new_tokens > 1:
-            marks["per_token_s"] = (end - self._first_token_at) / (self._new_tokens - 1)
-        return marks
+        return token_marks(start, self._first_token_at, end, self._new_tokens)
 
     def answer(self, expected: Arrays | None) -> object:
         """Its loop cannot be steered, so after one other token all later ones may differ."""
