@@ -13,6 +13,7 @@ from benchtui.spec.refusal import Refusal, Unsupported
 from benchtui.spec.warnings import Warn
 from benchtui.worker.inputs.feeder import Feeder
 from benchtui.worker.job import Job
+from benchtui.worker.sources.model_source import BaseModelSource
 
 # Small enough that thousands of steps on one batch leave the weights as they were. A model that
 # overfits gets vanishing gradients, and denormal numbers change a CPU's speed.
@@ -69,7 +70,9 @@ def adds_lora(job: Job, builder_applies: Container[str]) -> bool:
     return "adapter" not in builder_applies
 
 
-def record_trained(job: Job, source: Any, parameters: int | None, optimizer: Any) -> None:
+def record_trained(
+    job: Job, source: BaseModelSource[Any], parameters: int | None, optimizer: Any
+) -> None:
     """After the model's own size. `optimizer` is the one that ran."""
     is_own = optimizer is not None and bool(source.own_step or source.own_optimizer is not None)
     job.findings.training = Trained(

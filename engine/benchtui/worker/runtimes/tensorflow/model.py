@@ -5,9 +5,8 @@ from __future__ import annotations
 import dataclasses
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import keras
@@ -18,14 +17,13 @@ from benchtui.spec.data import Items
 from benchtui.spec.kinds import sides_of
 from benchtui.spec.refusal import Refusal, Unsupported
 from benchtui.worker.inputs.encoding import Encoder
-from benchtui.worker.inputs.feeder import Feeder
-from benchtui.worker.inputs.waits import Waits
 from benchtui.worker.job import Job
 from benchtui.worker.profiling.weights import record_weights
 from benchtui.worker.runtimes.losses import loss_terms
 from benchtui.worker.runtimes.tensorflow.devices import TensorFlowDevice
 from benchtui.worker.runtimes.tensorflow.transforms.precision import Precision
 from benchtui.worker.runtimes.tensorflow.weights import weights_of
+from benchtui.worker.sources.model_source import BaseModelSource
 
 _TENSORS = (tf.Tensor, tf.RaggedTensor, tf.SparseTensor)
 
@@ -102,20 +100,10 @@ class Decoder(ABC):
         """The logits after one more token, and the cache with that token in it."""
 
 
-class ModelSource(ABC):
+class ModelSource(BaseModelSource[Placement], ABC):
     """The constructor imports, downloads and resolves axes. The methods are on the clock."""
 
     can_take_other_inputs = True  # False where part of its input was computed ahead
-
-    def __init__(self, job: Job, placement: Placement) -> None:
-        self.job = job
-        self.placement = placement
-        self.weight_files: list[Path] = []
-        self.feeder: Feeder | None = None  # by the end of `model`
-        self.waits: Waits | None = None
-        self.own_optimizer: Any = None
-        self.own_step: Callable[[Any], Any] | None = None
-        self.applies: Container[str] = ()  # the axes that a builder acts on itself
 
     @abstractmethod
     def model(self) -> Any:
@@ -136,7 +124,7 @@ class ModelSource(ABC):
         """The variables to differentiate, after a forward pass under this tape."""
         return list(model.trainable_variables)
 
-    def check_output(self, model: Any, output: object) -> None:  # noqa: B027
+    def check_output(self, model: Any, output: object) -> None:
         """Refuse a model that did not run as the case asked."""
 
     def decoder(self, model: Any) -> Decoder:

@@ -5,9 +5,8 @@ from __future__ import annotations
 import dataclasses
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Container, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -17,8 +16,6 @@ from benchtui.spec.data import Items
 from benchtui.spec.models import Source
 from benchtui.spec.refusal import Refusal
 from benchtui.worker.inputs.encoding import Encoder
-from benchtui.worker.inputs.feeder import Feeder
-from benchtui.worker.inputs.waits import Waits
 from benchtui.worker.job import Job
 from benchtui.worker.profiling.weights import record_weights
 from benchtui.worker.runtimes.losses import loss_terms
@@ -28,6 +25,7 @@ from benchtui.worker.runtimes.torch.devices import TorchDevice
 from benchtui.worker.runtimes.torch.tensor_parts import is_sparse
 from benchtui.worker.runtimes.torch.transforms.precision import Precision
 from benchtui.worker.runtimes.torch.weights import weights_in
+from benchtui.worker.sources.model_source import BaseModelSource
 
 
 @dataclass(frozen=True)
@@ -96,20 +94,10 @@ def _mean(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.mean(dtype=torch.float32)
 
 
-class ModelSource(ABC):
+class ModelSource(BaseModelSource[Placement], ABC):
     """The constructor imports, downloads and resolves axes. The methods are on the clock."""
 
-    def __init__(self, job: Job, placement: Placement) -> None:
-        self.job = job
-        self.placement = placement
-        self.weight_files: list[Path] = []
-        self.feeder: Feeder | None = None  # by the end of `model`
-        self.waits: Waits | None = None
-        self.own_optimizer: Any = None
-        self.own_step: Callable[[Any], Any] | None = None
-        self.applies: Container[str] = ()  # the axes that a builder acts on itself
-
-    @classmethod  # noqa: B027
+    @classmethod
     def preload(cls, source: Source) -> None:
         """Import, in the template, what this model's code needs."""
 
