@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
@@ -20,10 +20,13 @@ from benchtui.worker.job import Job
 from benchtui.worker.profiling.peaks import Kernels
 from benchtui.worker.profiling.profiler import Profiler
 from benchtui.worker.ranks.group import Ranks
+from benchtui.worker.runtimes.device_choice import NamedDevice, first_obstacle, list_devices
 from benchtui.worker.workload import Workload
 
 
 class Backend(ABC):
+    kinds: Sequence[type[NamedDevice]] = (NamedDevice,)  # in the order that `auto` prefers them
+
     @abstractmethod
     def prepare(self, job: Job) -> Callable[[], Workload]:
         """Choose the device, import and download. Return the build, which is timed.
@@ -61,11 +64,11 @@ class Backend(ABC):
 
     def devices(self) -> dict[str, str]:
         """The name of each device that it can use here, by `device` value."""
-        return {"cpu": "CPU"}
+        return list_devices(self.kinds)
 
     def gpu_obstacle(self) -> Unsupported | None:
         """After `devices`: why this machine's GPU is not among them."""
-        return None
+        return first_obstacle(self.kinds)
 
     def probe(self, workload: Workload) -> Probe | None:
         """For the checks of a builder's model. None for a model that needs none."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -19,20 +19,13 @@ from benchtui.worker.conversion.subject import digest_of
 from benchtui.worker.job import Job
 from benchtui.worker.profiling.profiler import Profiler
 from benchtui.worker.runtimes.backend import Backend
-from benchtui.worker.runtimes.device_choice import (
-    NamedDevice,
-    choose_device,
-    first_obstacle,
-    list_devices,
-)
+from benchtui.worker.runtimes.device_choice import NamedDevice, choose_device
 from benchtui.worker.runtimes.loader import require, version_of
 from benchtui.worker.sources import onnx_file
 from benchtui.worker.workload import Workload
 
 
 class GraphBackend(Backend):
-    kinds: Sequence[type[NamedDevice]] = (NamedDevice,)
-
     @abstractmethod
     def load(self, job: Job, device: NamedDevice, file: Path) -> Program: ...
 
@@ -81,12 +74,6 @@ class GraphBackend(Backend):
             content += [one for batch in samples.for_calibration() for one in batch.values()]
         job.findings.on_error = f"{runtime.title} cannot convert the model.", ""
         return digest_of(content), partial(self.make_file, job, graph, samples)
-
-    def devices(self) -> dict[str, str]:
-        return list_devices(self.kinds)
-
-    def gpu_obstacle(self) -> Unsupported | None:
-        return first_obstacle(self.kinds)
 
     def profiler(self, job: Job, workload: Workload) -> Profiler:
         converted = job.order.converted

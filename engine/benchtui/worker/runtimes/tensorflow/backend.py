@@ -22,7 +22,7 @@ from benchtui.worker.job import Job
 from benchtui.worker.profiling.profiler import Profiler
 from benchtui.worker.ranks.group import Ranks
 from benchtui.worker.runtimes.backend import Backend
-from benchtui.worker.runtimes.device_choice import choose_device, first_obstacle, list_devices
+from benchtui.worker.runtimes.device_choice import choose_device
 from benchtui.worker.runtimes.loader import require
 from benchtui.worker.runtimes.tensorflow.devices import KINDS
 from benchtui.worker.runtimes.tensorflow.generation import Generation, OwnGeneration
@@ -50,6 +50,8 @@ _NO_KERNEL = ("No OpKernel was registered", "Could not find device for node")
 
 
 class TensorFlowBackend(Backend):
+    kinds = KINDS
+
     def preload(self, source: Source, mode: ModeName) -> None:
         _source_chooser(source)
 
@@ -102,12 +104,6 @@ class TensorFlowBackend(Backend):
             "The case's log has the traceback. A model that cannot be traced needs "
             'execution = "eager".',
         )
-
-    def devices(self) -> dict[str, str]:
-        return list_devices(KINDS)
-
-    def gpu_obstacle(self) -> Unsupported | None:
-        return first_obstacle(KINDS)
 
     def probe(self, workload: Workload) -> Probe | None:
         if isinstance(workload, ModelWorkload) and isinstance(workload.source, BuilderSource):

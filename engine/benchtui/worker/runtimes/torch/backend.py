@@ -28,7 +28,7 @@ from benchtui.worker.job import Job
 from benchtui.worker.profiling.profiler import Profiler
 from benchtui.worker.ranks.group import Ranks
 from benchtui.worker.runtimes.backend import Backend
-from benchtui.worker.runtimes.device_choice import choose_device, first_obstacle, list_devices
+from benchtui.worker.runtimes.device_choice import choose_device
 from benchtui.worker.runtimes.loader import require
 from benchtui.worker.runtimes.torch.devices import KINDS, TorchDevice
 from benchtui.worker.runtimes.torch.model import ModelSource, Placement
@@ -63,6 +63,8 @@ _OUT_OF_MEMORY = (
 
 
 class TorchBackend(Backend):
+    kinds = KINDS
+
     @contextlib.contextmanager
     def preloading(self) -> Iterator[Callable[[str], bool]]:
         """transformers would import torchao, which takes a second and starts CUDA."""
@@ -145,10 +147,7 @@ class TorchBackend(Backend):
 
     def devices(self) -> dict[str, str]:
         _check_cuda_for_real()
-        return list_devices(KINDS)
-
-    def gpu_obstacle(self) -> Unsupported | None:
-        return first_obstacle(KINDS)
+        return super().devices()
 
     def probe(self, workload: Workload) -> Probe | None:
         if isinstance(workload, ModelWorkload) and isinstance(workload.source, BuilderSource):
