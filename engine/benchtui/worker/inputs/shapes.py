@@ -7,9 +7,21 @@ from benchtui.spec.refusal import Unsupported
 from benchtui.worker.job import Job
 
 
-def check_positions(job: Job, needed: int, positions: int | None, what: str) -> None:
+def needed_positions(job: Job, length: int, *, has_encoder: bool) -> int:
+    """The last new token is never read, and a decoder after an encoder counts from 0 again."""
+    if job.config.mode != "generate":
+        return length
+    new = job.config.new_tokens
+    return max(length, new) if has_encoder else length + new - 1
+
+
+def check_positions(
+    job: Job, needed: int, positions: int | None, *, reads_text: bool = True
+) -> None:
     """Refuse a length that the model has no position for, before it becomes an index error."""
     if positions is not None and 0 < positions < needed:
+        given = "the prompt with its new tokens" if job.config.mode == "generate" else "the input"
+        what = given if reads_text else "the text"
         raise Unsupported(
             f"{job.config.model} has {positions} positions, and {what} needs {needed}.",
             "Shorten it, or give random weights more positions through options.",

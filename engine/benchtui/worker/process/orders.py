@@ -29,7 +29,7 @@ from benchtui.spec.protocol import (
     Time,
 )
 from benchtui.spec.records import AllocatorReading, Memory
-from benchtui.spec.refusal import OutOfMemory, Refusal, Unsupported, causes
+from benchtui.spec.refusal import Refusal, causes
 from benchtui.spec.wire import encode
 from benchtui.worker.checks.builder_checks import BuilderChecks
 from benchtui.worker.drivers import timing
@@ -40,6 +40,7 @@ from benchtui.worker.process.footprint import Footprint
 from benchtui.worker.profiling.orders import ProfileOrders
 from benchtui.worker.runtimes import loader
 from benchtui.worker.runtimes.backend import Backend
+from benchtui.worker.runtimes.python_errors import allocation_refused, not_implemented
 from benchtui.worker.sources.checkout import confirm_origins
 from benchtui.worker.workload import Workload
 
@@ -244,12 +245,9 @@ class Worker:
             if self._backend is not None and (refusal := self._backend.diagnose(cause)):
                 return refusal
             if isinstance(cause, MemoryError):
-                return OutOfMemory(f"An allocation was refused. {cause}".strip())
+                return allocation_refused(str(cause))
         if isinstance(error, NotImplementedError):
-            return Unsupported(
-                str(error) or "The model raised NotImplementedError.",
-                "Choose other settings, or drop this case with [[exclude]].",
-            )
+            return not_implemented(str(error))
         doing, hint = self._findings.on_error or ("", "")
         return Refusal(
             f"{doing} {type(error).__name__}: {error}".strip(),

@@ -24,6 +24,7 @@ from benchtui.worker.ranks.group import Ranks
 from benchtui.worker.runtimes.backend import Backend
 from benchtui.worker.runtimes.device_choice import choose_device
 from benchtui.worker.runtimes.loader import require
+from benchtui.worker.runtimes.python_errors import allocation_refused, not_implemented
 from benchtui.worker.runtimes.tensorflow.devices import KINDS
 from benchtui.worker.runtimes.tensorflow.generation import Generation, OwnGeneration
 from benchtui.worker.runtimes.tensorflow.model import ModelSource, Placement
@@ -93,12 +94,9 @@ class TensorFlowBackend(Backend):
             return None
         kind, _, message = staged.cause_message.partition(": ")
         if kind == "NotImplementedError":
-            return Unsupported(
-                message or "The model raised NotImplementedError.",
-                "Choose other settings, or drop this case with [[exclude]].",
-            )
+            return not_implemented(message)
         if kind == "MemoryError":
-            return OutOfMemory(f"An allocation was refused. {message}".strip())
+            return allocation_refused(message)
         return Refusal(
             staged.cause_message,
             "The case's log has the traceback. A model that cannot be traced needs "

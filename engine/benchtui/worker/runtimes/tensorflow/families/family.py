@@ -135,15 +135,12 @@ class Family(ModelSource):
         job.drop(Config.image_size)
         if self.mode == "load":
             return
-        length = needed = job.config.sequence_length
-        what = "the input"
+        length = job.config.sequence_length
         if self.mode == "generate":
-            new = job.config.new_tokens
-            needed = max(length, new) if has_encoder else length + new - 1
-            what = "the prompt with its new tokens"
             resolve_cache(job, 1 if has_encoder else length)
         job.findings.tokens_per_step = self.sequence_count() * length
-        shapes.check_positions(job, needed, positions, what)
+        needed = shapes.needed_positions(job, length, has_encoder=has_encoder)
+        shapes.check_positions(job, needed, positions)
 
     def resolve_image(self, own_size: int | str) -> None:
         keras.config.set_image_data_format("channels_last")

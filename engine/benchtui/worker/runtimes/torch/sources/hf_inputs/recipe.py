@@ -86,8 +86,7 @@ class Recipe:
         return batch
 
     def needed_positions(self, length: int) -> int:
-        new = self._job.config.new_tokens if self._generates else 0
-        return max(length, new) if self._declared.decodes else length + max(0, new - 1)
+        return shapes.needed_positions(self._job, length, has_encoder=self._declared.decodes)
 
     def _resolve_length(self) -> None:
         job, declared = self._job, self._declared
@@ -114,10 +113,7 @@ class Recipe:
             # The captions of CLIP and its kin are short.
             self._job.resolve(Config.sequence_length, positions)
             return
-        what = "the prompt with its new tokens" if self._generates else "the input"
-        shapes.check_positions(
-            self._job, needed, positions, what if self._reads_text else "the text"
-        )
+        shapes.check_positions(self._job, needed, positions, reads_text=self._reads_text)
 
     def _make_room(self) -> None:
         asked, taken = self._job.config.sequence_length, sum(map(len, self._spans))
