@@ -3,43 +3,20 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import linecache
 import sys
-import sysconfig
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
 from types import CodeType, FrameType
 from typing import Any
 
 from benchtui.spec.profile import Line
+from benchtui.worker.process.model_code import model_path
 from benchtui.worker.profiling.operations import Op
 from benchtui.worker.profiling.recording import Recording
 
 _TOP_LINES = 20
 _SOURCE_CHARACTERS = 200
-_WORKER = Path(__file__).resolve().parents[1]
-_OWN_MODELS = (
-    "runtimes/tensorflow/families/",
-    "runtimes/tensorflow/sources/deformer.py",
-    "runtimes/torch/sources/deformer.py",
-)
-_STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib")).resolve()
-# Building blocks. What they allocate is charged to the line that called them.
-_INTERNALS = (
-    "torch/",
-    "tensorflow/",
-    "keras/",
-    "tf_keras/",
-    "numpy/",
-    "optree/",
-    "wrapt/",
-    "einops/",
-    "transformers/activations.py",
-    "transformers/pytorch_utils.py",
-    "transformers/utils/",
-)
 
 Place = tuple[CodeType, int]
 
@@ -63,7 +40,7 @@ class LineTracer:
         if op.origin is not None:
             return
         frame: FrameType | None = sys._getframe()
-        while frame is not None and not _short_path(frame.f_code.co_filename):
+        while frame is not None and not model_path(frame.f_code.co_filename):
             frame = frame.f_back
         if frame is not None:
             self._places[op] = frame.f_code, frame.f_lineno
@@ -82,7 +59,7 @@ class LineTracer:
             calls[code, number] = max(visits, calls[code, number])
         return [
             Line(
-                file=_short_path(code.co_filename),
+                file=model_path(code.co_filename),
                 line=number,
                 function=getattr(code, "co_qualname", code.co_name),
                 source=linecache.getline(code.co_filename, number).strip()[:_SOURCE_CHARACTERS],
@@ -94,24 +71,9 @@ class LineTracer:
         ]
 
     def _on_call(self, frame: FrameType, event: str, _: Any) -> Any:
-        return self._on_line if _short_path(frame.f_code.co_filename) else None
+        return self._on_line if model_path(frame.f_code.co_filename) else None
 
     def _on_line(self, frame: FrameType, event: str, _: Any) -> Any:
         if event == "line":
             self._visits[frame.f_code, frame.f_lineno, frame.f_lasti] += 1
         return self._on_line
-
-
-@functools.cache
-def _short_path(filename: str) -> str:
-    """From site-packages or the builder's folder. Empty for a file that is not a model's code."""
-    if filename.startswith("<"):
-        return ""
-    path = Path(filename).resolve()
-    if path.is_relative_to(_WORKER):
-        inside = path.relative_to(_WORKER).as_posix()
-        return f"benchtui/worker/{inside}" if inside.startswith(_OWN_MODELS) else ""
-    roots = [root for root in (Path(entry).resolve() for entry in sys.path) if root in path.parents]
-    root = max(roots, key=lambda root: len(root.parts), default=path.parent)
-    name = path.relative_to(root).as_posix()
-    return "" if root == _STANDARD_LIBRARY or name.startswith(_INTERNALS) else name

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import queue
 import sys
-import sysconfig
 import threading
 import traceback
 from collections.abc import Iterator
@@ -16,13 +15,11 @@ from benchtui.spec.axes import Config
 from benchtui.spec.protocol import Build, Locate, Located, Order, Probe, Time
 from benchtui.worker.drivers import timing
 from benchtui.worker.job import Job
+from benchtui.worker.process.model_code import model_path
 from benchtui.worker.process.orders import Worker
 from benchtui.worker.ranks.group import Group
 from benchtui.worker.runtimes import loader
 from benchtui.worker.workload import Workload
-
-# The innermost frame outside these is the model's.
-_MACHINERY = (f"{os.sep}torch{os.sep}", f"{os.sep}tensorflow{os.sep}", f"{os.sep}keras{os.sep}")
 
 
 class Rank(Worker):
@@ -79,10 +76,7 @@ class Rank(Worker):
 
 
 def _place(stack: traceback.StackSummary) -> str | None:
-    ours, standard = str(Path(__file__).parents[1]), sysconfig.get_path("stdlib")
     for frame in reversed(stack):
-        file = frame.filename
-        is_standard = file.startswith((standard, "<")) and "-packages" not in file
-        if not (is_standard or file.startswith(ours) or any(part in file for part in _MACHINERY)):
-            return f"{Path(file).name}:{frame.lineno} in {frame.name}"
+        if model_path(frame.filename):
+            return f"{Path(frame.filename).name}:{frame.lineno} in {frame.name}"
     return None

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import torch
 
 from benchtui.spec.refusal import Unsupported
+from benchtui.worker.process.model_code import model_path
 from benchtui.worker.runtimes.replacing import replaced
 from benchtui.worker.runtimes.torch import torch_internals
 from benchtui.worker.runtimes.torch.estimating.ledger import Ledger
@@ -197,12 +198,10 @@ def _cannot(what: str) -> Unsupported:
 
 
 def _place() -> str:
-    """The innermost line that is neither torch's nor ours."""
-    frames = traceback.walk_stack(None)
-    for frame, line in frames:
-        package, _, _ = (name := frame.f_globals.get("__name__", "")).partition(".")
-        if package not in ("torch", "benchtui", "__main__", "contextlib"):
-            return f"{name.rpartition('.')[2]}.py:{line}"
+    """The innermost line of the model's code."""
+    for frame, line in traceback.walk_stack(None):
+        if path := model_path(frame.f_code.co_filename):
+            return f"{path.rpartition('/')[2]}:{line}"
     return "its loss or its optimizer"
 
 
