@@ -61,6 +61,12 @@ def is_compiler_loaded() -> bool:
     return "torch._dynamo" in sys.modules
 
 
+def by_name(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+    """An operator's arguments."""
+    names = (argument.name for argument in OPERATOR_SCHEMA.of(func).arguments)
+    return dict(zip(names, args, strict=False)) | kwargs
+
+
 def dispatch_mode(handler: OperatorHandler) -> Any:
     """A context in which the handler is called in place of each operator."""
     mode = _mode_class()()

@@ -90,7 +90,7 @@ class HollowOperators:
             return NotImplemented  # it calls on us again, with the tensors inside it
         if _only_views(func):
             return func(*args, **kwargs)
-        operands = list(_tensors((args, kwargs)))
+        operands = list(_leaves((args, kwargs)))
         if any(one.is_meta for one in operands) or str(kwargs.get("device")) == "meta":
             return func(*args, **kwargs)
         if any(one.layout is not torch.strided or one.is_nested for one in operands):
@@ -99,7 +99,7 @@ class HollowOperators:
         for storage in storages:
             self._ledger.note(storage)
         result = self._result(func, args, kwargs, any(map(self._void.holds, storages)))
-        for tensor in _tensors((result,)):
+        for tensor in _leaves((result,)):
             if tensor.layout is torch.strided:
                 self._ledger.note(tensor.untyped_storage())
         return result
@@ -112,7 +112,7 @@ class HollowOperators:
             self.guessed_at = _place()
             return func(*args) if args[0].numel() == 1 else True
         if (written := _written(func, args, kwargs)) is not None:
-            is_small = all(_blank(one).is_small for one in _tensors((args, kwargs)))
+            is_small = all(_blank(one).is_small for one in _leaves((args, kwargs)))
             return func(*args, **kwargs) if is_small and not has_hollow else written[0]
         if has_hollow and func is aten.index.Tensor:
             args = args[0], [part for one in args[1] for part in self._as_positions(one)]
@@ -124,9 +124,10 @@ class HollowOperators:
             if not has_hollow:
                 return func(*args, **kwargs)
             raise _explained(func, blanks)
-        if not has_hollow and all(one.is_small for one in _blanks_in(blanks)):
+        if not has_hollow and all(one.is_small for one in _leaves((blanks,), _Blank)):
             return func(*args, **kwargs)
-        return _with_choices(name, args, kwargs, _filled(self._void, blanks))
+        hollow = _mapped(lambda blank: self._void.tensor(*blank), blanks, _Blank)
+        return _with_choices(name, args, kwargs, hollow)
 
     def _blanks(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         """The shapes of its results, or the reason why only values could tell them."""
@@ -164,7 +165,7 @@ def _written(func: Any, args: Any, kwargs: dict[str, Any]) -> tuple[Any] | None:
     schema = torch_internals.OPERATOR_SCHEMA.of(func)
     if not schema.is_mutable or not all(one.alias_info for one in schema.returns):
         return None
-    given = dict(zip((one.name for one in schema.arguments), args, strict=False)) | kwargs
+    given = torch_internals.by_name(func, args, kwargs)
     targets = [given[one.name] for one in schema.arguments if one.is_write and one.name in given]
     if not schema.returns:
         return (None,)
@@ -205,21 +206,21 @@ def _place() -> str:
     return "its loss or its optimizer"
 
 
-def _tensors(value: Any) -> Iterator[torch.Tensor]:
-    for item in value.values() if isinstance(value, dict) else value:
-        if isinstance(item, torch.Tensor):
+def _leaves(values: Any, kind: type = torch.Tensor) -> Iterator[Any]:
+    for item in values.values() if isinstance(values, dict) else values:
+        if isinstance(item, kind):
             yield item
         elif isinstance(item, tuple | list | dict):
-            yield from _tensors(item)
+            yield from _leaves(item, kind)
 
 
-def _mapped(change: Any, value: Any) -> Any:
-    if isinstance(value, torch.Tensor):
+def _mapped(change: Any, value: Any, kind: type = torch.Tensor) -> Any:
+    if isinstance(value, kind):
         return change(value)
     if isinstance(value, dict):
-        return {name: _mapped(change, item) for name, item in value.items()}
+        return {name: _mapped(change, item, kind) for name, item in value.items()}
     if isinstance(value, tuple | list):
-        items = [_mapped(change, item) for item in value]
+        items = [_mapped(change, item, kind) for item in value]
         return items if isinstance(value, list) else tuple(items)
     return value
 
@@ -234,22 +235,6 @@ def _key(value: Any) -> tuple[Any, ...]:
 
 def _blank(tensor: torch.Tensor) -> _Blank:
     return _Blank(tuple(tensor.shape), tensor.stride(), tensor.dtype)
-
-
-def _blanks_in(value: Any) -> Iterator[_Blank]:
-    if isinstance(value, _Blank):
-        yield value
-    elif isinstance(value, tuple | list):
-        for item in value:
-            yield from _blanks_in(item)
-
-
-def _filled(void: Void, value: Any) -> Any:
-    if isinstance(value, _Blank):
-        return void.tensor(*value)
-    if isinstance(value, tuple | list):
-        return type(value)(_filled(void, item) for item in value)
-    return value
 
 
 def _on_meta(tensor: torch.Tensor) -> torch.Tensor:

@@ -144,11 +144,13 @@ class Recorder:
             if rule.name in ("linear", "matmul"):
                 self._gradient_flops[op] = sum(op.flops for f in factors if f.requires_grad)
         elif rule.kind is OpKind.CONVOLUTION:
-            rules.cost_convolution(op, rules.by_name(func, args, kwargs), result)
+            rules.cost_convolution(op, torch_internals.by_name(func, args, kwargs), result)
         elif rule.kind is OpKind.FFT:
             rules.cost_fft(op, args[0], args[1], result)
         elif rule.kind is OpKind.RECURRENCE:
-            self._gradient_flops[op] = rules.cost_recurrence(op, rules.by_name(func, args, kwargs))
+            self._gradient_flops[op] = rules.cost_recurrence(
+                op, torch_internals.by_name(func, args, kwargs)
+            )
         elif rule.kind is OpKind.OPAQUE:
             rules.cost_by_registry(op, func, args, kwargs, result)
         elif rule.kind in PER_ELEMENT:

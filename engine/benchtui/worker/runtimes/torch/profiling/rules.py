@@ -245,11 +245,6 @@ def cost_recurrence(op: Op, given: dict[str, Any]) -> int:
     return int(gradient)
 
 
-def by_name(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
-    names = (argument.name for argument in torch_internals.OPERATOR_SCHEMA.of(func).arguments)
-    return dict(zip(names, args, strict=False)) | kwargs
-
-
 def cost_attention(parts: list[Op], query: Any, key: Any, value: Any) -> list[int]:
     """Returns the FLOPs of each part's gradient, without the scores that a kernel recomputes."""
     scores, softmax, context = parts
