@@ -30,8 +30,8 @@ class GraphBackend(Backend):
     def load(self, job: Job, device: NamedDevice, file: Path) -> Program: ...
 
     @abstractmethod
-    def recipes(self) -> Path:
-        """The module that holds them, so that a changed recipe finds nothing in the cache."""
+    def recipes(self) -> list[Path]:
+        """The modules that hold them, so that a changed recipe finds nothing in the cache."""
 
     @abstractmethod
     def make_file(self, job: Job, graph: Path, samples: Samples, folder: Path) -> Made: ...
@@ -55,7 +55,7 @@ class GraphBackend(Backend):
         require("onnx", runtime.install_hint)
         graph, samples = Path(converted.graph), Samples.load(converted.original)
         config = job.config
-        content: list[object] = [self.recipes(), config.quantization]
+        content: list[object] = [*self.recipes(), config.quantization]
         content += [config.precision if not runtime.has_own_format else ""]
         content += map(version_of, runtime.libraries)
         if job.source["kind"] == "onnx":

@@ -50,8 +50,8 @@ class OnnxRuntimeBackend(GraphBackend):
     def load(self, job: Job, device: NamedDevice, file: Path) -> Program:
         return Session(job, device, file)
 
-    def recipes(self) -> Path:
-        return Path(__file__).with_name("recipes.py")
+    def recipes(self) -> list[Path]:
+        return [Path(__file__).with_name("recipes.py")]
 
     def make_file(self, job: Job, graph: Path, samples: Samples, folder: Path) -> Made:
         from benchtui.worker.runtimes.onnxruntime.recipes import make_file

@@ -28,8 +28,9 @@ class OpenVinoBackend(GraphBackend):
     def load(self, job: Job, device: NamedDevice, file: Path) -> Program:
         return CompiledModel(job, file)
 
-    def recipes(self) -> Path:
-        return Path(__file__).with_name("recipes.py")
+    def recipes(self) -> list[Path]:
+        # A cached label names the activations' group size, which is set at compilation.
+        return [Path(__file__).with_name(name) for name in ("recipes.py", "compiled_model.py")]
 
     def make_file(self, job: Job, graph: Path, samples: Samples, folder: Path) -> Made:
         from benchtui.worker.runtimes.openvino.recipes import make_file

@@ -21,7 +21,8 @@ _DEVICE = "CPU"
 _HINTS = {"fp32": "f32", "fp16": "f16", "bf16": "bf16"}
 _PRECISIONS = {**{theirs: ours for ours, theirs in _HINTS.items()}, "u8": "int8", "i8": "int8"}
 # Its default quantises the activations of any model with compressed weights.
-_GROUP_SIZE, _DYNAMIC_GROUP = "DYNAMIC_QUANTIZATION_GROUP_SIZE", 32
+_GROUP_SIZE = "DYNAMIC_QUANTIZATION_GROUP_SIZE"
+ACTIVATION_GROUP = 32
 
 
 @functools.cache
@@ -39,7 +40,7 @@ class CompiledModel(Program):
             "PERFORMANCE_HINT": "LATENCY",
             "INFERENCE_NUM_THREADS": config.threads,
             "INFERENCE_PRECISION_HINT": _HINTS[config.precision],
-            _GROUP_SIZE: _DYNAMIC_GROUP if self._is_dynamic else 0,
+            _GROUP_SIZE: ACTIVATION_GROUP if self._is_dynamic else 0,
         }
         self._model = self._compile()
         self._request = self._model.create_infer_request()

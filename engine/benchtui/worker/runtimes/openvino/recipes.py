@@ -18,9 +18,9 @@ from benchtui.worker.conversion.quantizing import Census
 from benchtui.worker.conversion.samples import Samples
 from benchtui.worker.job import Job
 from benchtui.worker.runtimes.loader import require
-from benchtui.worker.runtimes.openvino.compiled_model import started_core
+from benchtui.worker.runtimes.openvino.compiled_model import ACTIVATION_GROUP, started_core
 
-_GROUP = 32
+_WEIGHT_GROUP = 32
 _PASSING = ("Convert", "Subtract", "Multiply", "Reshape", "Transpose", "FakeQuantize")
 
 
@@ -50,18 +50,21 @@ def _quantized(
         case "int8" | "int8-weights":
             recipe = f"{name} compress_weights: 8 bits for each channel"
             if quantization == "int8":
-                recipe += f", and activations in groups of {_GROUP}"
+                recipe += f", and activations in groups of {ACTIVATION_GROUP}"
             return nncf.compress_weights(model, mode=modes.INT8_ASYM), recipe
         case "int4-weights":
             odd_widths = nncf.AdvancedCompressionParameters(
                 group_size_fallback_mode=nncf.GroupSizeFallbackMode.IGNORE
             )
             model = nncf.compress_weights(
-                model, mode=modes.INT4_ASYM, group_size=_GROUP, advanced_parameters=odd_widths
+                model,
+                mode=modes.INT4_ASYM,
+                group_size=_WEIGHT_GROUP,
+                advanced_parameters=odd_widths,
             )
             return model, (
-                f"{name} compress_weights: 4 bits in groups of {_GROUP}, and 8 for embeddings, "
-                "convolutions and the last layer"
+                f"{name} compress_weights: 4 bits in groups of {_WEIGHT_GROUP}, and 8 for "
+                "embeddings, convolutions and the last layer"
             )
         case "int8-static":
             names = set().union(*(one.names for one in model.inputs))
