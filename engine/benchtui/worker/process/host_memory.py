@@ -5,6 +5,7 @@ Polling would miss an allocation that lives only inside a step.
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import gc
 import os
@@ -38,13 +39,10 @@ def children_bytes() -> int | None:
     return sum(_field_bytes(file, "Private_Dirty") or 0 for file in files) or None
 
 
-def reset_peak() -> bool:
+def reset_peak() -> None:
     """Bring the high-water mark down to the present level, where the system allows it."""
-    try:
+    with contextlib.suppress(OSError):
         Path("/proc/self/clear_refs").write_text("5")
-    except OSError:
-        return False
-    return True
 
 
 def release_garbage() -> None:
