@@ -15,8 +15,8 @@ from benchtui.worker.runtimes.torch.arrays import TENSORS
 from benchtui.worker.runtimes.torch.model import tensors_in
 from benchtui.worker.runtimes.torch.modes import ModelWorkload
 from benchtui.worker.runtimes.torch.profiling.rules import PRODUCTS, rule_for
-from benchtui.worker.runtimes.torch.profiling.taps import replay_tap, unfused
 from benchtui.worker.runtimes.torch.sources.builder import BuilderSource
+from benchtui.worker.runtimes.torch.taps import replay_tap, unfused
 from benchtui.worker.runtimes.torch.transforms.execution import compiled_graphs
 
 _FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64)

@@ -29,9 +29,9 @@ from benchtui.worker.runtimes.torch.estimating.ledger import Kind, Ledger
 from benchtui.worker.runtimes.torch.estimating.operators import HollowOperators
 from benchtui.worker.runtimes.torch.model import map_tensors, module_of, record_size, tensors_in
 from benchtui.worker.runtimes.torch.modes import ModelWorkload
-from benchtui.worker.runtimes.torch.profiling.taps import training_tap
 from benchtui.worker.runtimes.torch.ranks import TorchGroup
 from benchtui.worker.runtimes.torch.sources.builder import BuilderSource
+from benchtui.worker.runtimes.torch.taps import training_tap
 from benchtui.worker.runtimes.torch.tensor_parts import is_plain
 from benchtui.worker.runtimes.torch.training.data_parallel import ParallelTraining
 from benchtui.worker.runtimes.torch.training.plain import Training, leaves_of

@@ -30,12 +30,8 @@ from benchtui.worker.runtimes.torch.profiling.kernel_times import (
 )
 from benchtui.worker.runtimes.torch.profiling.phases import Phases
 from benchtui.worker.runtimes.torch.profiling.recorder import Recorder
-from benchtui.worker.runtimes.torch.profiling.taps import (
-    OperatorTap,
-    export_tap,
-    module_tap,
-    unfused,
-)
+from benchtui.worker.runtimes.torch.profiling.taps import OperatorTap, export_tap, module_tap
+from benchtui.worker.runtimes.torch.taps import unfused
 from benchtui.worker.runtimes.torch.training.plain import Training
 from benchtui.worker.runtimes.torch.weights import own_weights
 

@@ -11,7 +11,7 @@ import torch
 from benchtui.worker.profiling.stopwatch import Watch
 from benchtui.worker.runtimes.torch.model import tensors_in
 from benchtui.worker.runtimes.torch.profiling.recorder import Recorder
-from benchtui.worker.runtimes.torch.profiling.taps import is_in_backward, training_tap
+from benchtui.worker.runtimes.torch.taps import is_in_backward, training_tap
 from benchtui.worker.runtimes.torch.tensor_parts import real_values
 from benchtui.worker.runtimes.torch.training.plain import Training, leaves_of
 

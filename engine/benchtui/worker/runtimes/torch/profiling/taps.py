@@ -9,7 +9,6 @@ from typing import Any
 
 import torch
 from torch.nn.modules.module import register_module_forward_hook, register_module_forward_pre_hook
-from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from benchtui.worker.profiling.operations import HEAVY
 from benchtui.worker.profiling.stopwatch import Watch
@@ -17,6 +16,7 @@ from benchtui.worker.runtimes.replacing import replaced
 from benchtui.worker.runtimes.torch import torch_internals
 from benchtui.worker.runtimes.torch.profiling.recorder import Recorder
 from benchtui.worker.runtimes.torch.profiling.rules import Rule, rule_for
+from benchtui.worker.runtimes.torch.taps import replay_tap
 from benchtui.worker.runtimes.torch.tensor_parts import is_subclass
 
 # A tensor's ways out of torch. `numpy.asarray` calls the first.
@@ -108,58 +108,10 @@ def export_tap(watch: Watch, recorder: Recorder) -> Iterator[None]:
         yield
 
 
-def replay_tap(on_replay: Callable[[], None]) -> contextlib.AbstractContextManager[None]:
-    """A CUDA graph of the model's own runs kernels, and no operator."""
-    replay = torch.cuda.CUDAGraph.replay
-
-    def heard(graph: Any) -> None:
-        on_replay()
-        replay(graph)
-
-    return replaced(torch.cuda.CUDAGraph, "replay", heard)
-
-
 @contextlib.contextmanager
 def module_tap(enter: Callable[[Any], None], leave: Callable[[], None]) -> Iterator[None]:
     with (
         register_module_forward_pre_hook(lambda module, _: enter(module)),
         register_module_forward_hook(lambda *_: leave(), always_call=True),
     ):
-        yield
-
-
-def is_in_backward() -> bool:
-    return torch_internals.RUNNING_NODE.get()() is not None
-
-
-@contextlib.contextmanager
-def training_tap(
-    around_backward: Callable[[list[torch.Tensor]], contextlib.AbstractContextManager[None]],
-    on_update: Callable[[Any], None],
-) -> Iterator[None]:
-    """Finds the parts of any training step. They get its losses, and its optimizer."""
-    backward = torch.autograd.backward
-
-    def heard(tensors: Any, *args: Any, **kwargs: Any) -> None:
-        losses = [tensors] if isinstance(tensors, torch.Tensor) else list(tensors)
-        # A reentrant checkpoint starts a backward pass of its own.
-        with contextlib.nullcontext() if is_in_backward() else around_backward(losses):
-            backward(tensors, *args, **kwargs)
-
-    with (
-        replaced(torch.autograd, "backward", heard),
-        register_optimizer_step_pre_hook(lambda optimizer, *_: on_update(optimizer)),
-    ):
-        yield
-
-
-@contextlib.contextmanager
-def unfused() -> Iterator[None]:
-    """Runs compiled code as it was written, and torch.nn's transformer layers part by part."""
-    with contextlib.ExitStack() as stack:
-        if torch_internals.is_compiler_loaded():  # asking for the stance would load it
-            stack.enter_context(torch.compiler.set_stance("force_eager"))
-        mha = torch.backends.mha
-        stack.callback(mha.set_fastpath_enabled, mha.get_fastpath_enabled())
-        mha.set_fastpath_enabled(False)
         yield

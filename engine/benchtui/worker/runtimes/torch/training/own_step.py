@@ -11,7 +11,7 @@ import torch
 
 from benchtui.spec.refusal import Unsupported
 from benchtui.worker.runtimes.torch.model import Inputs
-from benchtui.worker.runtimes.torch.profiling.taps import training_tap
+from benchtui.worker.runtimes.torch.taps import training_tap
 from benchtui.worker.runtimes.torch.training.plain import Training, leaves_of
 from benchtui.worker.runtimes.torch.transforms.blocks import module_for
 from benchtui.worker.runtimes.torch.transforms.effects import confirm_effects

@@ -12,7 +12,7 @@ from benchtui.spec.refusal import Unsupported
 from benchtui.worker.drivers import training
 from benchtui.worker.job import Job
 from benchtui.worker.runtimes.torch import torch_internals
-from benchtui.worker.runtimes.torch.profiling.taps import is_in_backward, unfused
+from benchtui.worker.runtimes.torch.taps import is_in_backward, unfused
 
 
 def confirm_effects(job: Job, eager_step: Callable[[], object], *, is_own_step: bool) -> None:
