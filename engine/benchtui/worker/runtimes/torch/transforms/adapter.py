@@ -9,8 +9,7 @@ from benchtui.spec.runtimes import LORA_HINT
 from benchtui.worker.drivers import training
 from benchtui.worker.runtimes.loader import require
 from benchtui.worker.runtimes.torch.model import ModelSource
-from benchtui.worker.runtimes.torch.transforms.blocks import head_of, module_for
-from benchtui.worker.runtimes.torch.transforms.quantization import linear_layers
+from benchtui.worker.runtimes.torch.transforms.blocks import head_of, linear_layers, module_for
 
 
 def add_adapter(source: ModelSource, model: Any) -> None:

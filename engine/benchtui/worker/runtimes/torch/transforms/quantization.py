@@ -19,8 +19,12 @@ from benchtui.worker.job import Job
 from benchtui.worker.runtimes.loader import require
 from benchtui.worker.runtimes.torch import torchao_internals
 from benchtui.worker.runtimes.torch.devices import TorchDevice
-from benchtui.worker.runtimes.torch.tensor_parts import is_plain
-from benchtui.worker.runtimes.torch.transforms.blocks import head_of, module_for
+from benchtui.worker.runtimes.torch.transforms.blocks import (
+    head_of,
+    is_plain_float,
+    linear_layers,
+    module_for,
+)
 
 _GROUP = 32
 _PACKED_ROWS = 16
@@ -51,7 +55,7 @@ def quantize(job: Job, model: Any, device: TorchDevice) -> None:
         if job.config.adapter == "lora" and layer.weight.requires_grad:
             continue  # the adapter's own
         change(layer.to(device.torch))
-        if not _is_plain(layer.weight):
+        if not is_plain_float(layer.weight):
             census.quantized += layer.weight.numel()
     module.to(device.torch)
     census.multiplied_quantized = census.quantized
@@ -120,18 +124,6 @@ def _fits(layer: Any, name: QuantizationName) -> bool:
     )
 
 
-def _is_plain(weight: Any) -> bool:
-    return is_plain(weight) and weight.is_floating_point()
-
-
-def linear_layers(module: torch.nn.Module) -> list[Any]:
-    """Attention's own forward reads its output layer's weight, and never calls that layer."""
-    _replace_conv1d(module)
-    unreached = {m.out_proj for m in module.modules() if isinstance(m, torch.nn.MultiheadAttention)}
-    layers = (one for one in module.modules() if isinstance(one, torch.nn.Linear))
-    return [one for one in layers if one not in unreached and _is_plain(one.weight)]
-
-
 def _own_parameters(module: torch.nn.Module) -> list[Any]:
     return [one for layer in module.modules() for one in layer.parameters(recurse=False)]
 
@@ -146,18 +138,3 @@ def _census(module: torch.nn.Module) -> Census:
     convolutions = (one for one in module.modules() if hasattr(one, "kernel_size"))
     census.convolved = sum(w.numel() for one in convolutions for w in one.parameters(False))
     return census
-
-
-def _replace_conv1d(module: torch.nn.Module) -> None:
-    """GPT-2's layer of that name is a linear one with its weight turned."""
-    for parent in list(module.modules()):
-        for name, child in list(parent.named_children()):
-            if (type(child).__module__, type(child).__name__) == (
-                "transformers.pytorch_utils",
-                "Conv1D",
-            ):
-                linear = torch.nn.Linear(*child.weight.shape, device="meta")
-                turned = child.weight.detach().T.contiguous()
-                linear.weight = torch.nn.Parameter(turned, child.weight.requires_grad)
-                linear.bias = child.bias
-                setattr(parent, name, linear)
