@@ -28,12 +28,13 @@ from benchtui.worker.runtimes.python_errors import allocation_refused, not_imple
 from benchtui.worker.runtimes.tensorflow.devices import KINDS
 from benchtui.worker.runtimes.tensorflow.generation import Generation, OwnGeneration
 from benchtui.worker.runtimes.tensorflow.model import ModelSource, Placement
-from benchtui.worker.runtimes.tensorflow.modes import Inference, ModelWorkload, Training, loading
+from benchtui.worker.runtimes.tensorflow.modes import Inference, ModelWorkload, loading
 from benchtui.worker.runtimes.tensorflow.own_step import OwnStep
 from benchtui.worker.runtimes.tensorflow.probe import TensorFlowProbe
 from benchtui.worker.runtimes.tensorflow.profiling.kernels import Kernels
 from benchtui.worker.runtimes.tensorflow.profiling.passes import TensorFlowProfiler
 from benchtui.worker.runtimes.tensorflow.sources.builder import BuilderSource
+from benchtui.worker.runtimes.tensorflow.training import Training
 from benchtui.worker.runtimes.tensorflow.transforms.execution import check_execution
 from benchtui.worker.runtimes.tensorflow.transforms.precision import choose_precision
 from benchtui.worker.workload import Workload

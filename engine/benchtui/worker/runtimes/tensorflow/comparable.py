@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from benchtui.worker.runtimes.tensorflow.model import Inputs, owner_of, tensors_in, variables_of
+from benchtui.worker.runtimes.tensorflow.layers import owner_of, variables_of
+from benchtui.worker.runtimes.tensorflow.model import Inputs, tensors_in
 from benchtui.worker.workload import WeightForm, named_tensors
 
 # A library model's inputs under torch's names. Masks and segment ids are the same on every side.

@@ -17,8 +17,8 @@ from benchtui.spec.protocol import ProbePart
 from benchtui.worker.drivers import training
 from benchtui.worker.job import Job
 from benchtui.worker.runtimes.tensorflow.model import ModelSource
-from benchtui.worker.runtimes.tensorflow.modes import Training
 from benchtui.worker.runtimes.tensorflow.ranks import TensorFlowGroup, all_reduce
+from benchtui.worker.runtimes.tensorflow.training import Training
 
 
 class ParallelTraining(Training):

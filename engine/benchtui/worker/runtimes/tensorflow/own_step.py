@@ -12,7 +12,7 @@ import tensorflow as tf
 from benchtui.worker.drivers import training
 from benchtui.worker.runtimes.replacing import replaced
 from benchtui.worker.runtimes.tensorflow.model import Inputs, tensors_in
-from benchtui.worker.runtimes.tensorflow.modes import Training
+from benchtui.worker.runtimes.tensorflow.training import Training
 
 Pairs = list[tuple[Any, Any]]  # each gradient with its variable
 

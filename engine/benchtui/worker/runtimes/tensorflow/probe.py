@@ -13,9 +13,10 @@ from benchtui.worker.checks.stored_answers import stored_answer
 from benchtui.worker.checks.watched_step import Value, WatchedStep, values_in
 from benchtui.worker.runtimes.tensorflow import tensorflow_internals
 from benchtui.worker.runtimes.tensorflow.arrays import TENSORS
-from benchtui.worker.runtimes.tensorflow.modes import ModelWorkload, Training
+from benchtui.worker.runtimes.tensorflow.modes import ModelWorkload
 from benchtui.worker.runtimes.tensorflow.profiling import rules
 from benchtui.worker.runtimes.tensorflow.sources.builder import BuilderSource
+from benchtui.worker.runtimes.tensorflow.training import Training
 
 _FLOATS = (tf.float16, tf.bfloat16, tf.float32, tf.float64)
 _SOURCES = ("Const", "Placeholder", "NoOp")

@@ -5,21 +5,17 @@ from __future__ import annotations
 import contextlib
 import os
 import socket
-import stat
-import sys
 import time
-from collections.abc import Callable, Iterator
-from ipaddress import IPv6Address, ip_address
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 import tensorflow as tf
 
 from benchtui.spec.hosts import HostRanks
 from benchtui.spec.protocol import Build
-from benchtui.spec.refusal import Unsupported
 from benchtui.worker.ranks.group import Group
 from benchtui.worker.runtimes.tensorflow import tensorflow_internals
+from benchtui.worker.runtimes.tensorflow.confinement import check_confinement, confine
 from benchtui.worker.runtimes.tensorflow.devices import TensorFlowDevice
 
 _POLL_S = 0.005
@@ -42,7 +38,7 @@ class TensorFlowGroup(Group):
 
     def join(self, device: TensorFlowDevice) -> None:
         if self.share.is_whole:
-            _check_confinement()
+            check_confinement()
         communication = tf.distribute.experimental.CommunicationImplementation
         self.backend = "nccl" if device.kind == "cuda" else "grpc"
         # Both watch the peers by heartbeat, and would end a case that a comparison has frozen.
@@ -65,7 +61,7 @@ class TensorFlowGroup(Group):
             ),
         )
         if self.share.is_whole:
-            _confine(int(self.addresses[self.rank].rpartition(":")[2]))
+            confine(int(self.addresses[self.rank].rpartition(":")[2]))
         self._barriers += 1
         for address in self.addresses:
             _await_server(address)
@@ -119,48 +115,6 @@ def all_reduce(how: str, values: list[Any]) -> list[Any]:
     # A collective needs each value to have a device, which a graph's argument has not.
     placed = [tf.identity(value) for value in values]
     return list(tf.distribute.get_replica_context().all_reduce(how, placed))
-
-
-def _check_confinement() -> None:
-    with contextlib.suppress(OSError), socket.socket() as trial:
-        if sys.platform == "linux":
-            trial.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b"lo")
-            return
-    raise Unsupported(
-        "TensorFlow's ranks listen on every network interface, and this system cannot keep "
-        "them to loopback.",
-        'That needs Linux 5.7 or later. Use framework = "torch", or workers = 1.',
-    )
-
-
-def _confine(port: int) -> None:
-    """The server listens on every interface whatever its address, and runs what it is sent."""
-    mine = [own for own in _sockets() if own.getsockname()[1] == port]
-    # The listeners come first, so that nobody slips in between.
-    for own in mine:
-        if own.getsockopt(socket.SOL_SOCKET, socket.SO_ACCEPTCONN):
-            own.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b"lo")
-        own.close()
-    for own in _sockets():
-        with contextlib.suppress(OSError), own:
-            if own.getsockname()[1] == port and not _is_loopback(own.getpeername()[0]):
-                own.shutdown(socket.SHUT_RDWR)
-
-
-def _sockets() -> Iterator[socket.socket]:
-    """Copies of this process's internet sockets."""
-    for entry in list(Path("/proc/self/fd").iterdir()):
-        with contextlib.suppress(OSError):
-            if stat.S_ISSOCK(os.fstat(int(entry.name)).st_mode):
-                copy = socket.socket(fileno=os.dup(int(entry.name)))
-                if copy.family in (socket.AF_INET, socket.AF_INET6):
-                    yield copy
-
-
-def _is_loopback(host: str) -> bool:
-    address = ip_address(host)
-    mapped = address.ipv4_mapped if isinstance(address, IPv6Address) else None
-    return (mapped or address).is_loopback
 
 
 def _await_server(address: str) -> None:

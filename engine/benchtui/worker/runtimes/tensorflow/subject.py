@@ -24,7 +24,8 @@ from benchtui.worker.conversion.subject import (
 )
 from benchtui.worker.runtimes.loader import require, version_of
 from benchtui.worker.runtimes.tensorflow.comparable import to_numpy
-from benchtui.worker.runtimes.tensorflow.model import Inputs, owner_of, tensors_in, variables_of
+from benchtui.worker.runtimes.tensorflow.layers import owner_of, variables_of
+from benchtui.worker.runtimes.tensorflow.model import Inputs, tensors_in
 from benchtui.worker.runtimes.tensorflow.modes import ModelWorkload
 from benchtui.worker.workload import named_tensors
 

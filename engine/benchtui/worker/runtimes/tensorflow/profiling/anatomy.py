@@ -11,7 +11,7 @@ import tensorflow as tf
 from benchtui.worker.profiling.tree import Anatomy
 from benchtui.worker.profiling.weights import Weight
 from benchtui.worker.runtimes.tensorflow import keras_internals
-from benchtui.worker.runtimes.tensorflow.model import held_by
+from benchtui.worker.runtimes.tensorflow.layers import held_by
 from benchtui.worker.runtimes.tensorflow.weights import weights_of
 
 

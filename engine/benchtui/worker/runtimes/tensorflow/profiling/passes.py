@@ -20,13 +20,15 @@ from benchtui.worker.profiling.stopwatch import Stopwatch, Watch
 from benchtui.worker.profiling.tree import LayerTree
 from benchtui.worker.runtimes.tensorflow import tensorflow_internals
 from benchtui.worker.runtimes.tensorflow.generation import Generation
-from benchtui.worker.runtimes.tensorflow.model import owner_of, tensors_in
-from benchtui.worker.runtimes.tensorflow.modes import ModelWorkload, Training
+from benchtui.worker.runtimes.tensorflow.layers import owner_of
+from benchtui.worker.runtimes.tensorflow.model import tensors_in
+from benchtui.worker.runtimes.tensorflow.modes import ModelWorkload
 from benchtui.worker.runtimes.tensorflow.own_step import Pairs, training_tap
 from benchtui.worker.runtimes.tensorflow.profiling import taps, timeline
 from benchtui.worker.runtimes.tensorflow.profiling.anatomy import ANATOMY, handle_key
 from benchtui.worker.runtimes.tensorflow.profiling.grouped_convolutions import GroupedGradients
 from benchtui.worker.runtimes.tensorflow.profiling.recorder import Recorder
+from benchtui.worker.runtimes.tensorflow.training import Training
 from benchtui.worker.runtimes.tensorflow.weights import real_values, weights_of
 
 _SAMPLED_TOKENS = 3

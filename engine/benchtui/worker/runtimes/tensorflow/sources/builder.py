@@ -21,16 +21,8 @@ from benchtui.worker.drivers.own_generation import check_generates
 from benchtui.worker.inputs.loader import Loader
 from benchtui.worker.inputs.waits import Waits
 from benchtui.worker.job import Job
-from benchtui.worker.runtimes.tensorflow.model import (
-    Inputs,
-    ModelSource,
-    Placement,
-    held_by,
-    modules_in,
-    owner_of,
-    parameters_of,
-    tensors_in,
-)
+from benchtui.worker.runtimes.tensorflow.layers import held_by, modules_in, owner_of, parameters_of
+from benchtui.worker.runtimes.tensorflow.model import Inputs, ModelSource, Placement, tensors_in
 from benchtui.worker.sources.builder import find_builder
 from benchtui.worker.sources.user_model import Splitter, UserModel
 

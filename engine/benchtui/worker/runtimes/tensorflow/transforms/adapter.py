@@ -9,7 +9,8 @@ import keras
 from benchtui.spec.axes import Config
 from benchtui.spec.refusal import Unsupported
 from benchtui.worker.drivers import training
-from benchtui.worker.runtimes.tensorflow.model import ModelSource, layers_in, owner_of
+from benchtui.worker.runtimes.tensorflow.layers import layers_in, owner_of
+from benchtui.worker.runtimes.tensorflow.model import ModelSource
 
 _LINEAR = (keras.layers.Dense, keras.layers.EinsumDense)
 
