@@ -39,7 +39,7 @@ def running(
     if job.source["kind"] != "onnx":
         _adopt_original(job)
     if job.apply(Config.mode) == "load":
-        return lambda: _ProgramLoading(job, device, files, load)
+        return lambda: Loading(job, device, files, load, _record_ran_as)
     return lambda: ProgramWorkload(job, device, load())
 
 
@@ -59,10 +59,9 @@ def _adopt_original(job: Job) -> None:
     own.tokens_per_step = theirs.tokens_per_step
 
 
-class _ProgramLoading(Loading):
-    def check_first_output(self, output: object) -> None:
-        assert isinstance(output, Program)
-        self._job.findings.ran_as = output.ran_as()
+def _record_ran_as(job: Job, program: object) -> None:
+    assert isinstance(program, Program)
+    job.findings.ran_as = program.ran_as()
 
 
 class _Planner:

@@ -25,13 +25,14 @@ class Loading(Workload):
         device: Device,
         files: Sequence[Path],
         load: Callable[[], object],
-        record_size: Callable[[Job, object], None],
+        record: Callable[[Job, object], None],
     ) -> None:
+        """`record` adds the findings about the first model that was loaded."""
         self.device = device
         self.model: object = None
         self._job = job
         self._load = load
-        self._record_size = record_size
+        self._record = record
         self._file_bytes = sum(file.stat().st_size for file in files)
         self._timed_loads = 0
         self._blocks_read = 0
@@ -47,7 +48,7 @@ class Loading(Workload):
         host_memory.release_garbage()
 
     def check_first_output(self, output: object) -> None:
-        self._record_size(self._job, output)
+        self._record(self._job, output)
 
     def begin_timing(self) -> None:
         self._timed_loads = 0
