@@ -33,6 +33,10 @@ class Case:
     config: Config  # the axes that apply. A worker resolves what is still "auto"
     model: Model
 
+    @property
+    def serves(self) -> bool:
+        return self.config.mode == "serve"
+
     @classmethod
     def of(cls, case_id: str, config: Config, preset: Preset) -> "Case":
         return cls(case_id, config, locate_model(config.model, preset.folder))
