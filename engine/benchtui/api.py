@@ -16,17 +16,16 @@ from benchtui.errors import InputError, SaveError
 from benchtui.measuring.control import Control
 from benchtui.opening import open_preset
 from benchtui.preset.cases import planned_cases
-from benchtui.preset.mistakes import BadValue
 from benchtui.preset.problems import Problems
 from benchtui.preset.schema import Compare, Gated, Preset, Require, Tune, keys_of
 from benchtui.preset.validation import check_excludes, validate, without_unknown_settings
-from benchtui.preset.values import parse
+from benchtui.preset.values import parse_argument
 from benchtui.results.comparison.gates import gated_by, session_gate
 from benchtui.results.comparison.matching import SessionComparison, compare_sessions
 from benchtui.results.session import store
 from benchtui.results.session.model import Session
 from benchtui.results.statistics.requirements import with_requirements
-from benchtui.spec.kinds import Fraction, Kind
+from benchtui.spec.kinds import Fraction
 from benchtui.user_files import user_path
 
 if TYPE_CHECKING:
@@ -146,7 +145,7 @@ def compare(
     share one 5% error rate, and different hardware gets no verdict. `require` holds the new
     session to limits. With any of the three, the result has a `gate`.
     """
-    share = _parsed("threshold", Fraction(), threshold)
+    share = parse_argument("threshold", Fraction(), threshold)
     figures, limits = _gated_figures(fail_on), _require(require or {}).limits
     figures += ("time",) if gated else ()
     before, after = (side if isinstance(side, Session) else load(side) for side in (base, new))
@@ -238,17 +237,10 @@ def _follow(
     return session
 
 
-def _parsed(name: str, kind: Kind, value: object) -> Any:
-    try:
-        return parse(kind, value)
-    except BadValue as error:
-        raise InputError(f"{name}: {error}") from None
-
-
 def _gated_figures(given: Collection[str]) -> tuple[Gated, ...]:
     kind = keys_of(Compare)["fail_on"]
     assert kind is not None
-    figures: tuple[Gated, ...] = _parsed(
+    figures: tuple[Gated, ...] = parse_argument(
         "fail_on", kind, given if isinstance(given, str) else [*given]
     )
     return figures

@@ -9,10 +9,8 @@ from benchtui.cli.consoles import format_of, results_console, write_result
 from benchtui.cli.exit_codes import Exit
 from benchtui.cli.gate_flags import exit_code_of, gate_flags, say_gate
 from benchtui.cli.streams import say
-from benchtui.errors import InputError
-from benchtui.preset.mistakes import BadValue
 from benchtui.preset.schema import Compare
-from benchtui.preset.values import parse
+from benchtui.preset.values import parse_argument
 from benchtui.results.session import store
 from benchtui.spec.kinds import Fraction
 from benchtui.user_files import user_path
@@ -60,10 +58,7 @@ def command(
     require: dict[str, str],
 ) -> Exit:
     """Compare the session NEW with the session BASE, case by case."""
-    try:
-        share = parse(Fraction(), threshold)
-    except BadValue as error:
-        raise InputError(f"--threshold: {error}") from None
+    share = parse_argument("--threshold", Fraction(), threshold)
     paths = [user_path(base), user_path(new)]
     before, after = map(api.load, paths)
     found = api.compare(

@@ -8,15 +8,15 @@ import click
 
 from benchtui.cli.streams import say
 from benchtui.errors import InputError
-from benchtui.preset.mistakes import BadValue
-from benchtui.preset.values import parse
-from benchtui.results.importing.imported_run import INPUT_SIZES, Stated, flag, hub_model
+from benchtui.preset.values import parse_argument
+from benchtui.results.importing.imported_run import INPUT_SIZES, Stated, hub_model
 from benchtui.results.importing.reader import files_in, import_files
 from benchtui.results.importing.sheets import DECIMAL_MARKS
 from benchtui.results.session import store
 from benchtui.spec.axes import AXES, axes_with
 from benchtui.spec.config import Role
 from benchtui.spec.kinds import AUTO
+from benchtui.spec.phrases import flag
 from benchtui.user_files import user_path
 from benchtui.view.sentences import tally
 
@@ -74,11 +74,11 @@ def command(
 
 def _value(axis: str, text: str) -> Any:
     try:
-        value = parse(AXES[axis].kind, text)
-    except BadValue as error:
+        value = parse_argument(flag(axis), AXES[axis].kind, text)
+    except InputError:
         if axis == "model" and text.strip():
             return hub_model(text.strip())  # it need not be one that benchtui could run
-        raise InputError(f"{flag(axis)}: {error}") from None
+        raise
     if value == AUTO:
         raise InputError(f"{flag(axis)}: Say what it was, or leave the flag out.")
     return value

@@ -19,7 +19,7 @@ from benchtui.preset.overrides import flag_values, override, repeats
 from benchtui.preset.schema import Preset
 from benchtui.results.session import store
 from benchtui.spec.axes import AXES
-from benchtui.spec.phrases import either
+from benchtui.spec.phrases import either, flag
 from benchtui.user_files import user_path
 
 
@@ -27,7 +27,7 @@ def _axis_flags(function: Callable[..., Any]) -> Callable[..., Any]:
     for axis in reversed(AXES.values()):
         accepted = axis.kind.describe()
         function = click.option(
-            f"--{axis.name.replace('_', '-')}",
+            flag(axis.name),
             metavar="VALUES",
             multiple=True,
             help=f"{axis.help}. Takes {accepted}.".replace("`", ""),
@@ -91,8 +91,8 @@ def command(
         short[f"--require {key}"] = (limit or "none", f"require.{key}={limit}")
     if resume is not None:
         changes = {"a preset": preset, "--output": output, "--force": force, "--set": settings}
-        changes.update((flag, value) for flag, (value, _) in short.items())
-        changes.update((f"--{axis.replace('_', '-')}", texts) for axis, texts in flags.items())
+        changes.update((name, value) for name, (value, _) in short.items())
+        changes.update((flag(axis), texts) for axis, texts in flags.items())
         if given := [name for name, value in changes.items() if value]:
             raise InputError(
                 f"--resume finishes a session as it was begun, and cannot take {either(given)}. "

@@ -20,8 +20,7 @@ from typing import BinaryIO
 import msgspec
 
 from benchtui.errors import InputError
-from benchtui.preset.mistakes import BadValue
-from benchtui.preset.values import parse
+from benchtui.preset.values import parse_argument
 from benchtui.spec.conversion import Made
 from benchtui.spec.kinds import Size
 from benchtui.system.locks import try_lock
@@ -69,10 +68,8 @@ def limit_bytes() -> int:
 
 
 def checked_limit_bytes() -> int:
-    try:
-        return int(parse(Size(), os.environ.get(SIZE_VARIABLE) or _DEFAULT_BYTES))
-    except BadValue as error:
-        raise InputError(f"{SIZE_VARIABLE}: {error}") from None
+    given = os.environ.get(SIZE_VARIABLE) or _DEFAULT_BYTES
+    return int(parse_argument(SIZE_VARIABLE, Size(), given))
 
 
 def list_entries() -> list[Entry]:

@@ -16,6 +16,7 @@ from benchtui.preset.validation import TOP_LEVEL, validate
 from benchtui.preset.values import how_to_sweep, parse, toml_value, typed_value
 from benchtui.spec.axes import AXES
 from benchtui.spec.kinds import AUTO
+from benchtui.spec.phrases import flag
 
 _TEXT_KEYS = ("name", "description")
 
@@ -54,7 +55,7 @@ def repeats(axes: Mapping[str, Sequence[Any]], settings: Sequence[str]) -> Itera
         path, text = _axis_path(setting), setting.partition("=")[2]
         is_repeat = given.setdefault(path, text) != text
         if len(path) == 1 and (is_repeat or path[0] in axes):
-            advice = f"To sweep it, give --{path[0].replace('_', '-')} once for each value."
+            advice = f"To sweep it, give {flag(path[0])} once for each value."
         elif len(path) > 1 and path[0] == "options" and is_repeat:
             advice = how_to_sweep(".".join(path[1:]))
         else:

@@ -8,6 +8,7 @@ from functools import singledispatch
 from typing import Any
 from urllib.parse import urlsplit
 
+from benchtui.errors import InputError
 from benchtui.preset.mistakes import BadValue, not_valid, quoted
 from benchtui.preset.model_names import clean_model_name
 from benchtui.spec.kinds import (
@@ -39,6 +40,7 @@ from benchtui.spec.kinds import (
     image_size_of,
     seconds_of,
 )
+from benchtui.spec.load import KEY_VARIABLE
 from benchtui.spec.phrases import suggestion
 
 _DEEPEST_OPTION = 29  # with the three tables and lists around it in a preset, 32
@@ -48,6 +50,14 @@ _DEEPEST_OPTION = 29  # with the three tables and lists around it in a preset, 3
 def parse(kind: Kind, value: object) -> Any:
     """The clean form of the value. Raises `BadValue`."""
     raise NotImplementedError(type(kind))
+
+
+def parse_argument(name: str, kind: Kind, value: object) -> Any:
+    """For a value from outside a preset. Raises `InputError`, which gives its `name`."""
+    try:
+        return parse(kind, value)
+    except BadValue as error:
+        raise InputError(f"{name}: {error}") from None
 
 
 @parse.register
@@ -117,12 +127,17 @@ def _amount(kind: Number, value: object) -> float:
 
 
 @parse.register
-def _share(kind: Share, value: object) -> float:
+def _share(kind: Share | Fraction, value: object) -> float:
     percent = isinstance(value, str) and value.strip().endswith("%")
     number = _number(str(value).strip()[:-1] if percent else value)
-    if number is None or not 0 <= number <= (100 if percent else 1):
+    whole = 100 if percent else 1
+    if (
+        number is None
+        or not 0 <= number <= whole
+        or (number == whole and isinstance(kind, Fraction))
+    ):
         raise not_valid(kind, value)
-    return number / 100 if percent else float(number)
+    return number / whole
 
 
 @parse.register
@@ -145,7 +160,7 @@ def _rate(kind: Rate, value: object) -> float | str:
 def _url(kind: Url, value: object) -> str:
     text = str(value).strip().rstrip("/")
     if re.search("[@?#]", text):
-        raise BadValue("A url takes no name, password or query. Put a key in BENCHTUI_API_KEY.")
+        raise BadValue(f"A url takes no name, password or query. Put a key in {KEY_VARIABLE}.")
     with contextlib.suppress(ValueError):
         parts = urlsplit(text)
         is_whole = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
@@ -160,15 +175,6 @@ def _revision(kind: RevisionName, value: object) -> str:
     if not text or text.startswith("-") or not text.isprintable():
         raise not_valid(kind, value)
     return WORKING_TREE if _squeezed(text) in (".", "workingtree", "worktree") else text
-
-
-@parse.register
-def _fraction(kind: Fraction, value: object) -> float:
-    percent = isinstance(value, str) and value.strip().endswith("%")
-    number = _number(str(value).strip()[:-1] if percent else value)
-    if number is None or not 0 <= number < (100 if percent else 1):
-        raise not_valid(kind, value)
-    return number / 100 if percent else float(number)
 
 
 @parse.register

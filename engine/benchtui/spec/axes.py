@@ -27,6 +27,7 @@ from benchtui.spec.kinds import (
     Text,
     Url,
 )
+from benchtui.spec.load import KEY_VARIABLE
 from benchtui.spec.models import Model
 from benchtui.spec.modes import MODES, ModeName
 from benchtui.spec.runtimes import OF_THE_LOAD, RUNTIMES, runtimes_for
@@ -401,7 +402,7 @@ class Config(AxisValues):
     url: Axis[str] = Axis(
         Url(),
         NONE,
-        "For an `openai:` model. A key, if it needs one, goes in BENCHTUI_API_KEY",
+        f"For an `openai:` model. A key, if it needs one, goes in {KEY_VARIABLE}",
         Role.CIRCUMSTANCE,
         applies=lambda _, model: model.is_remote,
         follows=("model",),

@@ -18,6 +18,11 @@ def either(names: Iterable[str]) -> str:
     return f"{', '.join(rest)} or {last}" if rest else last
 
 
+def flag(name: str) -> str:
+    """An axis or an argument, as the command line spells it."""
+    return f"--{name.replace('_', '-')}"
+
+
 def rounded(value: float | None) -> str:
     """A number with three significant digits, or all its whole ones."""
     if value is None:

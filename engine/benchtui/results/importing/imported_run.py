@@ -17,6 +17,7 @@ from benchtui.results.statistics.summary import summarise
 from benchtui.spec.axes import AXES, axes_with
 from benchtui.spec.config import Role
 from benchtui.spec.kinds import AUTO
+from benchtui.spec.phrases import flag
 
 LARGEST = 1e15
 # The sizes of a model's input, which any tool's files may give.
@@ -71,10 +72,6 @@ def agreed(path: Path, name: str, found: Any, stated: Any) -> Any:
             "Leave the flag out, or import this file apart."
         )
     return found if stated is None else stated
-
-
-def flag(name: str) -> str:
-    return f"--{name.replace('_', '-')}"
 
 
 def our_spelling(axis: str, value: object) -> Any:

@@ -17,14 +17,14 @@ from benchtui.results.importing import (
     timm_csv,
     transformers_csv,
 )
-from benchtui.results.importing.imported_run import ImportedRun, JsonFile, Stated, flag
+from benchtui.results.importing.imported_run import ImportedRun, JsonFile, Stated
 from benchtui.results.importing.sheets import Sheet, read_sheet
 from benchtui.results.session import store
 from benchtui.results.session.case import CaseResult
 from benchtui.results.session.environment import Environment
 from benchtui.results.session.model import FORMAT, Session
 from benchtui.spec.identity import identity
-from benchtui.spec.phrases import either
+from benchtui.spec.phrases import either, flag
 from benchtui.user_files import read_text
 
 

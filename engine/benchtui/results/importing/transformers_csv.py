@@ -11,7 +11,6 @@ from benchtui.results.importing.imported_run import (
     ImportedRun,
     Stated,
     agreed,
-    flag,
     hub_model,
     imported_case,
     our_spelling,
@@ -20,6 +19,7 @@ from benchtui.results.importing.sheets import Row, Sheet
 from benchtui.results.session.case import CaseResult, Imported, Statistic
 from benchtui.results.session.environment import Environment, Gpu
 from benchtui.spec.identity import identity
+from benchtui.spec.phrases import flag
 from benchtui.spec.records import Memory
 from benchtui.spec.warnings import Warn
 
