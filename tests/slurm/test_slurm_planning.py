@@ -102,7 +102,7 @@ def test_the_login_machines_cores_decide_nothing(preset):
 def test_a_dry_run_leaves_devices_and_frameworks_to_the_nodes(
     preset, commands, capsys, monkeypatch
 ):
-    monkeypatch.setattr("benchtui.preset.support.is_installed", lambda name: False)
+    monkeypatch.setattr("benchtui.preset.libraries.is_installed", lambda name: False)
     preset({"device": ["cuda", "mps"], "mode": ["inference", "generate"]})
     assert invoke(["run", "sweep.toml", "--dry-run"]) == 0
     out, err = capsys.readouterr()

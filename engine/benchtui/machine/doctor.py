@@ -17,9 +17,9 @@ from pathlib import Path
 import psutil
 
 from benchtui.machine.telemetry import nvml
+from benchtui.preset.libraries import is_installed
 from benchtui.preset.plugins import plugins
 from benchtui.preset.secrets import redact
-from benchtui.preset.support import is_installed
 from benchtui.spec.runtimes import RUNTIMES
 from benchtui.system.interpreters import worker_command, worker_environment
 from benchtui.system.limits import available_memory_bytes, usable_cores

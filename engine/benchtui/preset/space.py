@@ -1,18 +1,17 @@
 """What a search tries on the axes that its preset leaves open. The first value is the plain one."""
 
 import contextlib
-import importlib.util
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from benchtui.preset.libraries import missing_libraries
 from benchtui.preset.models import builder_parameters, own_framework
 from benchtui.preset.schema import Preset
 from benchtui.spec.axes import RANDOM_DATA, Config, axes_with
 from benchtui.spec.config import Role
 from benchtui.spec.kinds import AUTO
 from benchtui.spec.models import Model
-from benchtui.spec.originals import is_quantized
 from benchtui.spec.runtimes import RUNTIMES, runtimes_for
 from benchtui.spec.support import obstacles
 from benchtui.system import cuda_driver
@@ -65,11 +64,9 @@ def search_space(preset: Preset, model: Model) -> dict[str, list[Any]]:
 
 def may_run(config: Config, model: Model) -> bool:
     """A default space holds only what is installed, and known to work together."""
-    if next(obstacles(config, model, (), runs_here=True), None):
-        return False
-    needs = [RUNTIMES[config.framework].needs]
-    needs += ["torchao"] if config.framework == "torch" and is_quantized(config) else []
-    return all(map(importlib.util.find_spec, needs))
+    return not any(obstacles(config, model, (), runs_here=True)) and not any(
+        missing_libraries(config)
+    )
 
 
 @cache

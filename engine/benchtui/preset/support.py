@@ -1,6 +1,5 @@
 """Cases that are known not to run, without importing a framework or anyone's code."""
 
-import importlib.util
 import itertools
 import sys
 from collections.abc import Iterable, Iterator
@@ -8,15 +7,14 @@ from functools import cache
 from pathlib import Path
 
 from benchtui.preset.cases import Case
+from benchtui.preset.libraries import missing_libraries
 from benchtui.preset.models import builder_parameters
 from benchtui.preset.schema import Preset
 from benchtui.spec.axes import AXES, Config
 from benchtui.spec.config import Role
 from benchtui.spec.kinds import HIGHEST
-from benchtui.spec.originals import is_quantized
 from benchtui.spec.phrases import either
 from benchtui.spec.refusal import Unsupported
-from benchtui.spec.runtimes import LORA_HINT, QUANTIZATION_HINT, RUNTIMES
 from benchtui.spec.support import obstacles, unseen_request
 from benchtui.system import cuda_driver
 
@@ -37,7 +35,7 @@ def known_obstacle(preset: Preset, case: Case) -> Unsupported | None:
     each = itertools.chain(
         obstacles(case.config, case.model, used, runs_here=is_ours),
         _of_builder(case),
-        _of_libraries(case.config) if is_ours else (),
+        missing_libraries(case.config) if is_ours else (),
         estimate_obstacles(case.config) if preset.fit else (),
         _of_device(case.config.device) if preset.runs_here and not preset.fit else (),
     )
@@ -83,27 +81,12 @@ def estimate_obstacles(config: Config) -> Iterator[Unsupported]:
         yield Unsupported("An estimate is for one size of batch, and data has many.", hint)
 
 
-def _of_libraries(config: Config) -> Iterator[Unsupported]:
-    runtime = RUNTIMES[config.framework]
-    if not is_installed(runtime.needs):
-        yield Unsupported(f"{runtime.name} is not installed.", runtime.install_hint)
-    if config.framework == "torch" and is_quantized(config) and not is_installed("torchao"):
-        yield Unsupported("torchao is not installed.", QUANTIZATION_HINT)
-    if config.framework == "torch" and config.adapter == "lora" and not is_installed("peft"):
-        yield Unsupported("peft is not installed.", LORA_HINT)
-
-
 def _of_device(device: str) -> Iterator[Unsupported]:
     doctor = "`benchtui doctor` lists the devices."
     if device.startswith("cuda") and not _has_gpu_driver():
         yield Unsupported("This machine has no NVIDIA driver, and so no cuda device.", doctor)
     if device == "mps" and sys.platform != "darwin":
         yield Unsupported("mps is the GPU of a Mac with Apple silicon.", doctor)
-
-
-@cache
-def is_installed(package: str) -> bool:
-    return importlib.util.find_spec(package) is not None
 
 
 @cache
