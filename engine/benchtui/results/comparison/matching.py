@@ -12,6 +12,7 @@ from benchtui.results.comparison import partial_matching
 from benchtui.results.comparison.moved import explained
 from benchtui.results.comparison.partial_matching import Pair
 from benchtui.results.session.case import CaseResult, Statistic
+from benchtui.results.session.environment import facts_of
 from benchtui.results.session.model import Comparison, Gate, Session
 from benchtui.results.statistics.unevenness import are_uneven
 from benchtui.results.statistics.verdicts import (
@@ -272,20 +273,7 @@ def _ratio_alone(base: CaseResult, new: CaseResult) -> Comparison | None:
 
 
 def environment_facts(session: Session) -> dict[str, Any]:
-    found = session.environment
-    facts = {
-        "CPU": found.cpu,
-        "cores": found.cores,
-        "memory": found.memory_bytes and f"{found.memory_bytes / 2**30:.0f} GiB",
-        "GPUs": ", ".join(gpu.name or "unknown" for gpu in found.gpus) or None,
-        "driver": found.driver,
-        "OS": found.os,
-        "python": found.python,
-        **found.libraries,
-        **found.variables,
-        "git commit": found.git_commit and found.git_commit[:12] + ("+" if found.git_dirty else ""),
-    }
-    return {name: value for name, value in facts.items() if value is not None}
+    return facts_of(session.environment)
 
 
 def _commit(session: Session, cases: list[CaseResult]) -> str | None:

@@ -1,5 +1,7 @@
 """The part of a session that describes a machine."""
 
+from typing import Any
+
 from msgspec import Struct
 
 
@@ -29,3 +31,20 @@ class Node(Struct, frozen=True, kw_only=True):
     name: str
     job_id: str | None = None
     environment: Environment
+
+
+def facts_of(found: Environment) -> dict[str, Any]:
+    """Those that are known, by the names that reports give them."""
+    facts = {
+        "CPU": found.cpu,
+        "cores": found.cores,
+        "memory": found.memory_bytes and f"{found.memory_bytes / 2**30:.0f} GiB",
+        "GPUs": ", ".join(gpu.name or "unknown" for gpu in found.gpus) or None,
+        "driver": found.driver,
+        "OS": found.os,
+        "python": found.python,
+        **found.libraries,
+        **found.variables,
+        "git commit": found.git_commit and found.git_commit[:12] + ("+" if found.git_dirty else ""),
+    }
+    return {name: value for name, value in facts.items() if value is not None}

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from benchtui.results.session.case import CaseResult
-from benchtui.results.session.environment import Environment, Node
+from benchtui.results.session.environment import Environment, Node, facts_of
 
 _MEMORY_SLACK = 0.05  # firmware and kernels keep back different amounts
 
@@ -40,11 +42,7 @@ def _differences(one: Environment, other: Environment) -> Iterator[str]:
 
 
 def _facts(found: Environment) -> dict[str, object]:
-    return {
-        "CPU": found.cpu,
-        "cores": found.cores,
-        "GPUs": ", ".join(gpu.name or "unknown" for gpu in found.gpus),
-        "driver": found.driver,
-        **found.libraries,
-        "git commit": found.git_commit and found.git_commit[:12],
-    }
+    """Only those that make nodes unlike. Memory is compared apart, with some slack."""
+    return facts_of(
+        replace(found, memory_bytes=None, os=None, python=None, variables={}, git_dirty=None)
+    )
