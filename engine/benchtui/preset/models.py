@@ -3,6 +3,7 @@
 import ast
 import contextlib
 import os
+from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 
@@ -39,28 +40,36 @@ def locate_model(name: str, folder: Path) -> Model:
     return Model(name, Source(kind="builder", module=place, folder=str(folder), name=function))
 
 
+def with_path(name: str, folder: Path, move: Callable[[str], str]) -> str:
+    """A model's name, with `move` applied to its path if it has one."""
+    source = locate_model(name, folder).source
+    if source["kind"] == "builder":
+        place, _, function = name.rpartition(":")
+        return f"{move(place)}:{function}" if "file" in source else name
+    if "file" in source or "folder" in source:
+        prefix, _, path = name.partition(":")
+        return f"{prefix}:{dotted(move(path))}"
+    return name
+
+
+def dotted(path: str) -> str:
+    """So that it is not taken for a name on the hub, or on PATH."""
+    return path if looks_like_path(path) else f"./{path}"
+
+
 def rebased(name: str, old_folder: Path, new_folder: Path) -> str:
     """A name that means the same from another folder."""
-    source = locate_model(name, old_folder).source
     if old_folder == new_folder:
         return name
-    # Inside the new folder it gets the spelling that a preset there would use.
-    inside = f"{new_folder}/"
-    if source["kind"] == "onnx" and "file" in source:
-        return f"onnx:{source['file']}".replace(f"onnx:{inside}", "onnx:./", 1)
-    if "file" in source:
-        return f"{source['file'].removeprefix(inside)}:{source['name']}"
-    if source["kind"] == "transformers" and "folder" in source:
-        return f"hf:{source['folder']}".replace(f"hf:{inside}", "hf:./", 1)
-    return name
+    return with_path(name, old_folder, lambda path: _seen_from(new_folder, path, old_folder))
 
 
 def rebased_data(data: str, old_folder: Path, new_folder: Path) -> str:
     """A value of `data` that means the same from another folder."""
     if data == RANDOM_DATA or old_folder == new_folder:
         return data
-    path = absolute(data, old_folder).removeprefix(f"{new_folder}/")
-    return f"./{path}" if path == RANDOM_DATA else path
+    path = _seen_from(new_folder, data, old_folder)
+    return dotted(path) if path == RANDOM_DATA else path
 
 
 def missing_path(model: Model) -> str | None:
@@ -102,6 +111,11 @@ def own_framework(model: Model) -> str:
 def absolute(path: str, folder: Path) -> str:
     # Links stay as they are: a venv's python is one, and only works by its own name.
     return os.path.abspath(folder / os.path.expanduser(path))  # noqa: PTH100, PTH111
+
+
+def _seen_from(new_folder: Path, path: str, old_folder: Path) -> str:
+    """Inside the new folder it gets the spelling that a preset there would use."""
+    return absolute(path, old_folder).removeprefix(f"{new_folder}/")
 
 
 @lru_cache(maxsize=256)

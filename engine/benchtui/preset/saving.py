@@ -13,7 +13,7 @@ from tomlkit.items import AoT, Array
 
 from benchtui.errors import InputError
 from benchtui.preset.files import MAX_BYTES, parse_toml, preset_from_table
-from benchtui.preset.models import absolute, locate_model
+from benchtui.preset.models import absolute, dotted, locate_model, with_path
 from benchtui.preset.problems import known_key
 from benchtui.preset.schema import TUNED, Preset, keys_of
 from benchtui.preset.validation import TABLES
@@ -98,9 +98,6 @@ def _moved(axis: str, value: Any, old: Path, new: Path) -> Any:
         # The old name may have been the only way through a link, so `..` must not cross one.
         return os.path.relpath(absolute(path, old.resolve()), new.resolve())
 
-    def dotted(path: str) -> str:
-        return path if path.startswith(("/", "~", ".")) else f"./{path}"
-
     if axis == "python" and ("/" in value or (old / value).is_dir()):
         return dotted(relative(value))
     if (axis == "data" and value != RANDOM_DATA) or (axis == "save" and value):
@@ -108,19 +105,11 @@ def _moved(axis: str, value: Any, old: Path, new: Path) -> Any:
     if axis != "model":
         return value
     source = locate_model(value, old).source
-    if source["kind"] == "onnx":
-        return (
-            f"onnx:{dotted(relative(value.removeprefix('onnx:')))}" if "file" in source else value
-        )
-    if "file" in source:
-        return f"{relative(value.rpartition(':')[0])}:{source['name']}"
     if "module" in source:
         top = source["module"].partition(".")[0]
         if (old / top).is_dir() or (old / f"{top}.py").is_file():
             raise InputError(f"{value} is imported from {old}. Save the preset in that folder.")
-    elif "folder" in source:
-        return f"hf:{dotted(relative(value.removeprefix('hf:')))}"
-    return value
+    return with_path(value, old, relative)
 
 
 def _spelling(table: Table, name: str) -> str:
