@@ -2,6 +2,7 @@
 
 import contextlib
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -64,9 +65,7 @@ def search_space(preset: Preset, model: Model) -> dict[str, list[Any]]:
 
 def may_run(config: Config, model: Model) -> bool:
     """A default space holds only what is installed, and known to work together."""
-    return not any(obstacles(config, model, (), runs_here=True)) and not any(
-        missing_libraries(config)
-    )
+    return not any(chain(obstacles(config, model, (), runs_here=True), missing_libraries(config)))
 
 
 @cache

@@ -131,11 +131,8 @@ def _share(kind: Share | Fraction, value: object) -> float:
     percent = isinstance(value, str) and value.strip().endswith("%")
     number = _number(str(value).strip()[:-1] if percent else value)
     whole = 100 if percent else 1
-    if (
-        number is None
-        or not 0 <= number <= whole
-        or (number == whole and isinstance(kind, Fraction))
-    ):
+    is_too_large = number == whole and isinstance(kind, Fraction)
+    if number is None or not 0 <= number <= whole or is_too_large:
         raise not_valid(kind, value)
     return number / whole
 
