@@ -109,6 +109,48 @@ def test_a_leader_whose_tail_shows_only_in_the_final_gives_way(tune, machine):
     assert session.tuning.winner == "3" and "Measured again" in session.cases[1].reason
 
 
+def test_two_stalls_in_the_final_do_not_cost_the_best_its_place(tune, machine):
+    def script(config):
+        step_s, is_due = config.options["step_s"], machine.built().count("2") == 4
+        return Script(lambda n: 0.08 if step_s == 0.005 and is_due and n in (150, 170) else step_s)
+
+    machine.script = script
+    session = tune({"step_s": 0.02}, {"step_s": 0.005}, {"step_s": 0.01}, require={"p99": "50ms"})
+    assert (session.tuning.winner, session.gate.verdict) == ("2", "passed")
+    assert sum(map(len, winner(session).latency.samples_s)) >= 1600
+
+
+def test_a_better_candidate_that_stays_in_doubt_is_named(tune, machine):
+    def script(config):
+        step_s = config.options["step_s"]
+        return Script(lambda n: 0.08 if step_s == 0.005 and n % 140 == 139 else step_s)
+
+    machine.script = script
+    session = tune({"step_s": 0.02}, {"step_s": 0.005}, {"step_s": 0.01}, require={"p99": "50ms"})
+    assert (session.tuning.winner, session.tuning.unproven) == ("3", ["2"])
+    assert "#2 did better, but could not be shown" in session_page(session)
+
+
+def test_a_slow_lap_of_the_plain_model_sends_no_beaten_candidate_to_the_final(tune, machine):
+    def script(config):
+        step_s = config.options["step_s"]
+        return Script(0.2 if step_s == 0.04 and machine.built().count("1") <= 1 else step_s)
+
+    machine.script = script
+    session = tune(*({"step_s": s} for s in (0.04, 0.005, 0.01, 0.012)))
+    assert session.tuning.winner == "2"
+    assert not any("Measured again" in (case.reason or "") for case in session.cases)
+
+
+def test_the_gate_of_a_stopped_search_blames_no_case(tune, machine, tmp_path):
+    options, limits = ({"step_s": s} for s in (0.04, 0.005)), {"median": "50ms"}
+    stopped = stopped_in_the_final(tune, machine, tmp_path / "s.json", *options, require=limits)
+    assert (stopped.gate.verdict, stopped.gate.reasons) == (
+        "unjudged",
+        ["The search did not finish"],
+    )
+
+
 def test_equals_tie_and_nothing_beats_an_equal_plain_model(tune):
     session = tune({"step_s": 0.02}, {"step_s": 0.01}, {"step_s": 0.01, "build_s": 0.2})
     assert {session.tuning.winner, *session.tuning.ties} == {"2", "3"}

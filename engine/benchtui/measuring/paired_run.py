@@ -9,7 +9,8 @@ from benchtui.measuring.context import RunContext
 from benchtui.measuring.control import CaseEnded
 from benchtui.measuring.events import RunWarning
 from benchtui.measuring.plans.standing import Standing
-from benchtui.measuring.scenarios.serving.loading import Loading, compare_loads
+from benchtui.measuring.scenarios.serving.comparison import compare_loads
+from benchtui.measuring.scenarios.serving.loading import Loading
 from benchtui.measuring.scenarios.steps.comparison import Comparing
 from benchtui.measuring.scenarios.steps.measurements import Measurements
 from benchtui.measuring.scenarios.steps.result import failure_of, result_of

@@ -51,6 +51,8 @@ def session_gate(session: Session, preset: Preset) -> Gate | None:
     if not (preset.fail_on or limits):
         return None
     cases, findings = {case.id: case for case in session.cases}, list[Finding]()
+    if session.tuning and session.tuning.outcome == "racing":
+        return Gate(verdict="unjudged", reasons=["The search did not finish"])
     if session.state != "complete":
         findings.append(("unjudged", "The run did not finish"))
     held = _held(session, preset)

@@ -179,6 +179,14 @@ class CaseResult(Struct, frozen=True, kw_only=True):
         return bool(self.latency and (self.latency.levels or (self.data and self.data.by_length)))
 
     @property
+    def leading_statistic(self) -> Statistic | None:
+        return "mean" if self.has_uneven_steps else self.statistic
+
+    @property
+    def leading_time_s(self) -> float | None:
+        return self.latency.mean_s if self.latency and self.has_uneven_steps else self.time_s
+
+    @property
     def statistic(self) -> Statistic | None:
         """What `time_s` is."""
         if self.latency:

@@ -1,26 +1,21 @@
 """Puts a case under its load, a spell at a time, each with fresh processes."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from statistics import median
 
 from msgspec.structs import replace
 
 from benchtui.measuring.context import RunContext
-from benchtui.measuring.events import ComparisonUpdated
 from benchtui.measuring.scenarios.serving.highest_rate import RateSearch
 from benchtui.measuring.scenarios.serving.result import latency_of, result_of
 from benchtui.measuring.scenarios.serving.service import Service
 from benchtui.measuring.scenarios.serving.spells import Spell, Window
 from benchtui.measuring.scenarios.steps.measurements import Measurements
 from benchtui.measuring.scenarios.steps.stopping import TAIL_TIMES
-from benchtui.measuring.scenarios.steps.turns import there_or_back
-from benchtui.preset.schema import Compare
 from benchtui.results.session.case import CaseResult, StopReason
-from benchtui.results.session.model import Comparison
 from benchtui.results.session.serving import RateProbe
 from benchtui.results.statistics.requirements import samples_needed, with_requirements
-from benchtui.results.statistics.verdicts import Sides, judge_rounds
 from benchtui.spec.axes import Config
 from benchtui.spec.kinds import HIGHEST
 from benchtui.spec.warnings import Warn
@@ -165,45 +160,3 @@ class Loading:
 
     def _progress(self, own: float) -> None:
         self._context.emit(self._context.pace.progress(self.side.case.id, self._share(own)))
-
-
-def compare_loads(
-    context: RunContext, sides: Sequence[Loading], alpha: float, planned_rounds: int | None = None
-) -> Comparison | None:
-    """In alternating spells with the same arrivals. None if a side is saturated."""
-    settings, measure, pace = (
-        context.preset.compare or Compare(),
-        context.preset.measure,
-        context.pace,
-    )
-    earlier, rounds = [len(one.spells) for one in sides], 0
-
-    def share_done(_: float) -> float:
-        share = min(pace.action_s / settings.max_time, (rounds + 1) / measure.least_processes)
-        return 0 if planned_rounds else share
-
-    while True:
-        started_s = pace.action_s
-        for one in there_or_back(sides, rounds):
-            if one.is_saturated:
-                return None
-            one.play(measure.seed + max(earlier) + rounds, share_done)
-        rounds += 1
-        if any(one.is_saturated for one in sides):
-            return None
-        base, new = (
-            [s.latencies_s for s in one.spells[first:]]
-            for one, first in zip(sides, earlier, strict=True)
-        )
-        if not all((*base, *new)):
-            return None
-        has_enough = rounds >= (planned_rounds or measure.least_processes)
-        last = has_enough and (
-            bool(planned_rounds) or 2 * pace.action_s - started_s > settings.max_time
-        )
-        ratios = [median(theirs) / median(ours) for ours, theirs in zip(base, new, strict=True)]
-        ids = sides[0].side.case.id, sides[1].side.case.id
-        found = judge_rounds(Sides(ids, base, new), ratios, settings.threshold, alpha, last=last)
-        if last or (has_enough and found.verdict != "unclear"):
-            return found
-        context.emit(ComparisonUpdated(found, final=False))

@@ -106,7 +106,7 @@ class Measurements:
         self.has_been_paused = False  # to see whether it gains from that
         self.scoutings = 0
         self.may_be_scouted = True
-        self.takes_percentiles = True  # the samples for those that are required
+        self.percentile_helpings = 1  # of the samples that a required percentile needs
         self.steps_per_sample: int | None = None  # the same in all its processes
         self.pass_steps: int | None = None  # over its data
         self.data_hash: str | None = None

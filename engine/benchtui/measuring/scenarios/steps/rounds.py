@@ -48,10 +48,7 @@ class Rounds:
         self._context = context
         self._rules = rules
         self._records: list[tuple[int, Measurements, ProcessRecord]] = []
-        self._passes = Passes(
-            context.preset.measure,
-            lambda step_s: max(rules.steps_over_data(step_s), self._required_samples(step_s)),
-        )
+        self._passes = Passes(context.preset.measure, self._steps_over_data)
         self._left_over: list[Measurements] = []
         self._shares: dict[str, float] = {}
 
@@ -143,17 +140,20 @@ class Rounds:
     def _allowance(self, trial: Trial) -> Allowance:
         allowance = self._rules.allowance(trial)
         has_enough = len(trial.side.records) >= self._context.preset.measure.least_processes
-        if has_enough or not trial.side.takes_percentiles:
+        if has_enough:
             return allowance
-        least = max(allowance.least_samples, self._required_samples(trial.sample_s))
-        return replace(allowance, least_samples=least)
+        required = self._required_samples(trial.sample_s, trial.side.percentile_helpings)
+        return replace(allowance, least_samples=max(allowance.least_samples, required))
 
-    def _required_samples(self, sample_s: float) -> int:
+    def _steps_over_data(self, step_s: float) -> int:
+        helpings = max((trial.side.percentile_helpings for trial in self.alive), default=0)
+        return max(self._rules.steps_over_data(step_s), self._required_samples(step_s, helpings))
+
+    def _required_samples(self, sample_s: float, helpings: int) -> int:
         """Each process's share of those that a required percentile needs, within the timeout."""
         preset = self._context.preset
-        needed = samples_needed(preset.require.limits)
+        needed = samples_needed(preset.require.limits) * helpings
         is_affordable = needed * sample_s <= preset.measure.timeout
-        is_affordable &= any(trial.side.takes_percentiles for trial in self.alive)
         return math.ceil(needed / preset.measure.least_processes) if is_affordable else 0
 
     def _time_unbroken(self, trial: Trial) -> None:

@@ -1,5 +1,6 @@
 """Who is measured again after the race, and who stands beside the winner."""
 
+import math
 from collections.abc import Mapping
 
 from benchtui.measuring.scenarios.tuning.field import Field
@@ -25,12 +26,27 @@ def finalists(field: Field, goal: str) -> list[str]:
     return [*ranked, *field.reserves]
 
 
-def may_beat(field: Field, case_id: str, best: Final) -> bool:
+def is_quicker(one: CaseResult, other: CaseResult, goal: str) -> bool:
+    """By their own times, which were not taken in turns."""
+
+    def cost(case: CaseResult) -> float:
+        rate = case.throughput.samples_per_s if case.throughput else None
+        if rate and goal == "throughput" and not case.serving:
+            return 1 / rate
+        return case.latency.mean_s if case.latency else math.inf
+
+    return cost(one) < cost(other)
+
+
+def may_beat(field: Field, case_id: str, best: Final, goal: str) -> bool:
     """Short laps can miss a leader's rare slow steps, and then those that it beat are better."""
     race, found = field.race, best[2]
-    if found is None or case_id == field.plain or not {case_id, field.plain} <= race.ratings.keys():
+    are_rated = {case_id, field.plain} <= race.ratings.keys()
+    if goal == "memory" or found is None or case_id == field.plain or not are_rated:
         return False
-    return race.behind(field.plain, case_id) * found.ratio > _FAR_SHORT
+    # One slow lap of the plain model's flatters every gain, so the times must agree.
+    falls_short = race.behind(field.plain, case_id) * found.ratio > _FAR_SHORT
+    return falls_short and is_quicker(field.rough[case_id], best[1], goal)
 
 
 def better_of(field: Field, first: Final, second: Final) -> Final:

@@ -20,6 +20,11 @@ class Strain(NamedTuple):
     is_missed: bool = False
     is_safe: bool = True
 
+    @property
+    def is_in_doubt(self) -> bool:
+        """The figure is within the limit, and its interval is not."""
+        return not self.is_safe and not self.is_missed and self.share < 1
+
 
 def strain_of(result: CaseResult, limits: Mapping[str, float]) -> Strain:
     if result.is_saturated:

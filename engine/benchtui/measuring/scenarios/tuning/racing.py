@@ -162,7 +162,7 @@ class Racing:
         for case_id, why in list(field.entries.hopeless(field.waiting, leader, on_a_cpu=on_a_cpu)):
             field.drop(case_id, "not tried", why)
 
-    def final_s(self, case_id: str, rounds: int) -> float:
+    def final_s(self, case_id: str, rounds: int, helpings: int = 1) -> float:
         needed_s = 0.0
         for side in (self.field.sides[i] for i in {self.field.plain, case_id}):
             if (record := next(reversed(side.records), None)) and (
@@ -171,9 +171,8 @@ class Racing:
                 needed_s += rounds * (
                     record.setup_s + max(record.spent_s, min(max(record.setup_s, 0.7), 2.5))
                 )
-                needed_s += (
-                    samples_needed(self._limits) * (time.time_s or 0) * (side.case.id == case_id)
-                )
+                if side.case.id == case_id:
+                    needed_s += helpings * samples_needed(self._limits) * (time.time_s or 0)
         return 1.2 * needed_s
 
     def ended(self, side: Measurements, ending: CaseEnded) -> None:

@@ -14,6 +14,7 @@ from benchtui.measuring.scenarios.tuning.field import Desk, as_rough
 from benchtui.measuring.scenarios.tuning.finalists import (
     better_of,
     finalists,
+    is_quicker,
     may_beat,
     may_qualify,
 )
@@ -25,10 +26,11 @@ from benchtui.results.comparison.paired import completed
 from benchtui.results.session.case import FAULTS, CaseResult
 from benchtui.results.session.model import Comparison
 from benchtui.results.session.tuning import Outcome
-from benchtui.results.statistics.requirements import with_requirements
+from benchtui.results.statistics.requirements import samples_needed, with_requirements
 
 _FEWEST_ROUNDS, _CLOSE_ROUNDS = 3, 10
 _CLOSE = 1.15
+_MORE_HELPINGS = 4
 
 
 class Searching:
@@ -56,30 +58,34 @@ class Searching:
             self._racing.tell()
 
     def _decide(self) -> None:
-        field, plain = self._field, None
+        field, goal, plain = self._field, self._racing.tuning.goal, None
         best: Final | None = None
-        for number, case_id in enumerate(finalists(field, self._racing.tuning.goal)):
-            if best and (
-                self._racing.tuning.goal == "memory" or not may_beat(field, case_id, best)
-            ):
+        unproven = []
+        for number, case_id in enumerate(finalists(field, goal)):
+            if best and not may_beat(field, case_id, best, goal):
                 continue
             is_late = number and self._budget.left_s < self._racing.final_s(case_id, _FEWEST_ROUNDS)
             if not self._racing.has_plain or (is_late and case_id != field.plain):
                 continue
             field.recall(case_id)
             self._racing.checks(case_id)
-            if case_id not in field.alive or not (final := self._final(case_id)):
+            if case_id not in field.alive or not (final := self._settled_final(case_id)):
                 continue
             plain, result, _ = final
             if (strain := unmet(result, self._limits)) is None:
                 best = better_of(field, best, final) if best else final
                 continue
             field.rough[case_id], field.strains[case_id] = result, strain
+            unproven += [result] if strain.is_in_doubt else []
             how = "misses" if strain.is_missed else "cannot be shown to meet"
             field.drop(
                 case_id, "missed a limit", f"Measured again, it {how} the limit on {strain.name}."
             )
         if best:
+            ahead = [
+                one.id for one in unproven if goal == "memory" or is_quicker(one, best[1], goal)
+            ]
+            self._racing.tuning = replace(self._racing.tuning, unproven=ahead)
             self._crown(*best)
             return
         for case_id in list(field.alive):
@@ -93,14 +99,24 @@ class Searching:
         known = (plain or field.rough.get(field.plain)) if self._racing.has_plain else None
         self._end("none", None, [*filter(None, [known])], [])
 
-    def _final(self, case_id: str, *, retries: bool = True) -> Final | None:
+    def _settled_final(self, case_id: str) -> Final | None:
+        """Among the fewest samples that show a percentile, one stall leaves it in doubt."""
+        final = self._final(case_id)
+        strain = final and unmet(final[1], self._limits)
+        if not (strain and strain.is_in_doubt and samples_needed({strain.name: 0})):
+            return final
+        needed_s = self._racing.final_s(case_id, FINAL_ROUNDS, _MORE_HELPINGS)
+        return final if needed_s > self._budget.left_s / 2 else self._final(case_id, _MORE_HELPINGS)
+
+    def _final(self, case_id: str, helpings: int = 1, *, retries: bool = True) -> Final | None:
         """In fresh processes, since the best of many noisy laps is too good."""
         field = self._field
         plain, side = self._desk.side(field.plain), self._desk.side(case_id)
         side.verification = field.sides[case_id].verification
-        plain.takes_percentiles = (
-            not field.strains[field.plain].is_missed if field.plain in field.strains else False
+        may_qualify_itself = (
+            field.plain in field.strains and not field.strains[field.plain].is_missed
         )
+        plain.percentile_helpings, side.percentile_helpings = int(may_qualify_itself), helpings
         is_close = (
             field.plain in field.race.ratings and field.race.behind(field.plain, case_id) < _CLOSE
         )
@@ -117,7 +133,8 @@ class Searching:
             base, new, found = self._track.final(plain, side, rounds)
         except CaseEnded as ending:
             if plain.ending and ending.status in FAULTS and retries:
-                return self._final(case_id, retries=False)  # or the whole search would be lost
+                # Without it the whole search would be lost.
+                return self._final(case_id, helpings, retries=False)
             self._racing.ended(plain if plain.ending else side, ending)
             return None
         return base, new, found and completed(found, base, new, self._context.preset)

@@ -8,7 +8,8 @@ from statistics import fmean, median
 from benchtui.measuring.context import RunContext
 from benchtui.measuring.control import CaseEnded
 from benchtui.measuring.plans.race import Score
-from benchtui.measuring.scenarios.serving.loading import Loading, compare_loads
+from benchtui.measuring.scenarios.serving.comparison import compare_loads
+from benchtui.measuring.scenarios.serving.loading import Loading
 from benchtui.measuring.scenarios.steps import stopping
 from benchtui.measuring.scenarios.steps.comparison import Comparing
 from benchtui.measuring.scenarios.steps.intake import samples_in_a_step
@@ -70,7 +71,7 @@ class Steps(Track):
 
     def lap(self, sides: Sequence[Measurements]) -> dict[str, Score]:
         for side in sides:
-            side.takes_percentiles = False
+            side.percentile_helpings = 0
             side.may_be_scouted = len(side.records) == 2 and side.case.model.kind == "builder"
         with self._rounds as rounds:
             rounds.play(sides)
