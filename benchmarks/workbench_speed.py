@@ -11,7 +11,7 @@ from harness import FOLDER, Scorecard, run, with_many_cases
 from workbench_terminal import Terminal
 
 from benchtui.measuring.processes.local_machine import LocalMachine
-from benchtui.results.session import store
+from benchtui.results.session import destination, store
 
 SIZE = (200, 50)
 UP, DOWN, RIGHT, LEFT, END, HOME, ENTER = (*(f"\x1b[{c}" for c in "ABCDFH"), "\r")
@@ -104,11 +104,11 @@ def main() -> None:
     record_keys(card, "while a case times on every core", keys_in_a_run())
 
     text = store.to_json(session)
-    for old in store.DEFAULT_FOLDER.iterdir():
+    for old in destination.DEFAULT_FOLDER.iterdir():
         old.unlink()
     for number in range(999):
-        (store.DEFAULT_FOLDER / f"{number}.json").write_text(text)
-    store.save(with_many_cases(session, 1000), store.DEFAULT_FOLDER / "large.json")
+        (destination.DEFAULT_FOLDER / f"{number}.json").write_text(text)
+    store.save(with_many_cases(session, 1000), destination.DEFAULT_FOLDER / "large.json")
     with started() as terminal:
         shares = {"Setup": idle_share(terminal)}
         pressed_at = terminal.press("4")

@@ -22,7 +22,7 @@ from benchtui.preset.validation import check_excludes, validate, without_unknown
 from benchtui.preset.values import parse_argument
 from benchtui.results.comparison.gates import gated_by, session_gate
 from benchtui.results.comparison.matching import SessionComparison, compare_sessions
-from benchtui.results.session import store
+from benchtui.results.session import destination, store
 from benchtui.results.session.model import Session
 from benchtui.results.statistics.requirements import with_requirements
 from benchtui.spec.kinds import Fraction
@@ -31,6 +31,7 @@ from benchtui.user_files import user_path
 if TYPE_CHECKING:
     from benchtui.machine.conversion_cache import Entry
     from benchtui.measuring.events import Event, Listener
+    from benchtui.results.importing.saving import Import
     from benchtui.results.selftest import SelfTest
 
 PathName = str | os.PathLike[str]
@@ -61,7 +62,7 @@ def run(
     def start(listener: "Listener", control: Control) -> Session:
         path = None if output is None else _path(output)
         return run_preset(
-            opened, store.choose_path(path, opened.name, force=force), listener, control
+            opened, destination.choose_path(path, opened.name, force=force), listener, control
         )
 
     return _follow(start, on_event, control)
@@ -128,6 +129,16 @@ def resume(
 def load(path: PathName) -> Session:
     """Opens a saved or imported session."""
     return store.load(_path(path))
+
+
+def import_results(
+    *files: PathName, output: PathName | None = None, force: bool = False, **stated: object
+) -> "Import":
+    """Saves a session of another tool's files. `stated` are the command's other flags."""
+    from benchtui.results.importing.saving import import_to
+
+    target = None if output is None else _path(output)
+    return import_to(target, [*map(_path, files)], stated, force=force)
 
 
 def compare(

@@ -14,7 +14,7 @@ from textual.widgets import Input
 from benchtui.machine.telemetry.readings import HostReading
 from benchtui.measuring import events
 from benchtui.preset.cases import planned_cases
-from benchtui.results.session import store
+from benchtui.results.session import destination, store
 from benchtui.results.session.case import CaseResult, Throughput
 from benchtui.results.session.environment import Environment
 from benchtui.results.session.model import Session
@@ -133,7 +133,7 @@ def finished_session(preset, /, *outcomes, **fields):
 
 
 def saved(session, name="saved.json"):
-    path = store.claim(Path("benchtui-sessions", name), session.name)
+    path = destination.choose_path(Path("benchtui-sessions", name), session.name)
     store.save(session, path)
     return path
 

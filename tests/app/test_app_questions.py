@@ -133,3 +133,32 @@ def test_one_client_can_be_asked_for():
     draft.ask(LOAD)
     draft.change("concurrency", [1])
     assert draft.preset().matrix["rate"] == ["none"]
+
+
+@pytest.mark.parametrize(
+    ("model", "framework", "compared"),
+    [
+        ("bert-tiny", "onnxruntime", ("framework", ["torch", "onnxruntime"])),
+        ("bert-tiny", "tensorflow", ("execution", ["graph", "xla"])),
+        ("keras:ResNet50", "auto", ("execution", ["graph", "xla"])),
+        ("onnx:org/name", "auto", ("framework", ["onnxruntime", "openvino"])),
+    ],
+)
+def test_the_usual_comparison_is_one_that_the_runtime_can_make(model, framework, compared):
+    draft = Draft(question=COMPARE, changes={"model": [model]})
+    draft.change("framework", [framework])
+    preset = draft.preset()
+    assert (preset.compare.axis, list(preset.matrix[preset.compare.axis])) == compared
+
+
+async def test_a_first_choice_meets_the_baseline_alone_and_a_limit_can_be_taken_back():
+    async with workbench(size=(120, 40)) as pilot:
+        await click(pilot, "Which is faster?")
+        await click(pilot, "aot")
+        await see(pilot, "--execution eager,aot --compare")
+        await press(pilot, "f")
+        await enter(pilot, "require.p99")
+        await press(pilot, *"5ms", "enter")
+        await see(pilot, "p99=")
+        await press(pilot, "delete")
+        await see(pilot, "--execution eager,aot", without=["p99="])

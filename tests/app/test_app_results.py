@@ -18,6 +18,7 @@ from app_doubles import (
 )
 
 from benchtui.results.session.case import Imported
+from benchtui.results.session.serving import Serving
 from benchtui.results.session.tuning import Tuning
 from benchtui.spec.profile import Flops, Layer
 from benchtui.spec.records import Memory
@@ -49,7 +50,9 @@ async def test_a_search_opens_at_its_winner_with_its_throughput(make_preset):
     outcomes = [measured(0.01, batch) for batch in range(1, 41)]
     tuning = Tuning(goal="throughput", plain="1", outcome="better", winner="37")
     async with opened_session(finished_session(preset, *outcomes, tuning=tuning)) as pilot:
-        assert "3,700" in line_with("▸ 37  ok", await see(pilot, "▸ 37  ok", "#37 batch 37"))
+        assert "3,700" in line_with(
+            "▸ 37  winner", await see(pilot, "▸ 37  winner", "#37 batch 37")
+        )
 
 
 async def test_rows_are_sorted_by_value_filtered_and_copied(sweep):
@@ -156,3 +159,25 @@ async def test_names_are_not_cut_where_they_differ(make_preset):
     async with opened_session(session) as pilot:
         shown = await see(pilot, "100 ms")
         assert "small" in line_with("1  ok", shown) and "large" in line_with("2  ok", shown)
+
+
+async def test_a_search_keeps_its_rows_apart_and_marks_its_frontier(
+    make_preset,
+):
+    axes = {"framework": ["onnxruntime", "openvino"], "quantization": ["none", "int8-weights"]}
+    axes |= {"precision": ["fp32", "bf16"], "batch_size": [1, 32], "threads": [1, 2]}
+    pruned = measured(0.25) | {"status": "pruned", "reason": "It was behind."}
+    session = finished_session(make_preset(model="gpt2", **axes), measured(0.5), *[pruned] * 31)
+    session.tuning = Tuning(goal="latency", plain="1", outcome="plain", winner="1", frontier=["3"])
+    async with opened_session(session) as pilot:
+        text = await see(pilot, "winner", "frontier")
+        assert "250 ms" in line_with(" frontier ", text)
+        rows = re.findall(r"(?:pruned|frontier) (.*) 250 ms", text)
+        assert len(rows) == len(set(rows)) > 2
+
+
+async def test_a_load_opens_on_its_curve(make_preset):
+    preset = make_preset(model="gpt2", mode="serve", rate=[10, 20])
+    loads = (measured(n / 500, serving=Serving(achieved_per_s=n, requests=99)) for n in (10, 20))
+    async with opened_session(finished_session(preset, *loads), size=LARGE) as pilot:
+        await see(pilot, "It serves 20.0 requests/s (#2)", "Latency, ms, by requests a second")

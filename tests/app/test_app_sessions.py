@@ -16,7 +16,9 @@ from app_doubles import (
     until,
     workbench,
 )
+from doubles.other_tools import TIMES
 
+import benchtui
 from benchtui.machine.conversion_cache import CacheUser, Entry, list_entries
 from benchtui.machine.doctor import Device
 from benchtui.results.session.environment import Environment
@@ -163,3 +165,39 @@ async def test_a_run_ends_the_checks_and_they_wait_for_it(hardware):
         engine.begin()
         engine.finish()
         await until(lambda: len(probes) == 2)
+
+
+async def test_a_comparison_is_judged_by_the_commands_flags_and_exported(save):
+    save("before", 1, measured(0.1), measured(0.2))
+    save("after", 2, measured(0.2), measured(0.2))
+    async with workbench(size=(100, 30)) as pilot:
+        await press(pilot, "4")
+        await see(pilot, "Sessions: 2")
+        await press(pilot, "g")
+        await enter(pilot, "--limit 3")
+        await see(pilot, "--limit is none of")
+        await enter(pilot, "--fail-on time --require median=1ms")
+        await see(pilot, "#1 misses the limit on median")
+        await press(pilot, "b", "end", "a")
+        await see(pilot, "B (new) against A", "The gate failed. #1 is 2.00x slower")
+        await press(pilot, "e", "enter")
+        await see(pilot, "after-against-before.html")
+        await press(pilot, "enter")
+        await see(pilot, "Wrote after-against-before.html")
+    assert "2.00x slower" in Path("after-against-before.html").read_text()
+
+
+async def test_another_tools_file_is_imported_with_what_it_omits():
+    Path("their times.csv").write_text(TIMES)
+    async with workbench() as pilot:
+        await press(pilot, "4", "i")
+        await enter(pilot, "'their times.csv' --metric time --mode train --devise cpu")
+        await see(pilot, "An import takes no --devise")
+        await enter(pilot, "'their times.csv' --metric time --mode train --device cpu")
+        await see(pilot, "Sessions: 1", "72.0 ms")
+    (path,) = Path("benchtui-sessions").iterdir()
+    from_python = benchtui.import_results(
+        "their times.csv", metric="time", mode="train", device="cpu"
+    )
+    assert benchtui.load(path).cases == from_python.session.cases
+    assert benchtui.load(from_python.path).cases[0].config["device"] == "cpu"

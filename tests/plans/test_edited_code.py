@@ -10,7 +10,6 @@ from msgspec.structs import replace
 import benchtui
 from benchtui.measuring import events
 from benchtui.measuring.control import Control
-from benchtui.measuring.plans.actions import Measure
 from benchtui.measuring.runner import resume_session
 from benchtui.measuring.scenarios.steps.one_program import mixed_code
 from benchtui.spec import protocol
@@ -65,10 +64,7 @@ def stopped(run, tmp_path):
         if isinstance(event, events.CaseFinished):
             control.stop()
 
-    def first_only(standing):
-        yield Measure(["1"], 1)
-
-    run(stop, tmp_path / "s.json", control, first_only, model=MODEL, batch_size=[1, 2])
+    run(stop, tmp_path / "s.json", control, model=MODEL, batch_size=[1, 2], order="sequential")
     return tmp_path / "s.json"
 
 

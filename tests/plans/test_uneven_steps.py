@@ -12,7 +12,7 @@ from benchtui.cli.headless import exit_code
 from benchtui.measuring.runner import resume_session
 from benchtui.results.statistics.unevenness import find_period
 from benchtui.spec.protocol import Time
-from benchtui.view.changes import closing, rows
+from benchtui.view.changes import changes_of
 from benchtui.view.columns import columns_for
 from benchtui.view.labels import Labels
 from benchtui.view.sentences import comparison_sentence
@@ -156,9 +156,9 @@ def test_a_worse_tail_is_slower_even_when_the_total_is_the_same(sweep):
 
 def test_saved_sessions_are_judged_in_all_too(sweep):
     found = benchtui.compare(sweep(Script()), sweep(every(15, 248, 8)))
-    assert rows(found)[0][1:4] == ["10.0 ms", "24.0 ms", "+140.0%"]
+    assert changes_of(found).rows[0][1:4] == ["10.0 ms", "24.0 ms", "+140.0%"]
     assert found.comparisons[0].verdict == "slower"
-    assert any("! In new: The steps are uneven" in line for line in closing(found))
+    assert any("! In new: The steps are uneven" in line for line in changes_of(found).closing)
 
 
 def test_one_quick_step_does_not_make_a_block_of_thousands(sweep, machine):

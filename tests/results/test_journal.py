@@ -12,7 +12,7 @@ from doubles.sessions import failed_case, session_of, timed_case
 from msgspec.structs import replace
 
 from benchtui.errors import InputError, SaveError
-from benchtui.results.session import store
+from benchtui.results.session import destination, store
 from benchtui.results.session.case import CaseResult
 from benchtui.results.session.journal import JournalLine
 from benchtui.results.session.writer import Writer
@@ -115,7 +115,7 @@ def test_a_session_in_use_is_refused_by_any_name(path, tmp_path):
         attempts = (
             lambda: Writer(path),
             lambda: Writer(tmp_path / "link.json"),
-            lambda: store.claim(path, "name", force=True),
+            lambda: destination.choose_path(path, "name", force=True),
             lambda: store.save(session_of(), path),
             lambda: store.delete(path),
         )

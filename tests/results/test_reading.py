@@ -8,14 +8,20 @@ from msgspec.structs import replace
 from rich.console import Console
 
 import benchtui
-from benchtui.results.session.case import Requirement
+from benchtui.results.session.case import CaseResult, Requirement
 from benchtui.results.session.serving import Serving
+from benchtui.results.session.tuning import Tuning
 from benchtui.spec.conversion import Output
+from benchtui.spec.estimate import Estimate
+from benchtui.spec.profile import Breakdown, GroupCost
 from benchtui.spec.warnings import Notice
-from benchtui.view.changes import closing
+from benchtui.view.changes import changes_of
+from benchtui.view.export.markdown import session_markdown
+from benchtui.view.html.render import session_page
 from benchtui.view.labels import Labels
 from benchtui.view.lead import lead_sentence
 from benchtui.view.terminal.tables import session_report
+from benchtui.view.text import from_home
 
 
 def lead(*cases):
@@ -69,7 +75,7 @@ def test_two_sessions_with_the_same_answers_say_them_once():
     def sides_named(*errors):
         outputs = (Output(error=error, inputs=12, basis="data") for error in errors)
         found = benchtui.compare(*(session_of(replace(timed_case(), output=o)) for o in outputs))
-        return re.findall(r"In (\w+), against the original", " ".join(closing(found)))
+        return re.findall(r"In (\w+), against the original", " ".join(changes_of(found).closing))
 
     assert (sides_named(0.1, 0.1), sides_named(0.1, 0.2)) == (["both"], ["base", "new"])
 
@@ -86,3 +92,59 @@ def test_a_case_keeps_each_of_its_warnings_of_one_kind():
     notices = [Notice(code="busy_machine", message=f"It is {word}.") for word in words]
     out = printed(replace(timed_case("1"), warnings=notices))
     assert all(word in out for word in words)
+
+
+def test_a_load_names_the_rates_at_which_it_falls_behind():
+    full = Serving(achieved_per_s=12, requests=600, saturated=True)
+    said = lead(served("1", 10), replace(served("2", 20), latency=None, serving=full))
+    assert said.startswith("It serves 10.0") and said.endswith("It cannot keep up in #2.")
+
+
+def test_the_shares_of_a_profile_count_the_optimizer_and_the_input():
+    found = Breakdown(
+        execution="eager",
+        step_s=1,
+        forward_s=0.2,
+        remainder_s=0,
+        optimizer_s=0.5,
+        input_s=0.3,
+        groups={"conv": GroupCost(time_s=0.2)},
+    )
+    said = lead(replace(timed_case(), breakdown=found))
+    assert said.endswith("optimizer (50%), waiting for input (30%), convolution (20%).")
+
+
+def test_a_case_with_no_estimate_is_not_said_to_be_too_large():
+    sizes = {"peak_bytes": 2**30, "allowance_bytes": 0, "limit_bytes": 2**31, "limit_of": "a card"}
+    fields = {"status": "estimated", "estimate": Estimate(fits=True, **sizes)}
+    cases = [CaseResult(id=str(n), config={"batch_size": n}, **fields) for n in (1, 2)]
+    assert lead(*cases, failed_case("3", "unsupported")) == (
+        "2 of 2 cases should fit. Their peaks are ~1.00 GiB. There is no estimate for 1 other."
+    )
+
+
+def test_a_comparison_says_whose_figures_a_shared_warning_has():
+    def busy(cores):
+        said = Notice(code="busy_machine", message=f"Other work kept {cores} cores busy.")
+        return replace(timed_case(str(cores), batch_size=cores), warnings=[said])
+
+    quiet = session_of(timed_case("1"), timed_case("2", batch_size=2))
+    notes = changes_of(benchtui.compare(quiet, session_of(busy(1), busy(2)))).closing
+    assert notes[1].endswith("Other work kept 1 cores busy. (Figures of batch 1.)")
+
+
+def test_a_search_says_in_every_format_that_its_laps_are_rough_and_no_more_than_its_table():
+    hidden = replace(timed_case("3", batch_size=3), output_error=0.5)
+    session = session_of(timed_case("1"), timed_case("2", batch_size=2), hidden)
+    session.tuning = Tuning(goal="latency", plain="1", outcome="better", winner="2")
+    console = Console(width=200, file=io.StringIO())
+    console.print(session_report(session, 200))
+    for text in (console.file.getvalue(), session_markdown(session), session_page(session)):
+        assert "are from the final" in text
+    assert "#3" not in console.file.getvalue()
+
+
+def test_the_home_folder_is_a_tilde(monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path / "me"))
+    assert from_home(tmp_path / "me" / "cache") == "~/cache"
+    assert from_home(tmp_path / "meg") == str(tmp_path / "meg")

@@ -8,7 +8,7 @@ import pytest
 from doubles.sessions import failed_case, session_of, timed_case
 
 from benchtui.errors import InputError, SaveError
-from benchtui.results.session import store
+from benchtui.results.session import destination, store
 from benchtui.results.session.case import CaseResult
 
 SESSION = session_of(timed_case(options={"a": [1, {"b": "é\n"}]}), failed_case("2"))
@@ -75,6 +75,6 @@ def test_a_failed_save_leaves_the_last_one_whole(tmp_path, monkeypatch):
 
 def test_a_name_cannot_steer_the_path_and_runs_never_share_one(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    paths = {store.claim(None, "../../etc/x\n") for _ in range(3)}
+    paths = {destination.claim("../../etc/x\n") for _ in range(3)}
     assert len(paths) == 3
     assert {path.parent for path in paths} == {Path("benchtui-sessions")}

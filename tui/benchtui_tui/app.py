@@ -16,7 +16,7 @@ from textual.widget import AwaitMount
 
 from benchtui.errors import BenchtuiError, InputError
 from benchtui.preset.schema import Preset
-from benchtui.results.session import store
+from benchtui.results.session import destination
 from benchtui.view.sentences import tally
 from benchtui.view.text import plain
 from benchtui_tui import theme
@@ -145,7 +145,7 @@ class Workbench(WorkbenchBase):
     def run_preset(self, find: Callable[[], Preset]) -> None:
         try:
             preset = find()
-            self._start_run(store.claim(None, preset.name), preset)
+            self._start_run(destination.claim(preset.name), preset)
         except InputError as error:
             self.tell(error, "error")
 

@@ -3,13 +3,15 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
-from benchtui.results.session.case import CaseResult
-from benchtui.view.columns import Column, columns_for
+from benchtui.results.session.case import FAULTS, CaseResult
+from benchtui.results.session.tuning import Tuning
+from benchtui.view.columns import Column, columns_for, status_word
 from benchtui.view.labels import Labels, heading
 from benchtui.view.text import axis_value, plain
+from benchtui.view.tuning import SEARCH_PRIORITIES, places_in
 
 
 class CaseRows:
@@ -17,7 +19,7 @@ class CaseRows:
         self,
         cases: Sequence[CaseResult],
         earlier: "CaseRows | None" = None,
-        priorities: Mapping[str, int] = {},
+        tuning: Tuning | None = None,
     ) -> None:
         """Makes each case's cells, or takes them from `earlier` if the case has not changed."""
         self.cases = list(cases)
@@ -26,8 +28,9 @@ class CaseRows:
         named = Labels([])
         named.varying = list(self.axes.values())
         # The status comes first, since many axes would push it out of sight.
-        number, *middle, status = columns_for(cases, named)
-        middle = [replace(c, priority=priorities.get(c.heading, c.priority)) for c in middle]
+        number, *middle, status = columns_for(cases, named, SEARCH_PRIORITIES if tuning else {})
+        if tuning:
+            status = replace(status, cell=partial(_place_in_a_search, places_in(tuning)))
         self.columns: list[Column] = [number, status, *middle]
         self.headings = [column.heading for column in self.columns]
         self.figures = {column.heading: column for column in self.columns if column.value}
@@ -41,6 +44,20 @@ class CaseRows:
     @property
     def sortable(self) -> list[str]:
         return [h for h in self.headings if h in ("#", "status", *self.axes, *self.figures)]
+
+    @cached_property
+    def spare_axes(self) -> list[int]:
+        """The axes' columns, from the one that tells the fewest rows apart."""
+        left, spare = list(range(2, 2 + len(self.axes))), []
+
+        def rows_without(column: int) -> int:
+            others = [index for index in left if index != column]
+            return len({tuple(map(cells.__getitem__, others)) for cells in self.cells})
+
+        while left:
+            spare.append(max(reversed(left), key=rows_without))
+            left.remove(spare[-1])
+        return spare
 
     def arranged(self, typed: str = "", by: str = "#", *, descending: bool = False) -> list[int]:
         """The places of the cases that match every typed word. Those with no value come last."""
@@ -77,6 +94,12 @@ class CaseRows:
         if by in self.figures:
             return value_of(self.figures[by], case)
         return (case.status == "ok", case.status, not case.warnings) if by == "status" else place
+
+
+def _place_in_a_search(places: Mapping[str, str], case: CaseResult) -> str:
+    if case.id not in places or case.status in FAULTS:
+        return status_word(case)
+    return f"{places[case.id]} !" if case.warnings else places[case.id]
 
 
 def value_of(figure: Column, case: CaseResult) -> float | None:

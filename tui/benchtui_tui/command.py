@@ -15,6 +15,7 @@ from benchtui.preset.validation import TABLES
 from benchtui.preset.values import toml_value
 from benchtui.spec.axes import AXES, Config
 from benchtui.spec.kinds import Table
+from benchtui.spec.phrases import flag
 
 
 def command_for(
@@ -106,7 +107,7 @@ def _flags(axes: Mapping[str, Sequence[Any]]) -> Iterator[str]:
         listed = ",".join(map(as_typed, values))
         is_table = isinstance(AXES[axis].kind, Table)
         reads_back = not is_table and flag_values(axis, listed) == list(map(as_typed, values))
-        yield f"--{axis.replace('_', '-')}"
+        yield flag(axis)
         yield listed if reads_back and listed.isprintable() else inline_toml(values)
 
 

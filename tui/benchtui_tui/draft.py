@@ -92,9 +92,14 @@ class Draft:
         edits = self.edits
         return edits[key] if key in edits else self._original(key)
 
-    def is_placeholder(self, key: str) -> bool:
-        """Whether an axis has a value that nobody chose, and that a first choice replaces."""
-        return not self._is_set(key) and key not in self.space and self.question is not COMPARE
+    def kept_beside(self, axis: str, ticked: Any) -> list[Any]:
+        """A first choice replaces the values that nobody chose, except a comparison's baseline."""
+        values: list[Any] = self.value(axis)
+        if self._is_set(axis) or axis in self.space:
+            return values
+        if self.question is not COMPARE:
+            return []
+        return values if ticked in values else values[:1]
 
     def _own(self, key: str) -> Any:
         return self.changes[key] if key in self.changes else self._original(key)

@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
+from benchtui.preset.models import locate_model, own_framework
 from benchtui.spec.axes import AXES
-from benchtui.spec.runtimes import OF_THE_LOAD
+from benchtui.spec.runtimes import OF_THE_LOAD, RUNTIMES
 
 COMPARED, BASELINE = "compare.axis", "compare.baseline"
 LOADS = ("rate", "concurrency")
@@ -81,6 +84,22 @@ def asked_by(value: Values) -> Question:
     return next((question for question, sign in signs.items() if sign), SPEED)
 
 
+def _usual_sides(models: list[str], frameworks: list[str]) -> tuple[str, list[str]]:
+    """A framework against its compiler, or a runtime for graphs against the model's own."""
+    own = _own_framework(models[0]) if models else "torch"
+    chosen = next((name for name in frameworks if name in RUNTIMES), own)
+    if not RUNTIMES[chosen].runs_graphs:
+        usual, *more = RUNTIMES[chosen].values("execution")
+        return "execution", [usual, "xla" if "xla" in more else "compile"]
+    others = [name for name, runtime in RUNTIMES.items() if runtime.runs_graphs and name != own]
+    return "framework", [own, others[0] if chosen == own else chosen]
+
+
+@lru_cache(maxsize=64)
+def _own_framework(model: str) -> str:
+    return own_framework(locate_model(model, Path.cwd()))
+
+
 def implied_by(
     question: Question, value: Values, is_set: Callable[[str], bool], swept: list[str]
 ) -> Iterator[tuple[str, Any]]:
@@ -88,8 +107,10 @@ def implied_by(
     if question is COMPARE and not value(COMPARED):
         if swept:
             yield COMPARED, swept[0]
-        elif not is_set("execution"):
-            yield from ((COMPARED, "execution"), ("execution", ["eager", "compile"]))
+        else:
+            axis, sides = _usual_sides(value("model"), value("framework"))
+            if axis == "framework" or not is_set(axis):
+                yield from ((COMPARED, axis), (axis, sides))
     elif question is LOAD:
         if "serve" not in value("mode"):
             yield "mode", ["serve"]

@@ -5,31 +5,27 @@ from pathlib import Path
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from benchtui.results.comparison.matching import SessionComparison, compare_sessions
 from benchtui.results.session import store
 from benchtui.results.session.listing import Listed
 from benchtui.view.terminal.changes import changes_report
 from benchtui.view.terminal.doctor import software
 from benchtui.view.terminal.tables import session_report
 from benchtui.view.text import plain, size
+from benchtui_tui.dialogs.flags import Judging
 
 _MOST_BYTES = 4 * 2**20
 _MOST_CASES = 60
 
 
-def preview(listed: Listed, width: int) -> RenderableType:
+def preview(listed: Listed, judging: Judging, width: int) -> RenderableType:
     if listed.problem:
         return Text(plain(listed.problem), "red")
     cases = listed.statuses.total()
     if listed.size_bytes > _MOST_BYTES or cases > _MOST_CASES:
         return Text(f"{cases:,} cases, in {size(listed.size_bytes)}. Enter opens it.")
-    session = store.load(listed.path)
+    session = judging.checked(store.load(listed.path))
     return Group(session_report(session, width), Text(), software(session.environment))
 
 
-def compared(baseline: Path, candidate: Path) -> SessionComparison:
-    return compare_sessions(store.load(baseline), store.load(candidate))
-
-
-def comparison(baseline: Path, candidate: Path, _width: int) -> RenderableType:
-    return changes_report(compared(baseline, candidate))
+def comparison(baseline: Path, candidate: Path, judging: Judging, _width: int) -> RenderableType:
+    return changes_report(judging.compared(baseline, candidate))

@@ -13,7 +13,6 @@ from benchtui.results.session import store
 from benchtui.results.session.model import Session
 from benchtui.view.history import listed_cases
 from benchtui.view.lead import lead_sentence
-from benchtui.view.tuning import SEARCH_PRIORITIES
 from benchtui_tui.case_rows import CaseRows
 
 
@@ -32,8 +31,7 @@ class ShownSession:
 
     @cached_property
     def rows(self) -> CaseRows:
-        priorities = SEARCH_PRIORITIES if self.session.tuning else {}
-        return CaseRows(listed_cases(self.session), priorities=priorities)
+        return CaseRows(listed_cases(self.session), tuning=self.session.tuning)
 
     @cached_property
     def lead(self) -> str | None:

@@ -14,11 +14,8 @@ from benchtui.preset.values import parse_argument
 from benchtui.results.session import store
 from benchtui.spec.kinds import Fraction
 from benchtui.user_files import user_path
-from benchtui.view.export.changes import FORMATS
-from benchtui.view.export.files import EXPORTS, write_files
+from benchtui.view.export.files import COMPARISON_EXPORTS, comparison_text, write_files
 from benchtui.view.terminal.changes import changes_report
-
-_SUFFIXES = {form: EXPORTS[form] for form in (*FORMATS, "html")}
 
 
 @click.command("compare")
@@ -27,7 +24,7 @@ _SUFFIXES = {form: EXPORTS[form] for form in (*FORMATS, "html")}
 @click.option(
     "--format",
     "form",
-    type=click.Choice(["table", *_SUFFIXES], case_sensitive=False),
+    type=click.Choice(["table", *COMPARISON_EXPORTS], case_sensitive=False),
     help="The default is table, or what the suffix of --output says.",
 )
 @click.option("-o", "--output", metavar="FILE", help="Write it here, and print the table.")
@@ -66,16 +63,12 @@ def command(
     )
 
     def text(form: str) -> str:
-        if form != "html":
-            return FORMATS[form](found)
-        from benchtui.view.html.render import comparison_page  # jinja2 is slow to import
-
-        return comparison_page(found, f"{paths[1].name} against {paths[0].name}", before, after)
+        return comparison_text(found, form, [(paths[0], before), (paths[1], after)])
 
     form = None if form == "table" else form
     if output is not None:
         target = user_path(output)
-        texts = {target: text(form or format_of(target, _SUFFIXES))}
+        texts = {target: text(form or format_of(target, COMPARISON_EXPORTS))}
         write_files(texts, force=force, sessions=paths)
         say(f"Wrote {target}")
     if output is None and form:

@@ -12,7 +12,7 @@ from benchtui.measuring.control import Control
 from benchtui.measuring.selftest.checks import CHECKS
 from benchtui.measuring.selftest.runner import run_selftest
 from benchtui.results.selftest import SelfTest
-from benchtui.results.session.store import DEFAULT_FOLDER
+from benchtui.results.session.destination import DEFAULT_FOLDER
 from benchtui.spec.runtimes import FRAMEWORKS
 from benchtui.user_files import user_path
 from benchtui.view.export.files import check_target, write_files

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from benchtui.results.comparison.matching import Match, SessionComparison
 from benchtui.results.session.case import CaseResult
@@ -21,7 +22,27 @@ _NOT_RUN = ("pending", "cancelled", "estimated", "pruned")
 _MOST_LISTED = 10  # an imported file may have a thousand cases that the other side lacks
 
 
-def preamble(found: SessionComparison) -> list[str]:
+@dataclass(frozen=True)
+class Changes:
+    preamble: list[str]
+    rows: list[list[str]]  # one for each match, under `HEADINGS`
+    closing: list[str]  # the count of the verdicts, and then the notes
+    moved: list[tuple[str, Comparison]]  # those that say which parts moved, by their case's name
+
+
+def changes_of(found: SessionComparison) -> Changes:
+    labels = _labels(found)
+    named = [(labels.name(match.candidate.config), match) for match in found.matches]
+    moved = [
+        (name, one)
+        for name, match in named
+        if (one := match.comparison) and (one.layers or one.operators)
+    ]
+    rows = [_row(name, match) for name, match in named]
+    return Changes(_preamble(found, labels), rows, _closing(found, named, labels), moved)
+
+
+def _preamble(found: SessionComparison, labels: Labels) -> list[str]:
     lines = [
         plain(f"{item.name} differs: {item.baseline or 'none'} -> {item.candidate or 'none'}")
         for item in found.differences
@@ -30,48 +51,40 @@ def preamble(found: SessionComparison) -> list[str]:
         lines.append(_NO_KNOWN_DIFFERENCE if found.is_partial else "The environments are the same.")
     if found.unchecked:
         lines.append(f"Not checked, as only one side gives them: {', '.join(found.unchecked)}")
-    return [*lines, *filter(None, [_labels(found).title()])]
+    return [*lines, *filter(None, [labels.title()])]
 
 
-def rows(found: SessionComparison) -> list[list[str]]:
-    labels, made = _labels(found), []
-    for match in found.matches:
-        timed = match.comparison
-        has_interval = timed and timed.ci_low is not None and timed.ci_high is not None
-        sides = match.baseline, match.candidate
-        made.append(
-            [
-                labels.name(match.candidate.config),
-                *map(_outcome, sides, match.times_s),
-                _change(timed.ratio if timed else None),
-                f"{_change(timed.ci_low, 0)} to {_change(timed.ci_high, 0)}"
-                if timed and has_interval
-                else MISSING,
-                _change(memory_ratio(match), 0),
-                _change(match.flops_ratio),
-                verdict_word(match),
-            ]
-        )
-    return made
+def _row(name: str, match: Match) -> list[str]:
+    timed = match.comparison
+    has_interval = timed and timed.ci_low is not None and timed.ci_high is not None
+    return [
+        name,
+        *map(_outcome, (match.baseline, match.candidate), match.times_s),
+        _change(timed.ratio if timed else None),
+        f"{_change(timed.ci_low, 0)} to {_change(timed.ci_high, 0)}"
+        if timed and has_interval
+        else MISSING,
+        _change(memory_ratio(match), 0),
+        _change(match.flops_ratio),
+        verdict_word(match),
+    ]
 
 
-def closing(found: SessionComparison) -> list[str]:
-    labels = _labels(found)
+def _closing(found: SessionComparison, named: list[tuple[str, Match]], labels: Labels) -> list[str]:
     verdicts = Counter(verdict_word(match) for match in found.matches)
     lines = [", ".join(f"{n} {word}" for word, n in verdicts.most_common()) or "No case matches."]
-    notes = defaultdict(list)
-    firsts: dict[str, str] = {}
-    for match in found.matches:
-        warned = (
-            firsts.setdefault(side + gist(warning), f"! In {side}: {warning.message}")
-            for side, warnings in warnings_of(match).items()
-            for warning in warnings
-        )
-        for note in dict.fromkeys([*_notes(match), *warned]):
-            notes[note].append(labels.name(match.candidate.config))
-    for note, names in notes.items():
-        whose = plural(len(names), "case") if len(names) > 3 else "; ".join(names)
-        lines.append(plain(f"{whose}: {note}"))
+    notes: dict[str, dict[str, str]] = defaultdict(dict)  # by gist, each case's own wording
+    for name, match in named:
+        for note in _notes(match):
+            notes[note][name] = note
+        for side, warnings in warnings_of(match).items():
+            for warning in warnings:
+                notes[side + gist(warning)][name] = f"! In {side}: {warning.message}"
+    for wordings in notes.values():
+        whose = plural(len(wordings), "case") if len(wordings) > 3 else "; ".join(wordings)
+        first, note = next(iter(wordings.items()))
+        example = f" (Figures of {first}.)" if len({*wordings.values()}) > 1 else ""
+        lines.append(plain(f"{whose}: {note}{example}"))
     for side, cases in (("base", found.only_in_baseline), ("new", found.only_in_candidate)):
         if len(cases) > _MOST_LISTED:
             lines.append(f"Only in {side}: {len(cases):,} cases. --format json lists them.")
@@ -83,16 +96,6 @@ def closing(found: SessionComparison) -> list[str]:
     if verdicts["unclear"]:
         lines.append("For a sharper answer, run both sides in one preset with [compare].")
     return lines
-
-
-def with_moved_parts(found: SessionComparison) -> list[tuple[str, Comparison]]:
-    """Each under its case's name."""
-    labels = _labels(found)
-    return [
-        (labels.name(match.candidate.config), one)
-        for match in found.matches
-        if (one := match.comparison) and (one.layers or one.operators)
-    ]
 
 
 def memory_ratio(match: Match) -> float | None:

@@ -1,6 +1,6 @@
 """The columns of a table of results."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, get_args
@@ -23,6 +23,7 @@ STATUS_STYLES = {
     "cancelled": "yellow",
 }
 ESSENTIAL = 0
+GAP = 2  # between columns
 
 Reader = Callable[[CaseResult], Any]
 
@@ -47,7 +48,9 @@ def status_style(case: CaseResult) -> str:
     return "yellow" if case.is_saturated else STATUS_STYLES.get(case.status, "red")
 
 
-def columns_for(cases: Sequence[CaseResult], labels: Labels) -> list[Column]:
+def columns_for(
+    cases: Sequence[CaseResult], labels: Labels, priorities: Mapping[str, int] = {}
+) -> list[Column]:
     """The axes that vary, then the figures that at least one case has."""
     axes = [
         Column(heading(axis), partial(_axis_cell, axis), _is_numeric(axis, cases))
@@ -62,7 +65,11 @@ def columns_for(cases: Sequence[CaseResult], labels: Labels) -> list[Column]:
         *_estimate_columns(cases),
         *(_under_load(cases) if any(case.serving for case in cases) else _FIGURES),
     )
-    figures = [c for c in known if any(c.cell(case) != text.MISSING for case in cases)]
+    figures = [
+        replace(c, priority=priorities.get(c.heading, c.priority))
+        for c in known
+        if any(c.cell(case) != text.MISSING for case in cases)
+    ]
     if not any(column.priority == ESSENTIAL for column in figures):
         figures.insert(0, _TIMES[0])
     if "revision" in labels.varying and any(case.revision for case in cases):
@@ -72,24 +79,34 @@ def columns_for(cases: Sequence[CaseResult], labels: Labels) -> list[Column]:
 
 
 def fit(columns: list[Column], cases: Sequence[CaseResult], width: int) -> list[Column]:
-    """Drops the least needed columns until the rest fit, two spaces apart."""
     widths = [max([len(c.heading), *(len(c.cell(case)) for case in cases)]) for c in columns]
-    kept = list(zip(columns, widths, strict=True))
-    while sum(used + 2 for _, used in kept) - 2 > width:
-        last = max(kept, key=lambda pair: pair[0].priority)
-        if last[0].priority == ESSENTIAL:
+    return [columns[i] for i in kept_within(width, widths, [c.priority for c in columns])]
+
+
+def kept_within(room: int, widths: Sequence[int], priorities: Sequence[int]) -> list[int]:
+    """The places of the columns that stay, when the least needed go until the rest fit."""
+    kept = list(range(len(widths)))
+    while span(widths[place] for place in kept) > room:
+        if priorities[last := max(kept, key=priorities.__getitem__)] == ESSENTIAL:
             break
         kept.remove(last)
-    return [column for column, _ in kept]
+    return kept
+
+
+def span(widths: Iterable[int]) -> int:
+    return sum(width + GAP for width in widths) - GAP
 
 
 def headline(case: CaseResult) -> str:
     """A case's time with its interval. The median of uneven steps would mislead."""
-    if (latency := case.latency) is None:
+    if case.latency is None:
         return "saturated" if case.is_saturated else text.MISSING
-    if case.has_uneven_steps:
-        return f"mean {text.seconds(latency.mean_s)} {_plus_minus(_mean_arm(case), '')}".strip()
-    return f"{text.seconds(latency.median_s)} {_plus_minus(_median_arm(case), '')}".strip()
+    return f"mean {leading_time(case)}" if case.has_uneven_steps else leading_time(case)
+
+
+def leading_time(case: CaseResult) -> str:
+    arm = _mean_arm(case) if case.has_uneven_steps else _median_arm(case)
+    return f"{text.seconds(case.leading_time_s)} {_plus_minus(arm, '')}".strip()
 
 
 def _plus_minus(arm: float | None, missing: str = text.MISSING) -> str:

@@ -52,10 +52,11 @@ def parts_line(found: Estimate) -> str:
 def answer(found: Estimate) -> str:
     needed = about(found.peak_bytes + found.allowance_bytes)
     room = f"the {size(found.limit_bytes)} of {plain(found.limit_of)}"
-    reach = [f"batch {found.largest_batch:,}"] if found.largest_batch else []
+    reach = [f"batch ~{found.largest_batch:,}"] if found.largest_batch else []
     if found.longest_context:
-        whose = "its full" if found.longest_context == found.positions else "a"
-        reach.append(f"{whose} context of {found.longest_context:,} tokens")
+        is_full = found.longest_context == found.positions
+        context = "its full context of " if is_full else "a context of ~"
+        reach.append(f"{context}{found.longest_context:,} tokens")
     if found.fits:
         return f"It should fit: with the allowance it needs {needed} of {room}" + (
             f", and has room for {' or '.join(reach)}." if reach else "."
@@ -77,6 +78,5 @@ def estimate_notes(cases: Sequence[CaseResult]) -> Iterator[str]:
 
 def _remedy(remedy: Remedy) -> str:
     changes = {k: v for k, v in remedy.changes.items() if k != "adapter_rank"}
-    return (
-        f"{', '.join(phrase(*change) for change in changes.items())} ({about(remedy.peak_bytes)})"
-    )
+    named = ", ".join(phrase(*change) for change in changes.items())
+    return f"{named} (peak {about(remedy.peak_bytes)})"

@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from benchtui.results.session.case import CaseResult
 from benchtui.results.session.model import Session
 from benchtui.view import estimates
-from benchtui.view.columns import headline
+from benchtui.view.columns import leading_time
 from benchtui.view.labels import GROUP_NAMES, Labels
-from benchtui.view.text import plain, rounded, seconds, size
+from benchtui.view.notes import id_ranges
+from benchtui.view.terminal.profile import times_by_part
+from benchtui.view.text import plain, plural, rounded, seconds, size
 
 _MOST_PARTS = 3
 
@@ -32,7 +34,9 @@ def _whose(case: CaseResult, labels: Labels) -> str:
 
 def _of_steps(cases: Sequence[CaseResult], labels: Labels) -> str:
     if len(cases) > 1:
-        quickest, slowest = (pick(cases, key=_step_s) for pick in (min, max))
+        quickest, slowest = (
+            pick(cases, key=lambda case: case.leading_time_s or 0) for pick in (min, max)
+        )
         ends = (f"{_time(case)}{_whose(case, labels)}" for case in (quickest, slowest))
         return "A step takes from {} to {}.".format(*ends)
     (case,) = cases
@@ -45,20 +49,14 @@ def _of_steps(cases: Sequence[CaseResult], labels: Labels) -> str:
 
 
 def _time(case: CaseResult) -> str:
-    said = headline(case)
-    return f"{said.removeprefix('mean ')} on average" if said.startswith("mean ") else said
-
-
-def _step_s(case: CaseResult) -> float:
-    assert case.latency is not None
-    return case.latency.mean_s if case.has_uneven_steps else case.latency.median_s
+    return f"{leading_time(case)} on average" if case.has_uneven_steps else leading_time(case)
 
 
 def _of_a_profile(cases: Sequence[CaseResult], labels: Labels) -> str | None:
     case = next((case for case in cases if case.breakdown and case.breakdown.groups), None)
     if case is None or case.breakdown is None:
         return None
-    times = Counter({name: cost.time_s for name, cost in case.breakdown.groups.items()})
+    times = Counter(times_by_part(case.breakdown))
     if not (total_s := sum(times.values())):
         return None
     parts = (
@@ -84,15 +82,16 @@ def _of_loads(cases: Sequence[CaseResult], labels: Labels) -> str:
         said += f", and {best.serving.errors:,} of {best.serving.requests:,} requests failed"
     if best.requirements:
         said += ", which meets the requirements" if met else ", not shown to meet the requirements"
-    return f"{said}."
+    behind = plain(id_ranges([case.id for case in cases if case.is_saturated]))
+    return f"{said}. It cannot keep up in #{behind}." if behind else f"{said}."
 
 
 def _of_estimates(cases: Sequence[CaseResult]) -> str:
     found = [case.estimate for case in cases if case.estimate]
-    if len(cases) == 1:
-        return estimates.answer(found[0])
-    least, most = (pick(one.peak_bytes for one in found) for pick in (min, max))
-    peaks = f"{estimates.about(least)} to {estimates.about(most)}"
-    return (
-        f"{sum(one.fits for one in found)} of {len(cases)} cases should fit, with peaks of {peaks}."
-    )
+    lacking = len(cases) - len(found)
+    unknown = f" There is no estimate for {plural(lacking, 'other')}." if lacking else ""
+    if len(found) == 1:
+        return estimates.answer(found[0]) + unknown
+    ends = (estimates.about(pick(one.peak_bytes for one in found)) for pick in (min, max))
+    peaks, fitting = " to ".join(dict.fromkeys(ends)), sum(one.fits for one in found)
+    return f"{fitting} of {len(found)} cases should fit. Their peaks are {peaks}.{unknown}"

@@ -9,6 +9,7 @@ from benchtui.spec.identity import identity
 from benchtui.view.labels import Labels
 
 _OF_THE_LOAD = ("rate", "concurrency")
+_MEASURED = ("p50", "p99")
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,10 @@ class Curve:
     name: str
     case_ids: list[str]
     lines: dict[str, list[tuple[float, float]]]  # rates and seconds: p50, p99 and any limit
+
+    @staticmethod
+    def is_measured(line: str) -> bool:
+        return line in _MEASURED
 
 
 def load_curves(cases: Sequence[CaseResult]) -> list[Curve]:
@@ -48,7 +53,7 @@ def _lines(cases: Sequence[CaseResult]) -> dict[str, list[tuple[float, float]]]:
             points[case.serving.achieved_per_s] = case.latency.median_s, case.latency.p99_s
     lines = {
         name: [(rate, time_s) for rate in sorted(points) if (time_s := points[rate][place])]
-        for place, name in enumerate(("p50", "p99"))
+        for place, name in enumerate(_MEASURED)
     }
     for limit in (one for one in cases[0].requirements if one.name in ("median", "p99")):
         ends = lines["p50"][:1] + lines["p50"][-1:]

@@ -3,12 +3,14 @@
 import json
 import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from benchtui.spec.figures import Unit
 from benchtui.spec.phrases import MISSING as MISSING
 from benchtui.spec.phrases import rounded as rounded
 from benchtui.spec.phrases import seconds as seconds
+from benchtui.user_files import user_path
 
 _COLOUR_CODES = re.compile(r"\x1b\[[0-9;]*m")
 _CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -24,6 +26,13 @@ def plain(text: object, *, lines: bool = False) -> str:
 def shortened(text: str, most: int = 40) -> str:
     shown = plain(text)
     return shown if len(shown) <= most else f"{shown[: most - 1]}…"
+
+
+def from_home(path: Path) -> str:
+    """With ~ for the home folder."""
+    home = user_path("~")
+    is_inside = home != home.parent and path.is_relative_to(home)
+    return plain(Path("~", path.relative_to(home)) if is_inside else path)
 
 
 def size(value: float | None) -> str:

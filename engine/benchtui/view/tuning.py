@@ -1,9 +1,9 @@
 """A search's answer, and its race, in words."""
 
+from benchtui.results.comparison.frontier import error_of
 from benchtui.results.session.case import FAULTS, CaseResult
 from benchtui.results.session.model import Session
-from benchtui.results.session.tuning import OUT_OF_TIME, SIZES, Tuning
-from benchtui.spec.identity import identity
+from benchtui.results.session.tuning import OUT_OF_TIME, Tuning
 from benchtui.view.answers import answers_line
 from benchtui.view.gates import requirement_line
 from benchtui.view.labels import Labels, phrase
@@ -25,10 +25,15 @@ _OF_THE_WORK = ("sequence_length", "image_size", "audio_seconds", "new_tokens")
 def answer_of(session: Session, tuning: Tuning, labels: Labels) -> str:
     said = _outcome(session, tuning, labels)
     cut = tuning.out.get(OUT_OF_TIME, 0) + sum(case.status == "timeout" for case in session.cases)
-    if not cut or tuning.outcome == "racing":
-        return said
-    late = f"{plural(cut, 'candidate')} ran out of time, so a larger budget may find better"
-    return f"{said.removesuffix('.')}. {late}."
+    caveats = []
+    if tuning.unproven:
+        ids = plain(id_ranges(sorted(tuning.unproven, key=int)))
+        caveats.append(f"#{ids} did better, but could not be shown to meet the limits")
+    if cut and tuning.outcome != "racing":
+        caveats.append(
+            f"{plural(cut, 'candidate')} ran out of time, so a larger budget may find better"
+        )
+    return f"{said.removesuffix('.')}. {'. '.join(caveats)}." if caveats else said
 
 
 def _outcome(session: Session, tuning: Tuning, labels: Labels) -> str:
@@ -73,7 +78,12 @@ def yardstick_of(tuning: Tuning) -> str:
 def race_notes(tuning: Tuning) -> list[str]:
     out = ", ".join(f"{count:,} {cause}" for cause, count in tuning.out.items())
     ties = plain(id_ranges(sorted(tuning.ties, key=int)))
+    measured = [tuning.plain, *filter(None, [tuning.winner]), *tuning.unproven]
+    in_full = plain(id_ranges(sorted(set(measured), key=int)))
     notes = [
+        f"The figures of #{in_full} are from the final. Take the others' as rough."
+        if tuning.winner
+        else "Figures from the race's short laps are rough.",
         ties and f"Ties, which the race could not tell from it: #{ties}.",
         f"{plural(tuning.rounds, 'round')} in {clock(tuning.spent_s)}."
         + (f" Out: {plain(out)}." if out else ""),
@@ -82,9 +92,15 @@ def race_notes(tuning: Tuning) -> list[str]:
     return [note for note in notes if note]
 
 
+def places_in(tuning: Tuning) -> dict[str, str]:
+    """A word for each case that stands out."""
+    places = dict.fromkeys(tuning.frontier, "frontier") | dict.fromkeys(tuning.ties, "tie")
+    return places | {tuning.plain: "plain"} | ({tuning.winner: "winner"} if tuning.winner else {})
+
+
 def shown_ids(tuning: Tuning) -> set[str]:
     """Those of a short table: the frontier, and the cases that the answer names."""
-    named = (tuning.plain, tuning.winner, tuning.nearest_miss, *tuning.ties)
+    named = (tuning.plain, tuning.winner, tuning.nearest_miss, *tuning.ties, *tuning.unproven)
     return {*tuning.frontier, *filter(None, named), *(one.case_id for one in tuning.contenders)}
 
 
@@ -107,10 +123,7 @@ def _gain(session: Session, tuning: Tuning) -> str:
 def _figures(case: CaseResult) -> str:
     rate = case.throughput.samples_per_s if case.throughput else None
     held = [one.name for one in case.requirements]
-    name = next(
-        (one for one in ("p99", "p90", "mean") if one in held),
-        "mean" if case.has_uneven_steps else "median",
-    )
+    name = next((one for one in ("p99", "p90", "mean") if one in held), case.leading_statistic)
     parts = [f"{rounded(rate)} samples/s"] if rate else []
     parts.append(f"{name} {seconds(getattr(case.latency, f'{name}_s', None))}")
     parts += [size(case.memory.peak_bytes)] if case.memory and case.memory.peak_bytes else []
@@ -128,6 +141,6 @@ def _answers(case: CaseResult, plain_case: CaseResult) -> str:
         return f"Its answers have a relative error of {case.output_error:.1g}."
     if any(warning.code == "not_verified" for warning in case.warnings):
         return "Its answers could not be checked."
-    if identity(case.config, SIZES) != identity(plain_case.config, SIZES):
+    if error_of(case, plain_case) is None:
         return "Its answers were not compared with the plain model's."
     return "It is the plain model's own code, at other sizes."

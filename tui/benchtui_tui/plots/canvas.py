@@ -1,6 +1,6 @@
 """Draws a `Plot` in Braille dots, two across and four down in each cell.
 
-textual-plot takes three frames and 60 ms for each plot, and a key must be answered in 100 ms.
+textual-plot takes three frames and 60 ms for each plot, and a key must be answered in 50 ms.
 """
 
 from collections import defaultdict

@@ -12,7 +12,7 @@ def load_plot(curve: Curve) -> Plot:
             name,
             [rate for rate, _ in line],
             [s / unit_s for _, s in line],
-            None if "limit" in name else marker,
+            marker if curve.is_measured(name) else None,
         )
         for (name, line), marker in zip(curve.lines.items(), MARKERS, strict=False)
     ]

@@ -27,7 +27,7 @@ from benchtui_tui.plots.plot import (
     Units,
     unit_for,
 )
-from benchtui_tui.widgets.row_table import shortened
+from benchtui_tui.widgets.row_table import told_apart
 
 _DOUBLING_FROM = 8  # times from the least value to the greatest
 _UNITS: dict[Unit, Units] = {"seconds": TIME_UNITS, "bytes": SIZE_UNITS}  # the rest are counts
@@ -128,13 +128,14 @@ def sweep_bars(sweep: Sweep, width: int, height: int) -> list[Text]:
     lines = [Text(f"{sweep.metric.title} {sweep.title}", "dim")]
     points = [sweep.point(case) for line in shown.values() for case in line]
     name_width = min(width // 3, max(len(text.axis_value(x)) for x, _ in points))
+    names = told_apart((text.axis_value(x) for x, _ in points), name_width)
     longest = max(y for _, y in points)
     for (label, line), colour in zip(shown.items(), COLOURS, strict=False):
         if label:
             lines.append(Text(label, "bold"))
         for case in line[:height]:
             x, y = sweep.point(case)
-            name = shortened(text.axis_value(x), name_width).ljust(name_width)
+            name = names[text.axis_value(x)].ljust(name_width)
             drawn = bar(y / longest, max(4, width - name_width - 13)), colour
             lines.append(Text.assemble(f" {name} {sweep.metric.cell(case):>9} ", drawn))
     if len(lines) > height > 2:

@@ -15,7 +15,7 @@ from benchtui.results.session.case import CaseResult
 from benchtui.results.session.model import Session
 from benchtui.view.export.markdown import markdown_table
 from benchtui.view.gates import gate_sentence
-from benchtui.view.history import is_history, told_comparisons
+from benchtui.view.history import history_summary, is_history, told_comparisons
 from benchtui.view.labels import Labels
 from benchtui.view.moved import moved_table
 from benchtui.view.sentences import comparison_sentence, summary
@@ -48,6 +48,9 @@ class ResultsScreen(Page):
         "median": "The time of one step",
         "95% CI": "How far off the median may be, judged by the spread between processes",
         "mem": "GPU: the peak of the tensors. Host: the peak over the level before the build",
+        "answers": "Against the original's: the lowest cosine, and the same top choices",
+        "~": "An estimate. In parts: weights, gradients, optimizer, activations and cache",
+        "frontier": "No candidate beats it in speed, latency, memory and answers at once",
         "!": "There is a reason to doubt the number. Summary says what to do",
     }
     AUTO_FOCUS = "CaseTable"
@@ -122,10 +125,8 @@ class ResultsScreen(Page):
             self._filter.action_drop()
         self.query_one("#run-error", Line).show((shown and shown.error) or "")
         self.query_one("#shared-axes", Line).show(self._rows.labels.title())
-        self._arrange()
-        if shown and (tuning := shown.session.tuning):
-            self._table.move_to_case(tuning.winner or tuning.nearest_miss or tuning.plain)
-            self._show_case()
+        tuning = shown.session.tuning if shown else None
+        self._arrange((tuning.winner or tuning.nearest_miss or tuning.plain) if tuning else None)
 
     def on_resize(self) -> None:
         self._show_case()
@@ -203,12 +204,12 @@ class ResultsScreen(Page):
             self._sort = (heading, self._sort == (heading, False))
             self._arrange()
 
-    def _arrange(self) -> None:
+    def _arrange(self, at_case: str | None = None) -> None:
         rows, (by, descending) = self._rows, self._sort
         order = rows.arranged(self._filter.value, by, descending=descending)
         self._listed = [rows.cases[place] for place in order]
         self._table.show(rows, order, sort=self._sort)
-        self._table.move_to(0)
+        self._table.move_to_case(at_case)
         if shown := self._shown:
             session = shown.session
             some = f"; {len(order):,} shown" if len(order) < len(rows.cases) else ""
@@ -253,6 +254,8 @@ def _verdicts(
         return
     if gate := session.gate:
         yield Content.styled(gate_sentence(gate), f"bold {_VERDICT_COLOURS[gate.verdict]}")
+    if searched := history_summary(session):
+        yield Content(searched)
     shown = told_comparisons(session)
     if len(shown) > most and not is_history(session):
         shown = [found for found in shown if case and case.id in (found.baseline, found.candidate)]

@@ -12,14 +12,17 @@ from textual.widgets import Input
 
 from benchtui.errors import BenchtuiError, InputError
 from benchtui.measuring.slurm import cluster
-from benchtui.results.session import store
+from benchtui.results.importing.saving import Import
+from benchtui.results.session import destination, store
 from benchtui.results.session.listing import Listed, list_sessions
 from benchtui.view.export.changes import FORMATS
 from benchtui.view.text import plain
 from benchtui_tui import session_previews
 from benchtui_tui.background import Latest
 from benchtui_tui.dialogs.confirm import ConfirmDialog
-from benchtui_tui.dialogs.path import PathDialog
+from benchtui_tui.dialogs.export import export_comparison
+from benchtui_tui.dialogs.flags import Judging, import_dialog, judging_dialog
+from benchtui_tui.dialogs.typed import path_dialog
 from benchtui_tui.screens.page import Page
 from benchtui_tui.shown_session import ShownSession
 from benchtui_tui.widgets.document import Document
@@ -50,18 +53,22 @@ class SessionsScreen(Page):
         Binding("c", "resume(False)", "continue", tooltip="Resume: run the cases with no result"),
         Binding("r", "repeat", "repeat", tooltip="Repeat its run, into a new session"),
         Binding("y", "copy", "copy", tooltip="Copy the comparison, as Markdown"),
+        Binding("e", "export", "export", tooltip="Export the comparison"),
         Binding("d,delete", "delete", "delete", tooltip="Delete the session"),
         Binding("f", "retry", "retry failed", tooltip="Resume, and retry its failed cases"),
         Binding("slash", "filter", "filter", priority=True, tooltip="Filter the sessions"),
         Binding("o", "open_path", "other folder", tooltip="Open another folder, or a file"),
         Binding("u", "edit", "use preset", tooltip="Use its preset in Setup"),
+        Binding("g", "judge", "gate", tooltip="Judge by a threshold, a gate or requirements"),
+        Binding("i", "import", "import", tooltip="Import another tool's result files"),
     ]
 
     def __init__(self) -> None:
         super().__init__()
-        self._folder = store.DEFAULT_FOLDER
+        self._folder = destination.DEFAULT_FOLDER
         self._rows: Rows = []
         self._marks: dict[str, Path] = {}
+        self._judging = Judging()
         self._described: object = None
         self._listing, self._copying = Latest(self), Latest(self)
         self._table = SessionTable()
@@ -101,6 +108,8 @@ class SessionsScreen(Page):
             "edit": is_ours,
             "delete": listed is not None,
             "copy": len(self._marks) == 2,
+            "export": len(self._marks) == 2,
+            "judge": bool(self._rows),
             "back": bool(self._marks or self._filter.value),
             "filter": bool(self._rows),
         }
@@ -152,7 +161,26 @@ class SessionsScreen(Page):
                 self.workbench.tell(text, "error")
 
         paths = self._marks["A"], self._marks["B"]
-        self._copying.ask(lambda: FORMATS["markdown"](session_previews.compared(*paths)), send)
+        self._copying.ask(lambda: FORMATS["markdown"](self._judging.compared(*paths)), send)
+
+    def action_export(self) -> None:
+        export_comparison(self.workbench, self._marks["A"], self._marks["B"], self._judging)
+
+    def action_judge(self) -> None:
+        def take(judging: Judging | None) -> None:
+            self._judging, self._described = judging or self._judging, None
+            self._describe()
+
+        self.app.push_screen(judging_dialog(self._judging), take)
+
+    def action_import(self) -> None:
+        def take(done: Import | None) -> None:
+            if done:
+                self._folder = done.path.parent
+                self.catch_up()
+                self.workbench.tell(" ".join([*done.notes, f"Saved to {done.path}"]))
+
+        self.app.push_screen(import_dialog(), take)
 
     def action_delete(self) -> None:
         path = self._path
@@ -177,7 +205,7 @@ class SessionsScreen(Page):
                 self.workbench.open_session(path)
 
         advice = "Marks are kept, so sessions from two folders can be compared."
-        self.app.push_screen(PathDialog("Open", advice, str(self._folder), check), go)
+        self.app.push_screen(path_dialog("Open", advice, str(self._folder), check), go)
 
     @property
     def _path(self) -> Path:
@@ -235,12 +263,14 @@ class SessionsScreen(Page):
         if chosen == self._described:
             return
         self._described = chosen
+        judging = self._judging
         if isinstance(chosen, tuple):
-            set_titles(self._below, "B (new) against A (base)", "tab, then arrows, to scroll")
-            self._below.show(partial(session_previews.comparison, *chosen))
+            hint = judging.typed or "tab, then arrows, to scroll"
+            set_titles(self._below, "B (new) against A (base)", hint)
+            self._below.show(partial(session_previews.comparison, *chosen, judging))
         elif listed:
-            set_titles(self._below, listed.path.name)
-            self._below.show(partial(session_previews.preview, listed))
+            set_titles(self._below, listed.path.name, judging.typed)
+            self._below.show(partial(session_previews.preview, listed, judging))
         else:
             set_titles(self._below, "")
             nothing = f"No session to show in {plain(self._folder)}. r runs the plan and saves one."

@@ -16,8 +16,8 @@ from benchtui.preset.files import builtin_folder, list_presets, read_preset
 from benchtui.preset.schema import Preset
 from benchtui.view.text import size
 from benchtui_tui.background import Latest
-from benchtui_tui.dialogs.path import PathDialog, WouldReplace
 from benchtui_tui.dialogs.pick import Offer, PickDialog
+from benchtui_tui.dialogs.typed import WouldReplace, path_dialog
 from benchtui_tui.draft import Draft
 from benchtui_tui.fields import FIELDS, sections_for
 from benchtui_tui.plan import PlanPreview, problems_by_field
@@ -185,7 +185,7 @@ class SetupScreen(Page):
         file = self.workbench.draft.file
         advice = "A preset in ./presets is found by its name alone."
         act = partial(_save, plan.preset, file)
-        dialog = PathDialog("Save the preset", advice, _suggested_path(plan.preset, file), act)
+        dialog = path_dialog("Save the preset", advice, _suggested_path(plan.preset, file), act)
         self.app.push_screen(dialog, self._take_saved)
 
     def _take_saved(self, path: Path | None) -> None:

@@ -1,7 +1,6 @@
 """Screen 5: `benchtui doctor`, live."""
 
 import os
-import re
 import threading
 from pathlib import Path
 from typing import ClassVar
@@ -17,11 +16,12 @@ from benchtui.machine import conversion_cache, doctor
 from benchtui.machine.conversion_cache import Entry
 from benchtui.machine.doctor import Device, Finding, FrameworkReport
 from benchtui.machine.environment import describe_environment
-from benchtui.results.session import store
+from benchtui.results.session import destination
 from benchtui.results.session.environment import Environment
 from benchtui.view.terminal.cache import cache_report, cleared_sentence
 from benchtui.view.terminal.doctor import checks, checkup_report, device_table, software
 from benchtui.view.terminal.selftest import selftest_report
+from benchtui.view.text import from_home
 from benchtui_tui.background import GROUP, Latest, in_thread
 from benchtui_tui.screens.page import Page
 from benchtui_tui.theme import settings_path
@@ -199,9 +199,9 @@ class SystemScreen(Page):
     def _about(self) -> RenderableType:
         colours = _COLOUR_SYSTEMS.get(self.app.console.color_system or "", "no colour")
         terminal = "no colour" if self.app.no_color else colours
-        settings = re.sub(f"^{re.escape(str(Path.home()))}/", "~/", str(settings_path().parent))
+        settings = from_home(settings_path().parent)
         places = {
-            "sessions": f"./{store.DEFAULT_FOLDER}",
+            "sessions": f"./{destination.DEFAULT_FOLDER}",
             "presets": f"./presets, then {settings}/presets, then the built-in ones",
             "terminal": f"{terminal}, inside tmux" if "TMUX" in os.environ else terminal,
         }

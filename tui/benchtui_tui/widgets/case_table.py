@@ -4,21 +4,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from benchtui.results.session.case import CaseResult
-from benchtui.view.columns import status_style
+from benchtui.view.columns import GAP, kept_within, span, status_style
 from benchtui.view.terminal.meters import bar
+from benchtui.view.text import shortened
 from benchtui_tui.case_rows import CaseRows, note, value_of
-from benchtui_tui.widgets.row_table import (
-    GAP,
-    Cell,
-    Heading,
-    RowTable,
-    fitted,
-    span,
-    told_apart,
-    widest,
-)
+from benchtui_tui.widgets.row_table import Cell, Heading, RowTable, told_apart, widest
 
-_SHORTEST_NAME = 12
+_SHORT_NAME, _SHORTEST_NAME, _SHORTEST_TITLE = 12, 9, 5
 _BAR_WIDTHS = range(8, 31)
 _NOTE_WIDTH = 24
 
@@ -31,7 +23,7 @@ class CaseTable(RowTable):
         self.kept: list[int] = []  # the columns that fit
         self._running_ids: Collection[str] = ()
         self._sort = ("#", False)
-        self._widths: list[int] = []
+        self._value_widths: list[int] = []
         self._cut_names: dict[int, dict[str, str]] = {}  # by column
         self._bars: dict[int, float] = {}  # each row's share of the longest, by place
         self._bar_width = 0
@@ -52,11 +44,12 @@ class CaseTable(RowTable):
             return
         if rows is not self.rows:
             texts = zip(rows.headings, *rows.cells, strict=True)
-            self._widths = [widest(title, cells) for title, *cells in texts]
+            self._value_widths = [widest("", cells) for _, *cells in texts]
         self.rows, self.order, self._running_ids, self._sort = rows, order, running, sort
         self._fit()
 
-    def move_to_case(self, case_id: str) -> None:
+    def move_to_case(self, case_id: str | None) -> None:
+        """Or to the first row."""
         ids = (self.rows.cases[place].id for place in self.order)
         self.move_to(next((row for row, found in enumerate(ids) if found == case_id), 0))
 
@@ -69,15 +62,16 @@ class CaseTable(RowTable):
             return
         rows, by = self.rows, self._sort[0]
         headings = self._with_room_for_the_median(self._all_headings())
-        shown = fitted(headings, self.room)
-        self.kept = [index for index, heading in enumerate(headings) if heading in shown]
+        widths, priorities = [one.width for one in headings], [one.priority for one in headings]
+        self.kept = kept_within(self.room, widths, priorities)
+        shown = [headings[index] for index in self.kept]
         self._cut_names = {
             index: told_apart((cells[index] for cells in rows.cells), headings[index].width)
             for index in self.kept
-            if headings[index].width < self._widths[index]
+            if headings[index].width < self._value_widths[index]
         }
 
-        spare = self.room - span(shown)
+        spare = self.room - span(one.width for one in shown)
         has_notes = any(case.warnings and not case.reason for case in rows.cases)
         note_width = _NOTE_WIDTH if has_notes and spare >= _NOTE_WIDTH + GAP else 0
         barred = rows.figures.get(by) or next(iter(rows.figures.values()))
@@ -95,7 +89,7 @@ class CaseTable(RowTable):
     def _all_headings(self) -> list[Heading]:
         by, descending = self._sort
         headings = []
-        for column, width in zip(self.rows.columns, self._widths, strict=True):
+        for column, width in zip(self.rows.columns, self._value_widths, strict=True):
             title, priority = column.heading, column.priority
             if title == by and self._sort != ("#", False):
                 title, priority = title + ("▾" if descending else "▴"), 0
@@ -104,28 +98,38 @@ class CaseTable(RowTable):
         return headings
 
     def _with_room_for_the_median(self, headings: list[Heading]) -> list[Heading]:
-        """Headings with the longest names cut, and then the last axes marked to go first."""
-        axes = list(range(2, 2 + len(self.rows.axes)))
-        while axes and (excess := span([h for h in headings if h.priority <= 1]) - self.room) > 0:
-            longest = max(axes, key=lambda index: headings[index].width)
-            if (width := headings[longest].width) > _SHORTEST_NAME:
-                narrower = max(_SHORTEST_NAME, width - excess)
-                headings[longest] = replace(headings[longest], width=narrower)
-            else:
-                last = axes.pop()
-                headings[last] = replace(headings[last], priority=2)
-        return headings
+        """Long names are cut, then the axes' titles, and then the least telling axes go."""
+
+        def excess() -> int:
+            return span(one.width for one in headings if one.priority <= 1) - self.room
+
+        axes = range(2, 2 + len(self.rows.axes))
+        for least in (_SHORT_NAME, _SHORTEST_NAME):
+            while excess() > 0 and (wide := [i for i in axes if headings[i].width > least]):
+                widest_axis = max(wide, key=lambda index: headings[index].width)
+                width = headings[widest_axis].width - 1
+                headings[widest_axis] = replace(headings[widest_axis], width=width)
+        for index in axes:
+            if excess() > 0:
+                needed = max(_SHORTEST_TITLE, self._value_widths[index])
+                headings[index] = replace(headings[index], width=min(headings[index].width, needed))
+        for index in self.rows.spare_axes if excess() > 0 else ():
+            if excess() > 0:
+                headings[index] = replace(headings[index], priority=2)
+        return [replace(one, text=shortened(one.text, one.width)) for one in headings]
 
     def _cells(self, row: int) -> list[Cell]:
         case, texts = self.rows.cases[self.order[row]], self.rows.cells[self.order[row]]
         is_running = case.id in self._running_ids
         status = ("running", "bold blue") if is_running else (texts[1], status_style(case))
         cells, first_figure = [(texts[0], "dim"), status], 2 + len(self.rows.axes)
+        is_rough = case.status == "pruned" and case.latency is not None  # from a race's laps
         for index in self.kept[2:]:
-            if index >= first_figure and case.status not in ("ok", "estimated"):
+            if index >= first_figure and not (is_rough or case.status in ("ok", "estimated")):
                 return [*cells, (note(case), "dim")]
             text = self._cut_names.get(index, {}).get(texts[index], texts[index])
-            cells.append((text, "bold" if index == first_figure else ""))
+            is_dim = is_rough and index >= first_figure
+            cells.append((text, "dim" if is_dim else "bold" if index == first_figure else ""))
         if self._bar_width:
             cells.append((bar(self._bars[self.order[row]], self._bar_width), "blue"))
         return [*cells, (note(case) if self._headings[-1].width else "", "yellow")]

@@ -44,7 +44,7 @@ class CaseView(Horizontal):
         self._curves: dict[str, Curve] = {}  # by the id of each of their cases
         self._pages: dict[str, RenderableType] = {}
         self._page, self._plot, self._is_plot_in_front = SUMMARY, _LOAD, False
-        self._axis, self._metric = "", "median"
+        self._axis, self._metric = "", ""
         self._document = Document(id="page", classes="panel")
         self._shown_page: RenderableType | None = None
         self._drawing, self._sweep = Drawing(classes="panel"), Drawing(classes="panel")

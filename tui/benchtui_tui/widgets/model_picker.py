@@ -23,7 +23,7 @@ from benchtui.spec.axes import AXES
 from benchtui.view.text import count, plain
 from benchtui_tui.background import Latest
 from benchtui_tui.widgets.line import Line
-from benchtui_tui.widgets.row_table import shortened
+from benchtui_tui.widgets.row_table import elided
 from benchtui_tui.widgets.text_field import TextField
 from benchtui_tui.widgets.ticks import tick
 
@@ -181,11 +181,11 @@ class ModelPicker(Vertical):
             return groups, None
         found = [name for names in groups.values() for name in names]
         # Half of a library's name is a search, and not a model of its own.
-        is_cached = groups["on this machine"] and not self._field.value.startswith("hf:")
-        is_prefix = found and (exact.startswith(("timm:", "keras:")) or is_cached)
-        return (
-            {"as typed": [exact]} if exact not in found and not is_prefix else {}
-        ) | groups, exact
+        if exact in found or (found and exact.startswith(("timm:", "keras:"))):
+            return groups, exact
+        if groups["on this machine"] and not self._field.value.startswith("hf:"):
+            return groups | {"as typed": [exact]}, None  # such as bert-base, beside bert-base-cased
+        return {"as typed": [exact]} | groups, exact
 
     def _options(self, groups: dict[str, list[str]]) -> Iterator[Option]:
         listed: set[str] = set()
@@ -204,7 +204,7 @@ class ModelPicker(Vertical):
     def _row(self, name: str) -> Content:
         width = self.size.width
         if (entry := catalogue().get(name)) is None:
-            return tick(shortened(plain(name), max(width - 3, 20)), name in self._picked)
+            return tick(elided(plain(name), max(width - 3, 20)), name in self._picked)
         about = f"{count(entry.parameters):>7}"
         if width >= _FRAMEWORKS_FROM_WIDTH:
             about += f"  {' '.join(entry.frameworks).replace('tensorflow', 'tf'):8}"

@@ -9,10 +9,10 @@ from textual.widgets import Input
 
 from benchtui.view.labels import heading
 from benchtui.view.notes import id_ranges
-from benchtui.view.text import axis_value, plain, plural
+from benchtui.view.text import MISSING, axis_value, plain, plural
 from benchtui_tui.plan import PlanPreview
 from benchtui_tui.widgets.line import Line
-from benchtui_tui.widgets.row_table import Cell, Heading, RowTable, widest
+from benchtui_tui.widgets.row_table import Cell, Heading, RowTable, told_apart, widest
 from benchtui_tui.widgets.titles import set_titles
 
 _LONGEST_VALUE = 30
@@ -61,9 +61,11 @@ class PlanPanel(Vertical):
     def _show_cases(self, plan: PlanPreview) -> None:
         axes = plan.labels.varying or ["model"]
         headings = [Heading("#", len(plan.cases[-1].id), is_number=True)]
+        cut = {}
         for axis in axes:
             values = _values(plan, axis)
             width = min(_LONGEST_VALUE, widest(heading(axis), values))
+            cut[axis] = {MISSING: MISSING} | told_apart(values, width)
             headings.append(Heading(heading(axis), width, all(map(str.isdigit, values))))
 
         def cells(row: int) -> list[Cell]:
@@ -75,7 +77,7 @@ class PlanPanel(Vertical):
                 fate = (f"against #{id_ranges(plan.baselines[case.id])}", "dim")
             return [
                 (case.id, "dim"),
-                *((axis_value(case.config.table.get(a)), "") for a in axes),
+                *((cut[a][axis_value(case.config.table.get(a))], "") for a in axes),
                 fate,
             ]
 

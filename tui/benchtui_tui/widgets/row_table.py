@@ -18,10 +18,10 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
+from benchtui.view.columns import GAP
 from benchtui_tui.widgets.styled_lines import StyledLines
 
 Cell = tuple[str, str]  # text that is safe for a terminal, and its Rich style
-GAP = 2
 _MARGIN = 3  # the cursor's mark and a space, and the scroll bar
 
 
@@ -33,22 +33,11 @@ class Heading:
     priority: int = 0  # the highest is the first to go when room is short; 0 never goes
 
 
-def fitted(headings: Sequence[Heading], room: int) -> list[Heading]:
-    kept = list(headings)
-    while span(kept) > room and (last := max(kept, key=lambda one: one.priority)).priority:
-        kept.remove(last)
-    return kept
-
-
-def span(headings: Sequence[Heading]) -> int:
-    return sum(heading.width + GAP for heading in headings) - GAP
-
-
 def widest(title: str, texts: Sequence[str]) -> int:
     return max(map(cell_len, {title, *texts}))
 
 
-def shortened(text: str, width: int) -> str:
+def elided(text: str, width: int) -> str:
     """A name cut to a width. Its end is kept, which is where paths and hub ids differ."""
     if cell_len(text) <= width:
         return text
@@ -60,7 +49,7 @@ def told_apart(names: Iterable[str], width: int) -> dict[str, str]:
     """Each name, shortened. Those that would then be alike show where they differ."""
     groups: dict[str, list[str]] = defaultdict(list)
     for name in set(names):
-        groups[shortened(name, width)].append(name)
+        groups[elided(name, width)].append(name)
     shown = {}
     for short, alike in groups.items():
         shared = takewhile(lambda letters: len({*letters}) == 1, zip(*alike, strict=False))
@@ -167,7 +156,7 @@ class RowTable(StyledLines, ScrollView, can_focus=True, inherit_bindings=False):
             ):
                 line.append(text, style)
             else:
-                text = shortened(text, heading.width)
+                text = elided(text, heading.width)
                 padding = " " * (heading.width - cell_len(text))
                 line.append(padding + text if heading.is_number else text + padding, style)
         line.rstrip()

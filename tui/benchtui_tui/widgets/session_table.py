@@ -5,8 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchtui.results.session.listing import Listed
+from benchtui.view.columns import kept_within, span
 from benchtui.view.text import plain
-from benchtui_tui.widgets.row_table import Cell, Heading, RowTable, fitted, span, widest
+from benchtui_tui.widgets.row_table import Cell, Heading, RowTable, widest
 
 _HEADINGS = (
     Heading("", 1),
@@ -58,10 +59,10 @@ class SessionTable(RowTable):
         ]
         # The models may run to the edge, so they need little room of their own.
         tight = [replace(h, width=min(h.width, 10)) if h.text == "models" else h for h in headings]
-        kept = [tight.index(one) for one in fitted(tight, self.room)]
-        if span(headings) > self.room:
+        kept = kept_within(self.room, [one.width for one in tight], [one.priority for one in tight])
+        if span(one.width for one in headings) > self.room:
             kept = [index for index in kept if headings[index].text != "file"]
-        if (excess := span([tight[index] for index in kept]) - self.room) > 0:
+        if (excess := span(tight[index].width for index in kept) - self.room) > 0:
             headings[2] = replace(
                 headings[2], width=max(_SHORTEST_NAME, headings[2].width - excess)
             )

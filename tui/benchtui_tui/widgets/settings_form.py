@@ -18,6 +18,7 @@ from benchtui.spec.config import Role
 from benchtui.spec.kinds import AUTO
 from benchtui_tui.draft import Draft
 from benchtui_tui.fields import FIELDS, Field, Rows, Section
+from benchtui_tui.questions import BASELINE
 from benchtui_tui.widgets.form_sheet import Row, Sheet
 from benchtui_tui.widgets.line import Line
 from benchtui_tui.widgets.text_field import TextField
@@ -112,11 +113,12 @@ class SettingsForm(Vertical, can_focus=True):
             self._start_typing(row)
         elif (value := self._sheet.choices(row)[self._choice].value) is not None:
             draft = self._sheet.draft
-            now = [] if draft.is_placeholder(row.key) else draft.value(row.key)
-            self._change(row, _toggled(row, now, value) if row.is_axis else value)
+            if row.is_axis:
+                value = _toggled(row, draft.kept_beside(row.key, value), value)
+            self._change(row, value)
 
     def action_reset(self) -> None:
-        if isinstance(row := self._row, Field) and row.default is not None:
+        if isinstance(row := self._row, Field) and row.key != BASELINE:
             self._change(row, self._sheet.draft.space.get(row.key, row.default))
 
     def action_leave(self) -> None:

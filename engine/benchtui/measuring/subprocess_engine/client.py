@@ -17,7 +17,7 @@ REFUSED = 2  # the engine's exit code when it has printed why it cannot run
 
 @dataclass(frozen=True)
 class Request:
-    path: Path  # from `store.claim`, or else the session to resume
+    path: Path  # from `destination.claim`, or else the session to resume
     preset: Preset | None = None  # None resumes
     retry: bool = False
 

@@ -22,6 +22,8 @@ from benchtui.spec.phrases import flag
 LARGEST = 1e15
 # The sizes of a model's input, which any tool's files may give.
 INPUT_SIZES = tuple(name for name in axes_with(Role.SIZE) if AXES[name].has(Role.OF_MODEL))
+STATED_AXES = ("model", *axes_with(Role.DEFINING), *INPUT_SIZES)
+METRICS = ("time", "memory")
 Amount = Annotated[float, msgspec.Meta(ge=0, le=LARGEST)]
 Shape = TypeVar("Shape")
 

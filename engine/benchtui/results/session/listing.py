@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 
 from benchtui.errors import InputError
-from benchtui.results.session import store
+from benchtui.results.session import destination, store
 from benchtui.results.session.case import FAULTS, Status
 from benchtui.results.session.migrations import current_version
 from benchtui.results.session.model import FORMAT, Session, State
@@ -72,7 +72,7 @@ def list_sessions(folder: Path) -> list[Listed]:
         return []
     except OSError as error:
         raise InputError(f"Cannot read {folder}: {error.strerror}.") from None
-    paths = (folder / n for n in names if n[0] != "." and n.lower().endswith(store.SUFFIXES))
+    paths = (folder / n for n in names if n[0] != "." and n.lower().endswith(destination.SUFFIXES))
     found = filter(None, map(_listed, paths))
     return sorted(found, key=lambda one: (one.when, one.path.name), reverse=True)
 

@@ -8,25 +8,21 @@ import re
 import stat
 import tomllib
 from collections.abc import Iterator
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from benchtui.errors import InputError, SaveError
-from benchtui.preset.secrets import redact
 from benchtui.results.session.journal import Journal, fold
 from benchtui.results.session.migrations import current_version, upgrade
 from benchtui.results.session.model import FORMAT, Session
 from benchtui.results.session.unknown_fields import carrying_unknown, restore, split_unknown
-from benchtui.session_locks import check_not_in_use, journal_path
+from benchtui.session_locks import journal_path
 from benchtui.system.locks import is_held
 from benchtui.user_files import read_text
 
-DEFAULT_FOLDER = Path("benchtui-sessions")
 MAX_BYTES = 512 * 2**20
-SUFFIXES = (".json", ".toml")
 
 
 def to_table(record: object) -> Any:
@@ -150,36 +146,6 @@ def is_session(path: Path) -> bool:
     return False
 
 
-def claim(path: Path | None, name: str, *, force: bool = False) -> Path:
-    """As `choose_path`, and leaves an empty file there, for a run or a save that comes later."""
-    path = choose_path(path, name, force=force)
-    with _writing(path), Journal(path):
-        path.open("a").close()
-    return path
-
-
-def choose_path(path: Path | None, name: str, *, force: bool = False) -> Path:
-    """Where a new session may go, or why it cannot. Nothing appears there until it is whole."""
-    if path is None:
-        return _default_path(name)
-    if path.suffix.lower() not in SUFFIXES:
-        raise InputError(f"A session is saved as .json or .toml, and {path} is neither.")
-    check_not_in_use(path)
-    with _writing(path):
-        with contextlib.suppress(FileExistsError):
-            path.parent.mkdir(parents=True)
-        if path.exists() and not path.is_file():
-            raise InputError(f"{path} is not a regular file. Choose another --output.")
-        if path.exists() and not force:
-            is_cut_short = journal_path(path).exists()
-            resume = " Its run was cut short, and --resume finishes it." if is_cut_short else ""
-            raise InputError(
-                f"{path} already exists. Choose another --output, or add --force.{resume}"
-            )
-        journal_path(path).open("a").close()
-    return path
-
-
 def _own_traces(path: Path) -> Iterator[Path]:
     """A case may name any file. One in a copy of a session names the original's trace."""
     with contextlib.suppress(InputError):
@@ -188,23 +154,6 @@ def _own_traces(path: Path) -> Iterator[Path]:
                 trace = trace_path(path, case.id)
                 if case.trace == trace.name and os.path.isfile(trace):  # noqa: PTH113 (never raises)
                     yield trace
-
-
-def _default_path(name: str) -> Path:
-    # The name is the user's text, and must not steer the path.
-    slug = re.sub(r"[^\w-]+", "-", redact(name)).strip("-")[:40] or "session"
-    stem = f"{datetime.now():%Y-%m-%d_%H%M%S}-{slug}"
-    path, number = DEFAULT_FOLDER / f"{stem}.json", 1
-    with _writing(path):
-        DEFAULT_FOLDER.mkdir(exist_ok=True)
-        while True:
-            if not path.exists():
-                # Of two runs that start in the same second, only one can make the journal.
-                with contextlib.suppress(FileExistsError):
-                    journal_path(path).open("x").close()
-                    return path
-            number += 1
-            path = DEFAULT_FOLDER / f"{stem}-{number}.json"
 
 
 @contextlib.contextmanager
@@ -216,16 +165,6 @@ def _expressible() -> Iterator[None]:
         raise InputError("A list in this session holds null, which TOML lacks. Use JSON.") from None
     except (UnicodeEncodeError, RecursionError) as error:
         raise InputError(f"This session is damaged, and cannot be written: {error}.") from None
-
-
-@contextlib.contextmanager
-def _writing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(
-            f"Cannot write {path}: {error.strerror}. Choose another folder, or --output."
-        ) from None
 
 
 def _from_json(text: str) -> Any:

@@ -7,11 +7,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from benchtui.errors import InputError
+from benchtui.results.comparison.matching import SessionComparison
 from benchtui.results.session import store
 from benchtui.results.session.model import Session
 from benchtui.session_locks import check_not_in_use, journal_path
 from benchtui.spec.phrases import either
-from benchtui.view.export import transformers_csv
+from benchtui.view.export import changes, transformers_csv
 from benchtui.view.export.formats import FORMATS
 
 # By format, the suffix of its path. transformers-csv has none, as it fills a folder.
@@ -23,6 +24,7 @@ EXPORTS = {
     "toml": ".toml",
     "transformers-csv": "",
 }
+COMPARISON_EXPORTS = {form: suffix for form, suffix in EXPORTS.items() if suffix}
 
 
 def export_session(
@@ -46,6 +48,17 @@ def export_session(
         texts = {path: FORMATS[form](session)}
     kept = [origin] if origin else [target for target in texts if _holds(target, session)]
     return write_files(texts, force=force, sessions=kept)
+
+
+def comparison_text(
+    found: SessionComparison, form: str, sides: Sequence[tuple[Path, Session]]
+) -> str:
+    if form != "html":
+        return changes.FORMATS[form](found)
+    from benchtui.view.html.render import comparison_page
+
+    (base_path, base), (new_path, new) = sides
+    return comparison_page(found, f"{new_path.name} against {base_path.name}", base, new)
 
 
 def write_files(texts: Mapping[Path, str], *, force: bool, sessions: list[Path]) -> list[Path]:

@@ -94,19 +94,20 @@ def comparison_markdown(found: SessionComparison) -> str:
         are_numbers = (heading not in ("case", "verdict") for heading in changes.HEADINGS)
         return markdown_table(changes.HEADINGS, rows, are_numbers) if rows else []
 
+    shown = changes.changes_of(found)
     news: list[list[str]] = []
     rest: list[list[str]] = []
-    for match, row in zip(found.matches, changes.rows(found), strict=True):
+    for match, row in zip(found.matches, shown.rows, strict=True):
         is_news = match.now_fails or (match.comparison and match.comparison.has_changed)
         (news if is_news else rest).append(row)
-    counts, *notes = changes.closing(found)
+    counts, *notes = shown.closing
     base, new = (commit or "no known commit" for commit in found.commits)
     title = f"{counts}: {new} against {base}" if any(found.commits) else counts
     top = [*_top(title, found.gate), table(news)]
-    for name, comparison in changes.with_moved_parts(found):
+    for name, comparison in shown.moved:
         top += [[markdown_item(name)], _moved(comparison)]
     details = [
-        [*map(markdown_item, changes.preamble(found))],
+        [*map(markdown_item, shown.preamble)],
         table(rest),
         [*map(markdown_item, notes)],
     ]

@@ -9,7 +9,7 @@ _TICKS = 6
 
 
 @dataclass(frozen=True)
-class Estimate:
+class Point:
     label: str
     text: str
     value: float
@@ -40,7 +40,7 @@ class Stack:
     parts: Sequence[tuple[str, float, float, str]]  # name, start, width, and its size in words
 
 
-def amount_scale(estimates: Sequence[Estimate], show: Callable[[float], str]) -> Scale:
+def amount_scale(estimates: Sequence[Point], show: Callable[[float], str]) -> Scale:
     values = [estimate.value for estimate in estimates]
     # One wild interval must not squeeze every other mark.
     top = min(max(e.high or e.value for e in estimates), 2 * max(values))
@@ -58,7 +58,7 @@ def amount_scale(estimates: Sequence[Estimate], show: Callable[[float], str]) ->
     return Scale(0, ticks[-1], False, [(tick, show(tick) if tick else "0") for tick in ticks])
 
 
-def ratio_scale(estimates: Sequence[Estimate]) -> Scale:
+def ratio_scale(estimates: Sequence[Point]) -> Scale:
     """A log scale around 1, so that half the time and twice the time lie equally far."""
 
     def furthest(values: Sequence[float | None]) -> float:

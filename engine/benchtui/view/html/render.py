@@ -25,7 +25,7 @@ from benchtui.view.columns import columns_for
 from benchtui.view.gates import gate_sentence
 from benchtui.view.history import history_summary, listed_cases, told_comparisons
 from benchtui.view.html import session_plots
-from benchtui.view.html.plots import Estimate, ratio_scale
+from benchtui.view.html.plots import Point, ratio_scale
 from benchtui.view.labels import Labels
 from benchtui.view.lead import lead_sentence
 from benchtui.view.moved import moved_table
@@ -110,8 +110,8 @@ def session_page(session: Session) -> str:
 
 
 def comparison_page(found: SessionComparison, title: str, base: Session, new: Session) -> str:
-    rows, named = [], []
-    for match, (name, *cells, verdict) in zip(found.matches, changes.rows(found), strict=True):
+    shown, rows, named = changes.changes_of(found), [], []
+    for match, (name, *cells, verdict) in zip(found.matches, shown.rows, strict=True):
         timed = match.comparison
         keys = [
             *match.times_s,
@@ -123,17 +123,17 @@ def comparison_page(found: SessionComparison, title: str, base: Session, new: Se
         numbers = (_Cell(cell, True, key) for cell, key in zip(cells, keys, strict=True))
         rows.append([_Cell(name), *numbers, _Cell(verdict, tone=_tone(verdict))])
         named += [(name, timed)] if timed else []
-    summary, *notes = changes.closing(found)
+    summary, *notes = shown.closing
     return _render(
         "comparison.html",
         title=title,
         summary=summary,
-        context=changes.preamble(found),
+        context=shown.preamble,
         ratios=_ratios(named),
         headings=[_Cell(text, text not in ("case", "verdict")) for text in changes.HEADINGS],
         rows=rows,
         notes=notes,
-        moved=[(name, moved_table(one)) for name, one in changes.with_moved_parts(found)],
+        moved=[(name, moved_table(one)) for name, one in shown.moved],
         gate=_gate(found.gate),
         environments=[environment_facts(base), environment_facts(new)],
     )
@@ -149,7 +149,7 @@ def _tone(word: str) -> str:
 
 def _ratios(named: Sequence[tuple[str, Comparison]]) -> session_plots.Intervals | None:
     rows = [
-        Estimate(
+        Point(
             name,
             f"{c.verdict if c.ci_low else 'no verdict'}: {c.ratio:.2f}x the time",
             c.ratio,

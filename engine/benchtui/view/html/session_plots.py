@@ -13,10 +13,10 @@ from benchtui.spec.axes import axes_with
 from benchtui.spec.config import Role
 from benchtui.spec.identity import identity
 from benchtui.view.columns import headline
-from benchtui.view.html.plots import Estimate, Scale, Stack, amount_scale, stack, sweep_scale
+from benchtui.view.html.plots import Point, Scale, Stack, amount_scale, stack, sweep_scale
 from benchtui.view.labels import GROUP_NAMES, Labels
 from benchtui.view.load_curves import load_curves
-from benchtui.view.terminal.profile import MEMORY_PARTS
+from benchtui.view.terminal.profile import MEMORY_PARTS, times_by_part
 from benchtui.view.text import flops, rounded, seconds, shortened, size
 
 MOST_ROWS = 60  # of a plot. The table has every case
@@ -28,7 +28,7 @@ _MOST_LINES = 8  # that colours can tell apart
 
 @dataclass(frozen=True)
 class Intervals:
-    rows: Sequence[Estimate]
+    rows: Sequence[Point]
     scale: Scale
     left_out: int = 0
 
@@ -38,7 +38,7 @@ class Sweep:
     axis: str
     x: Scale
     y: Scale
-    lines: Sequence[tuple[str, Sequence[tuple[float, Estimate]]]]
+    lines: Sequence[tuple[str, Sequence[tuple[float, Point]]]]
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Scatter:
     against: str
     x: Scale
     y: Scale
-    points: Sequence[tuple[float, Estimate]]
+    points: Sequence[tuple[float, Point]]
 
 
 @dataclass(frozen=True)
@@ -95,10 +95,7 @@ def loads(cases: Sequence[CaseResult]) -> Iterator[Sweep]:
         lines = [
             (
                 name,
-                [
-                    (rate, Estimate(f"{name} at {rounded(rate)}/s", seconds(s), s))
-                    for rate, s in line
-                ],
+                [(rate, Point(f"{name} at {rounded(rate)}/s", seconds(s), s)) for rate, s in line],
             )
             for name, line in curve.lines.items()
         ]
@@ -121,7 +118,7 @@ def frontiers(session: Session, labels: Labels) -> Iterator[Scatter]:
         return None if found is None else max(found, _LEAST_ERROR)
 
     readers: dict[str, tuple[Callable[[CaseResult], Any], Callable[[float], str]]] = {
-        "latency": (lambda case: case.time_s, _round_seconds),
+        "latency": (lambda case: case.leading_time_s, _round_seconds),
         "memory": (mebibytes, "{:,.0f} MiB".format),
         "the error of the answers, where it is known": (error, _round_error),
     }
@@ -140,10 +137,10 @@ def frontiers(session: Session, labels: Labels) -> Iterator[Scatter]:
             )
             text = f"{rounded(rates[case.id])} samples/s, {show(read(case))}"
             points.append(
-                (read(case), Estimate(case_name(case, labels), text, rates[case.id], tone=tone))
+                (read(case), Point(case_name(case, labels), text, rates[case.id], tone=tone))
             )
         if len({x for x, _ in points}) > 1:
-            x = amount_scale([Estimate("", "", value) for value, _ in points], show)
+            x = amount_scale([Point("", "", value) for value, _ in points], show)
             yield Scatter(
                 title, x, amount_scale([point for _, point in points], "{:,g}".format), points
             )
@@ -169,12 +166,7 @@ def flops_by_part(cases: Sequence[CaseResult], labels: Labels) -> Stacks | None:
 def time_by_part(cases: Sequence[CaseResult], labels: Labels) -> Stacks | None:
     rows = []
     for case in cases:
-        if not (found := case.breakdown):
-            continue
-        times = {name: part.time_s for name, part in found.groups.items()}
-        if times and (
-            sizes := _named(times | {"optimizer": found.optimizer_s, "input": found.input_s})
-        ):
+        if case.breakdown and (sizes := _named(times_by_part(case.breakdown))):
             whole = sum(sizes.values())
             rows.append(stack(case_name(case, labels), seconds(whole), sizes, whole, seconds))
     return _stacks(rows, list(GROUP_NAMES.values()))
@@ -195,16 +187,16 @@ def memory_by_part(cases: Sequence[CaseResult], labels: Labels) -> Stacks | None
     return _stacks(rows, list(MEMORY_PARTS))
 
 
-def _time(case: CaseResult, labels: Labels) -> Estimate:
+def _time(case: CaseResult, labels: Labels) -> Point:
     assert case.time_s
     name = case_name(case, labels)
     if (latency := case.latency) is None:
         text = f"{seconds(case.time_s)} ({str(case.statistic).replace('_', ' ')})"
-        return Estimate(name, text, case.time_s, None, None)
+        return Point(name, text, case.time_s, None, None)
     if case.has_uneven_steps:
         interval = latency.mean_ci_low_s, latency.mean_ci_high_s
-        return Estimate(name, headline(case), latency.mean_s, *interval)
-    return Estimate(name, headline(case), latency.median_s, latency.ci_low_s, latency.ci_high_s)
+        return Point(name, headline(case), latency.mean_s, *interval)
+    return Point(name, headline(case), latency.median_s, latency.ci_low_s, latency.ci_high_s)
 
 
 def _by(axis: str) -> Callable[[CaseResult], int]:
@@ -216,7 +208,7 @@ def _round_seconds(value: float) -> str:
 
 
 def _round_error(value: float) -> str:
-    return f"{'≤' * (value <= _LEAST_ERROR)}{value:.2g}"
+    return f"≤{value:.2g}" if value <= _LEAST_ERROR else f"{value:.2g}"
 
 
 def _named(sizes: Mapping[str, float | None]) -> dict[str, float]:

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from benchtui.machine.conversion_cache import Entry, cache_folder, limit_bytes
 from benchtui.view.terminal.tables import bare_table
-from benchtui.view.text import plain, plural, seconds, size
+from benchtui.view.text import from_home, plain, plural, seconds, size
 
 
 def cache_report(entries: Sequence[Entry]) -> RenderableType:
@@ -23,7 +23,7 @@ def cache_report(entries: Sequence[Entry]) -> RenderableType:
             seconds(entry.convert_s or None),
             f"{datetime.fromtimestamp(entry.used_at):%Y-%m-%d}",
         )
-    summary = Text(f"{cache_summary(entries)}, in {plain(cache_folder())}")
+    summary = Text(f"{cache_summary(entries)}, in {from_home(cache_folder())}")
     return Group(table, Text(), summary) if entries else summary
 
 

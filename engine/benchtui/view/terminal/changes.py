@@ -4,7 +4,7 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from benchtui.results.comparison.matching import SessionComparison
-from benchtui.view.changes import HEADINGS, closing, preamble, rows, with_moved_parts
+from benchtui.view.changes import HEADINGS, changes_of
 from benchtui.view.sentences import VERDICT_STYLES
 from benchtui.view.terminal.grid import Grid
 from benchtui.view.terminal.tables import gate_lines, what_moved
@@ -15,7 +15,8 @@ _SILENT = (MISSING, "+0.0%")
 
 
 def changes_report(found: SessionComparison) -> RenderableType:
-    cells = rows(found)
+    shown = changes_of(found)
+    cells = shown.rows
     # An 80-column terminal has no room for a column that says nothing.
     kept = [
         i
@@ -30,7 +31,7 @@ def changes_report(found: SessionComparison) -> RenderableType:
         name=0,
     )
     middle: list[RenderableType] = [table, Text()] if found.matches else []
-    for name, comparison in with_moved_parts(found):
+    for name, comparison in shown.moved:
         middle += [Text(name, "bold"), *what_moved(comparison), Text()]
-    ending = [*map(Text, closing(found)), *gate_lines(found.gate)]
-    return Group(*map(Text, preamble(found)), Text(), *middle, *ending)
+    ending = [*map(Text, shown.closing), *gate_lines(found.gate)]
+    return Group(*map(Text, shown.preamble), Text(), *middle, *ending)

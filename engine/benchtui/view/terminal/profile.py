@@ -109,6 +109,12 @@ def _flops(counted: Flops) -> RenderableType:
     return Group(*parts, *filter(None, [parts_table(("part", "FLOPs", "share", ""), rows)]))
 
 
+def times_by_part(found: Breakdown) -> dict[str, float]:
+    """The model's groups, between the wait for input and the optimizer. Empty without groups."""
+    own = {name: part.time_s for name, part in found.groups.items()}
+    return {"input": found.input_s or 0, **own, "optimizer": found.optimizer_s or 0} if own else {}
+
+
 def _time(found: Breakdown) -> RenderableType:
     def row(name: str, time_s: float, *more: str) -> list[str]:
         return [name, _signed_seconds(time_s), *more, *share_cells(time_s, found.step_s)]
@@ -118,15 +124,12 @@ def _time(found: Breakdown) -> RenderableType:
         for name in ("input", "forward", "backward", "optimizer", "remainder")
         if (time_s := getattr(found, f"{name}_s")) is not None
     ]
-    groups = [
-        row(_group(name), part.time_s, size(part.memory_bytes), count(part.parameters))
-        for name, part in found.groups.items()
-        if part.time_s or part.parameters
-    ]
-    if groups and found.optimizer_s:
-        groups.append(row(_group("optimizer"), found.optimizer_s, MISSING, MISSING))
-    if groups and found.input_s:
-        groups.insert(0, row(_group("input"), found.input_s, MISSING, MISSING))
+    groups = []
+    for name, time_s in times_by_part(found).items():
+        part = found.groups.get(name)
+        if time_s or (part and part.parameters):
+            held = (size(part.memory_bytes), count(part.parameters)) if part else (MISSING, MISSING)
+            groups.append(row(_group(name), time_s, *held))
     tables = (
         parts_table(("phase", "time", "share", ""), phases),
         parts_table(("part", "time", "allocated", "params", "share", ""), groups),

@@ -13,7 +13,7 @@ from rich.text import Text
 from benchtui.results.session.case import CaseResult
 from benchtui.results.session.model import Comparison, Gate, Session
 from benchtui.view.answers import error_from_baseline
-from benchtui.view.columns import Column, columns_for, fit, status_style
+from benchtui.view.columns import Column, columns_for, fit, span, status_style
 from benchtui.view.gates import GATE_STYLES, gate_sentence
 from benchtui.view.history import briefly_listed, history_summary, is_history, told_comparisons
 from benchtui.view.labels import Labels
@@ -48,15 +48,10 @@ def session_report(session: Session, width: int) -> RenderableType:
     ending = gate_lines(session.gate)
     if tuning := session.tuning:
         answer = Text(answer_of(session, tuning, labels), f"bold {TUNING_STYLES[tuning.outcome]}")
-        key = "The table has the frontier. Only the winner and #1 were measured in full."
-        ending = [*(Text(line, "dim") for line in (key, *race_notes(tuning))), Text(), answer]
-        cases = [case for case in cases if case.status != "pruned"]
-    for section in (
-        verdicts,
-        list(_output_errors(session)),
-        notes(cases),
-        ending,
-    ):
+        keys = ["The table has the frontier.", *race_notes(tuning)]
+        ending = [*(Text(line, "dim") for line in keys), Text(), answer]
+    noted = [case for case in cases if case.status != "pruned"] if session.tuning else cases
+    for section in (verdicts, list(_under_the_table(session, cases)), notes(noted), ending):
         if section:
             parts += [Text(), *section]
     return Group(*parts)
@@ -76,12 +71,10 @@ def results_table(
     cases: Sequence[CaseResult],
     labels: Labels,
     width: int,
-    priorities: Mapping[str, int] | None = None,
+    priorities: Mapping[str, int] = {},
 ) -> Grid:
-    ranks = priorities or {}
     columns = [
-        replace(c, priority=ranks.get(c.heading, c.priority), cell=_remembered(c, cases))
-        for c in columns_for(cases, labels)
+        replace(c, cell=_remembered(c, cases)) for c in columns_for(cases, labels, priorities)
     ]
     axes, name = columns[1 : 1 + len(labels.varying)], None
     # One column of names reads better than several crushed ones, and keeps the interval.
@@ -135,11 +128,9 @@ def notes(cases: Sequence[CaseResult]) -> list[RenderableType]:
     return [grid]
 
 
-def _output_errors(session: Session) -> Iterator[RenderableType]:
-    yield from (
-        Text(line, "" if line.startswith("#") else "dim") for line in keys_of(session.cases)
-    )
-    for case in session.cases:
+def _under_the_table(session: Session, cases: Sequence[CaseResult]) -> Iterator[RenderableType]:
+    yield from (Text(line, "" if line.startswith("#") else "dim") for line in keys_of(cases))
+    for case in cases:
         if (found := error_from_baseline(case)) is not None and (found or not is_history(session)):
             how = f"differs from its baseline's by {found:.1e} (relative)"
             yield Text(f"#{plain(case.id)} output {how if found else 'is the same'}")
@@ -148,4 +139,4 @@ def _output_errors(session: Session) -> Iterator[RenderableType]:
 def _keeps_interval(columns: list[Column], cases: Sequence[CaseResult], width: int) -> bool:
     needed = [column for column in columns if column.priority <= 1]
     cells = ([len(c.heading), *(len(c.cell(case)) for case in cases)] for c in needed)
-    return sum(max(lengths) + 2 for lengths in cells) - 2 <= width
+    return span(map(max, cells)) <= width
