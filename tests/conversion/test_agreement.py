@@ -45,6 +45,7 @@ def test_a_mask_is_left_out_only_if_both_have_it():
     lowest = np.finfo("float32").min
     assert checked([[3, 4, lowest]], [[3, 4, -np.inf]]).error == 0
     assert checked([[3, 4, lowest]], [[3, 4, 0]]).error > 1
+    assert checked([[lowest, lowest]], [[0, 0]]).error > 1
 
 
 def test_an_answer_that_is_not_a_number_is_far_off():

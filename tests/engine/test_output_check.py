@@ -9,7 +9,8 @@ LOWEST = np.finfo("float32").min
 
 
 @pytest.mark.parametrize(
-    ("mask", "dtype"), [(LOWEST, "float32"), (-np.inf, "float32"), (-65504, "float16")]
+    ("mask", "dtype"),
+    [(mask, "float32") for mask in (LOWEST, -np.inf, -1e9, -65504)] + [(-65472, "float16")],
 )
 def test_a_mask_hides_no_difference(mask, dtype):
     expected, found = np.array([[3, 4, mask], [-3, -4, mask]], dtype)
@@ -23,7 +24,13 @@ def test_a_mask_of_another_type_is_the_same_mask(mask):
 
 @pytest.mark.parametrize(
     ("expected", "found"),
-    [(LOWEST, 0), (-np.inf, 0), (0, LOWEST), (LOWEST, np.inf), (LOWEST, np.nan)],
+    [(LOWEST, 0), (-np.inf, 0), (0, LOWEST), (LOWEST, np.inf), (LOWEST, np.nan), (np.inf, 12000)],
 )
 def test_a_mask_on_one_side_is_far_off(expected, found):
     assert _relative_error(np.array([3, 4, expected]), np.array([3, 4, found])) > 1
+
+
+def test_large_values_that_are_no_mask_count():
+    expected, found = np.array([[3, 4, 65504], [3, 4, 12000]], "float16")
+    assert _relative_error(expected, found) == pytest.approx(0.82, abs=0.01)
+    assert _relative_error(np.array([-1e6]), np.array([-1e6])) == 0

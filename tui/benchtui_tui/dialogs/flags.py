@@ -32,11 +32,12 @@ class Judging:
         )
 
     def checked(self, session: Session) -> Session:
-        """Only a session that compared something can fail on a figure."""
-        fail_on = self.fail_on if session.comparisons else ()
-        if not (fail_on or self.require):
+        """The threshold is only for two sessions, and so is `fail_on` unless this one compared."""
+        if self.threshold != Compare.threshold or (self.fail_on and not session.comparisons):
+            raise InputError("These flags judge two sessions. Mark them with a and b, or press g.")
+        if not (self.fail_on or self.require):
             return session
-        return api.check(session, fail_on=fail_on, require=self.require)
+        return api.check(session, fail_on=self.fail_on, require=self.require)
 
 
 def judging_dialog(now: Judging) -> TypedDialog[Judging]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
@@ -25,6 +26,8 @@ def check_answers(job: Job, subject: Subject, samples: Samples) -> Output:
     for inputs, expected in samples.for_check(was_calibrated=was_calibrated):
         tally.add(inputs, expected, subject.answers(inputs, expected))
     errors = [(tally.missed[name] / size) ** 0.5 for name, size in tally.scales().items() if size]
+    if any(map(math.isinf, tally.missed.values())):  # also of an output that is all masked
+        errors.append(_NOT_A_NUMBER)
     agreements = [tally.agreed[name] / count for name, count in tally.choices.items() if count]
     if not errors and not agreements:
         raise Unsupported(

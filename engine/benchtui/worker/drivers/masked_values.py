@@ -8,6 +8,7 @@ import numpy as np
 
 _MASKED = 1e30  # infinity, or as good as that: transformers masks with a type's lowest value
 _STILL_MASKED = 1e4  # a conversion to fp16 may clip a mask to this
+_FP16_LOWEST, _FP16_MASKED = -65504, -6e4  # a score may have been added to it
 
 
 def widened(array: Any) -> Any:
@@ -19,10 +20,14 @@ def without_masked(expected: Any, found: Any) -> tuple[Any, Any]:
 
     A value that only `expected` masks stays, as 0 against infinity.
     """
-    least = float(np.finfo(np.float16).max) if expected.dtype == np.float16 else _MASKED
     expected, found = widened(expected).ravel(), widened(found).ravel()
-    is_masked = np.abs(expected) >= least
-    is_alike = np.where(expected.real < 0, -found.real, found.real) >= _STILL_MASKED
+    theirs, ours = expected.real, found.real
+    is_masked = np.abs(theirs) >= _MASKED
+    is_alike = np.where(theirs < 0, ours <= -_STILL_MASKED, ours >= _MASKED)
+    is_low = (theirs >= _FP16_LOWEST) & (np.maximum(theirs, ours) <= _FP16_MASKED)
+    is_low |= (theirs == ours) & (theirs <= -_STILL_MASKED)  # such as -1e9
+    left_out = is_masked & is_alike
+    if not (left_out | is_low).all():  # or else they are the answer itself
+        left_out |= is_low
     expected[is_masked], found[is_masked] = 0, np.inf
-    counted = ~(is_masked & is_alike)
-    return expected[counted], found[counted]
+    return expected[~left_out], found[~left_out]

@@ -106,7 +106,8 @@ class Loading:
         counted_s = max(
             measure.max_time / measure.least_processes, min(_REQUESTS / parts / rate, longest_s)
         )
-        required_s = 1.2 * samples_needed(self._context.preset.require.limits) / rate
+        needed = samples_needed(self._context.preset.require.limits)
+        required_s = 1.2 * needed * max(1, self.side.percentile_helpings) / rate
         counted_s = max(counted_s, required_s / parts if required_s <= measure.timeout else 0)
         if measure.iterations != "auto":
             counted_s = measure.iterations / rate

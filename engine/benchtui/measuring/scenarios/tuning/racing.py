@@ -18,6 +18,7 @@ from benchtui.measuring.scenarios.tuning.field import Desk, Field
 from benchtui.measuring.scenarios.tuning.limits import gives_other_answers, strain_of
 from benchtui.measuring.scenarios.tuning.tracks import Loads, Steps
 from benchtui.results.comparison.frontier import frontier_of
+from benchtui.results.session.case import CaseResult
 from benchtui.results.session.tuning import OUT_OF_TIME, Contender, Tuning
 from benchtui.results.statistics.requirements import samples_needed
 from benchtui.spec.kinds import seconds_of
@@ -171,8 +172,9 @@ class Racing:
                 needed_s += rounds * (
                     record.setup_s + max(record.spent_s, min(max(record.setup_s, 0.7), 2.5))
                 )
-                if side.case.id == case_id:
-                    needed_s += helpings * samples_needed(self._limits) * (time.time_s or 0)
+                # Over data both sides take the same steps, which a second look makes many.
+                if side.case.id == case_id or (helpings > 1 and time.data):
+                    needed_s += helpings * samples_needed(self._limits) * _sample_s(time)
         return 1.2 * needed_s
 
     def ended(self, side: Measurements, ending: CaseEnded) -> None:
@@ -226,3 +228,9 @@ class Racing:
             ),
         )
         self._context.emit(TuningChanged(self.tuning))
+
+
+def _sample_s(case: CaseResult) -> float:
+    """How long one more sample takes."""
+    rate = case.serving.achieved_per_s if case.serving else None
+    return 1 / rate if rate else case.time_s or 0

@@ -106,7 +106,9 @@ class Searching:
         if not (strain and strain.is_in_doubt and samples_needed({strain.name: 0})):
             return final
         needed_s = self._racing.final_s(case_id, FINAL_ROUNDS, _MORE_HELPINGS)
-        return final if needed_s > self._budget.left_s / 2 else self._final(case_id, _MORE_HELPINGS)
+        # Past the timeout, a case takes no samples for its percentiles at all.
+        most_s = min(self._budget.left_s / 2, self._context.preset.measure.timeout)
+        return final if needed_s > most_s else self._final(case_id, _MORE_HELPINGS)
 
     def _final(self, case_id: str, helpings: int = 1, *, retries: bool = True) -> Final | None:
         """In fresh processes, since the best of many noisy laps is too good."""
