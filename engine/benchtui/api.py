@@ -16,8 +16,9 @@ from benchtui.errors import InputError, SaveError
 from benchtui.measuring.control import Control
 from benchtui.opening import open_preset
 from benchtui.preset.cases import planned_cases
+from benchtui.preset.gate_texts import gated_figures, required
 from benchtui.preset.problems import Problems
-from benchtui.preset.schema import Compare, Gated, Preset, Require, Tune, keys_of
+from benchtui.preset.schema import Compare, Preset, Tune
 from benchtui.preset.validation import check_excludes, validate, without_unknown_settings
 from benchtui.preset.values import parse_argument
 from benchtui.results.comparison.gates import gated_by, session_gate
@@ -157,7 +158,7 @@ def compare(
     session to limits. With any of the three, the result has a `gate`.
     """
     share = parse_argument("threshold", Fraction(), threshold)
-    figures, limits = _gated_figures(fail_on), _require(require or {}).limits
+    figures, limits = gated_figures(fail_on), required(require or {}).limits
     figures += ("time",) if gated else ()
     before, after = (side if isinstance(side, Session) else load(side) for side in (base, new))
     found = compare_sessions(before, after, share, gated="time" in figures)
@@ -174,7 +175,7 @@ def check(
 ) -> Session:
     """A copy of a saved session, whose `gate` and `requirements` are for these, and not its own."""
     saved = session if isinstance(session, Session) else load(session)
-    figures, required = _gated_figures(fail_on), _require(require or {})
+    figures, wanted = gated_figures(fail_on), required(require or {})
     preset = Preset({"revision": []}, Path())
     if saved.preset:
         table = without_unknown_settings(saved.preset)[0]
@@ -183,9 +184,9 @@ def check(
         raise InputError("This session compared nothing. Set it against another with `compare`.")
     own = preset.compare and replace(preset.compare, fail_on=figures, fail_on_slower=False)
     checked = structs.replace(
-        saved, cases=[with_requirements(c, required.limits) for c in saved.cases]
+        saved, cases=[with_requirements(c, wanted.limits) for c in saved.cases]
     )
-    checked.gate = session_gate(checked, replace(preset, compare=own, require=required))
+    checked.gate = session_gate(checked, replace(preset, compare=own, require=wanted))
     return checked
 
 
@@ -246,20 +247,6 @@ def _follow(
     if own.stopping:
         raise KeyboardInterrupt(f"The session is saved in {path}")
     return session
-
-
-def _gated_figures(given: Collection[str]) -> tuple[Gated, ...]:
-    kind = keys_of(Compare)["fail_on"]
-    assert kind is not None
-    figures: tuple[Gated, ...] = parse_argument(
-        "fail_on", kind, given if isinstance(given, str) else [*given]
-    )
-    return figures
-
-
-def _require(given: Mapping[str, Any]) -> Require:
-    table = {"matrix": {"model": "bert-tiny"}, "require": dict(given)}
-    return validate(table, Path(), Problems(), check_paths=False).require
 
 
 def _path(path: PathName) -> Path:

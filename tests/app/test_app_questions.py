@@ -9,6 +9,7 @@ from benchtui.cli.main import invoke
 from benchtui.preset.cases import expand
 from benchtui_tui.draft import Draft
 from benchtui_tui.fields import FIELDS, sections_for
+from benchtui_tui.plan import PlanPreview
 from benchtui_tui.questions import COMPARE, FIT, LOAD, PROFILE, QUESTIONS, SHIP, SPEED, asked_by
 
 COMMANDS = {
@@ -162,3 +163,17 @@ async def test_a_first_choice_meets_the_baseline_alone_and_a_limit_can_be_taken_
         await see(pilot, "p99=")
         await press(pilot, "delete")
         await see(pilot, "--execution eager,aot", without=["p99="])
+
+
+def test_a_narrowed_space_stays_with_its_search():
+    draft = Draft.for_newcomer()
+    draft.change("threads", [1])
+    draft.ask(SHIP)
+    draft.space = PlanPreview(draft).space
+    assert draft.value("execution") == ["auto", "compile"]
+    draft.change("framework", ["torch", "onnxruntime"])
+    draft.ask(FIT)
+    (case,) = expand(draft.preset())
+    assert case.config.threads == 1
+    draft.ask(SHIP)
+    assert draft.value("framework") == ["torch", "onnxruntime"]

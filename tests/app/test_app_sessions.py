@@ -176,6 +176,8 @@ async def test_a_comparison_is_judged_by_the_commands_flags_and_exported(save):
         await press(pilot, "g")
         await enter(pilot, "--limit 3")
         await see(pilot, "--limit is none of")
+        await enter(pilot, "--fail-on speed")
+        await see(pilot, "Judge the sessions by", "fail_on:")
         await enter(pilot, "--require median=1ms")
         await see(pilot, "#1 misses the limit on median")
         await press(pilot, "g")
@@ -196,7 +198,7 @@ async def test_another_tools_file_is_imported_with_what_it_omits():
         await press(pilot, "4", "i")
         await enter(pilot, "'their times.csv' --metric time --mode train --devise cpu")
         await see(pilot, "An import takes no --devise")
-        await enter(pilot, "'their times.csv' --metric time --mode train --device cpu")
+        await enter(pilot, "their*.csv --metric time --mode train --device cpu")
         await see(pilot, "Sessions: 1", "72.0 ms")
     (path,) = Path("benchtui-sessions").iterdir()
     from_python = benchtui.import_results(

@@ -48,6 +48,7 @@ def test_a_sweep_leads_with_its_two_ends():
     assert said.startswith("A step takes from 10.0 ms")
     assert said.index("(#2)") < said.index("200 ms") < said.index("(#1)")
     assert lead(failed_case()) is None
+    assert lead(timed_case(), timed_case("2", batch_size=2)) == "A step takes 10.0 ms in each case."
 
 
 def test_a_load_leads_with_the_highest_rate_that_meets_the_limits():

@@ -342,3 +342,20 @@ def test_a_second_stop_before_any_lap_forgets_nobody(tune, machine, tmp_path):
         before.beaten,
         before.out,
     )
+
+
+def test_with_time_for_one_final_it_goes_to_the_best_that_looks_within_the_limits(tune, machine):
+    machine.script = lambda c: Script({1: 0.05, 2: 0.01, 32: 0.033}[c.batch_size], build_s=1)
+    session = tune({}, batch_size=[1, 2, 32], require={"median": "30ms"}, tune={"budget": "20s"})
+    assert session.tuning.winner == "2" and "budget ended" in session.cases[2].reason
+
+
+def test_an_answer_of_nothing_names_the_hope_that_there_was_no_time_for(tune, machine):
+    def script(config):
+        is_final = config.options["step_s"] == 0.005 and machine.built().count("2") > 3
+        return Script(0.2 if is_final else config.options["step_s"], build_s=1)
+
+    machine.script, options = script, ({"step_s": s} for s in (0.1, 0.005, 0.01))
+    session = tune(*options, require={"median": "50ms"}, tune={"budget": "15s"})
+    assert (session.tuning.outcome, session.tuning.unproven) == ("none", ["3"])
+    assert "#3 looked within the limits" in session_page(session)

@@ -28,7 +28,9 @@ class CaseRows:
         named = Labels([])
         named.varying = list(self.axes.values())
         # The status comes first, since many axes would push it out of sight.
-        number, *middle, status = columns_for(cases, named, SEARCH_PRIORITIES if tuning else {})
+        # A search's many axes come before its answers, which the case's Summary has too.
+        priorities = SEARCH_PRIORITIES | {"answers": 2} if tuning else {}
+        number, *middle, status = columns_for(cases, named, priorities)
         if tuning:
             status = replace(status, cell=partial(_place_in_a_search, places_in(tuning)))
         self.columns: list[Column] = [number, status, *middle]

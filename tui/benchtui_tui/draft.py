@@ -23,6 +23,7 @@ from benchtui_tui.questions import (
     COMPARED,
     LOAD,
     LOADS,
+    SHIP,
     SPEED,
     SWITCHED_OFF,
     Question,
@@ -46,6 +47,8 @@ class Draft:
     space: dict[str, list[Any]] = field(default_factory=dict, compare=False)
     _set_aside: dict[Question, dict[str, Any]] = field(default_factory=dict, compare=False)
     _switched_off: set[str] = field(default_factory=set, compare=False)  # and not by the user
+    _set_before_search: set[str] = field(default_factory=set, compare=False)
+    _narrowed: dict[str, Any] = field(default_factory=dict, compare=False)
 
     def __post_init__(self) -> None:
         if self.question is SPEED:
@@ -71,7 +74,14 @@ class Draft:
 
     def ask(self, question: Question) -> None:
         """What only the last question needed is set aside, and comes back with it."""
-        last, self.question, self.space = self.question, question, {}
+        last, self.question, space, self.space = self.question, question, self.space, {}
+        # What is left of a search's space would be a sweep of cases that cannot run.
+        if last is SHIP:
+            narrowed = space.keys() & self.changes.keys() - self._set_before_search
+            self._narrowed = {axis: self.changes.pop(axis) for axis in narrowed}
+        if question is SHIP:
+            self._set_before_search = {*self.changes}
+            self.changes = self._narrowed | self.changes
         self._set_aside[last] = {key: self._own(key) for key in SWITCHED_OFF}
         for key, off in last.switched_off.items():
             if key != "mode" or "serve" in self._own(key):

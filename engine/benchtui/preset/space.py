@@ -38,12 +38,15 @@ def search_space(preset: Preset, model: Model) -> dict[str, list[Any]]:
     quantized += ["int4-weights"] if goal == "memory" or mode == "generate" else []
     has_weights = model.kind != "builder" and ("repo" in model.source or not model.is_catalogued)
     batches = _TRAINING_BATCHES if trains else _BATCHES["cuda" if on_a_gpu else "cpu"]
+    compilers = ["compile", "xla", *(["compile-reduce-overhead"] if on_a_gpu else [])]
+    runtimes = (RUNTIMES[name] for name in (own, *preset.matrix["framework"]) if name in RUNTIMES)
+    executions = {one for runtime in runtimes for one in runtime.values("execution")}
     space: dict[str, list[Any]] = {
         "framework": [
             own,
             *(name for name in graphs if not on_a_gpu or "cuda" in RUNTIMES[name].values("device")),
         ],
-        "execution": [AUTO, "compile", "xla", *(["compile-reduce-overhead"] if on_a_gpu else [])],
+        "execution": [AUTO, *(one for one in compilers if one in executions)],
         "precision": [
             "fp32",
             *(["tf32"] if on_a_gpu else []),

@@ -150,7 +150,9 @@ def _notes(match: Match) -> Iterator[str]:
 def _labels(found: SessionComparison) -> Labels:
     matched = [match.candidate for match in found.matches]
     unmatched = (found.only_in_baseline, found.only_in_candidate)
-    listed = [case for cases in unmatched if len(cases) <= _MOST_LISTED for case in cases]
+    # With no match, the names must say how the two sides differ.
+    named = (cases for cases in unmatched if len(cases) <= _MOST_LISTED or not matched)
+    listed = [case for cases in named for case in cases]
     return Labels([case.config for case in matched + listed])
 
 

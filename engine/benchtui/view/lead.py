@@ -37,6 +37,8 @@ def _of_steps(cases: Sequence[CaseResult], labels: Labels) -> str:
         quickest, slowest = (
             pick(cases, key=lambda case: case.leading_time_s or 0) for pick in (min, max)
         )
+        if seconds(quickest.leading_time_s) == seconds(slowest.leading_time_s):
+            return f"A step takes {seconds(slowest.leading_time_s)} in each case."
         ends = (f"{_time(case)}{_whose(case, labels)}" for case in (quickest, slowest))
         return "A step takes from {} to {}.".format(*ends)
     (case,) = cases

@@ -28,7 +28,11 @@ def answer_of(session: Session, tuning: Tuning, labels: Labels) -> str:
     caveats = []
     if tuning.unproven:
         ids = plain(id_ranges(sorted(tuning.unproven, key=int)))
-        caveats.append(f"#{ids} did better, but could not be shown to meet the limits")
+        caveats.append(
+            f"#{ids} did better, but could not be shown to meet the limits"
+            if tuning.winner
+            else f"#{ids} looked within the limits, but there was no time to measure it again"
+        )
     if cut and tuning.outcome != "racing":
         caveats.append(
             f"{plural(cut, 'candidate')} ran out of time, so a larger budget may find better"
@@ -60,9 +64,12 @@ def _outcome(session: Session, tuning: Tuning, labels: Labels) -> str:
         )
         if nearest.serving and nearest.is_saturated:
             lines = f"it falls behind, at {rounded(nearest.serving.achieved_per_s)} requests/s."
-        return plain(
-            f"Nothing qualifies. The nearest miss is {name(nearest.id)}: {lines or nearest.reason}"
-        )
+        verdicts = {one.verdict for one in nearest.requirements} - {"met"}
+        is_unclear = nearest.status == "ok" and verdicts == {"unclear"}
+        lead = "Nothing qualifies. The nearest miss"
+        if tuning.unproven or is_unclear:
+            lead = "Nothing was shown to qualify. The nearest"
+        return plain(f"{lead} is {name(nearest.id)}: {lines or nearest.reason}")
     winner = cases[tuning.winner]
     if tuning.outcome == "plain":
         return f"Nothing clearly beats the plain model. Ship {name(winner.id)}: {_figures(winner)}."

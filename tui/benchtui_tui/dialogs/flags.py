@@ -1,5 +1,6 @@
 """The dialogs that take a command's own flags: for an import, and for judging saved sessions."""
 
+import glob
 import shlex
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -7,7 +8,7 @@ from pathlib import Path
 
 from benchtui import api
 from benchtui.errors import InputError
-from benchtui.preset.gate_texts import figures_in, limits_in
+from benchtui.preset.gate_texts import figures_in, gated_figures, limits_in, required
 from benchtui.preset.schema import Compare
 from benchtui.preset.values import parse_argument
 from benchtui.results.comparison.matching import SessionComparison
@@ -48,7 +49,9 @@ def judging_dialog(now: Judging) -> TypedDialog[Judging]:
         share = parse_argument(
             "--threshold", Fraction(), [Compare.threshold, *flags["threshold"]][-1]
         )
-        return Judging(typed, share, figures_in(flags["fail_on"]), limits_in(flags["require"]))
+        limits = limits_in(flags["require"])
+        required(limits)  # or a mistake would show only once the dialog is gone
+        return Judging(typed, share, gated_figures(figures_in(flags["fail_on"])), limits)
 
     advice = "Such as --threshold 5% --fail-on time,memory --require p99=50ms. Nothing clears them."
     return TypedDialog("Judge the sessions by", advice, now.typed, read)
@@ -58,10 +61,19 @@ def import_dialog() -> TypedDialog[Import]:
     def save(typed: str, _: bool) -> Import:
         files, flags = _split(typed)
         stated = {name: values[-1] for name, values in flags.items()}
-        return import_to(None, [*map(user_path, files)], stated, force=False)
+        return import_to(
+            None, [path for name in files for path in _expanded(name)], stated, force=False
+        )
 
     advice = "Another tool's result files, and flags for what they omit, such as --device cuda."
     return TypedDialog("Import", advice, "", save)
+
+
+def _expanded(name: str) -> list[Path]:
+    """As a shell would."""
+    path = user_path(name)
+    found = [] if path.exists() else sorted(glob.glob(str(path)))  # noqa: PTH207 (may be absolute)
+    return [*map(Path, found)] or [path]
 
 
 def _split(typed: str) -> tuple[list[str], dict[str, list[str]]]:

@@ -176,7 +176,7 @@ class SessionsScreen(Page):
     def action_import(self) -> None:
         def take(done: Import | None) -> None:
             if done:
-                self._folder = done.path.parent
+                self._folder, self._table.wanted = done.path.parent, done.path
                 self.catch_up()
                 self.workbench.tell(" ".join([*done.notes, f"Saved to {done.path}"]))
 

@@ -35,6 +35,7 @@ class SessionTable(RowTable):
         super().__init__()
         self.listed: Sequence[Listed] = ()
         self.marks: Mapping[str, Path] = {}
+        self.wanted: Path | None = None  # where the cursor goes once that is listed
         self._texts: Sequence[list[str]] = ()
 
     @property
@@ -43,10 +44,12 @@ class SessionTable(RowTable):
 
     def show(self, listed: Sequence[Listed], texts: Sequence[list[str]]) -> None:
         """Lists sessions. The cursor stays on its own, if that is still there."""
-        before = self.highlighted
+        target = self.highlighted.path if self.highlighted else None
+        if any(one.path == self.wanted for one in listed):
+            target, self.wanted = self.wanted, None
         self.listed, self._texts = listed, texts
         self._fit()
-        rows = (row for row, one in enumerate(listed) if before and one.path == before.path)
+        rows = (row for row, one in enumerate(listed) if one.path == target)
         self.move_to(next(rows, self.cursor))
 
     def on_resize(self) -> None:

@@ -25,7 +25,7 @@ class Tuning(Struct, frozen=True, kw_only=True):
     outcome: Outcome = "racing"
     winner: str | None = None
     ties: list[str] = []
-    unproven: list[str] = []  # ahead of the winner, and not shown to meet the limits
+    unproven: list[str] = []  # ahead of any winner, and not shown to meet the limits
     frontier: list[str] = []
     nearest_miss: str | None = None
     contenders: list[Contender] = []  # the best so far first

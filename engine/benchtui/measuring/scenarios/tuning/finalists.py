@@ -59,5 +59,5 @@ def better_of(field: Field, first: Final, second: Final) -> Final:
 
 def may_qualify(field: Field, rough: CaseResult, limits: Mapping[str, float]) -> bool:
     """Whether none of its rough figures is past a limit."""
-    strains = (field.strains[rough.id], unmet(rough, limits))
+    strains = (field.strains.get(rough.id), unmet(rough, limits))
     return all(strain.share <= 1 for strain in strains if strain)

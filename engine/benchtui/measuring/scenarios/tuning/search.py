@@ -31,6 +31,7 @@ from benchtui.results.statistics.requirements import samples_needed, with_requir
 _FEWEST_ROUNDS, _CLOSE_ROUNDS = 3, 10
 _CLOSE = 1.15
 _MORE_HELPINGS = 4
+_NO_TIME = "The budget ended before it could be measured again."
 
 
 class Searching:
@@ -60,13 +61,19 @@ class Searching:
     def _decide(self) -> None:
         field, goal, plain = self._field, self._racing.tuning.goal, None
         best: Final | None = None
-        unproven = []
-        for number, case_id in enumerate(finalists(field, goal)):
-            if best and not may_beat(field, case_id, best, goal):
+        unproven, order = [], finalists(field, goal)
+        hopes = [i for i in order if may_qualify(field, field.rough[i], self._limits)]
+        # However late it is, the best that looks within the limits gets its final.
+        assured = (hopes or order)[:1]
+        for case_id in order:
+            if not self._racing.has_plain or (best and not may_beat(field, case_id, best, goal)):
                 continue
-            is_late = number and self._budget.left_s < self._racing.final_s(case_id, _FEWEST_ROUNDS)
-            if not self._racing.has_plain or (is_late and case_id != field.plain):
+            needed_s = sum(self._racing.final_s(i, _FEWEST_ROUNDS) for i in (case_id, *assured))
+            if case_id not in (field.plain, *assured) and self._budget.left_s < needed_s:
+                if assured and case_id in field.alive:
+                    self._racing.drop_untried(case_id, _NO_TIME)
                 continue
+            hopes, assured = ([i for i in ids if i != case_id] for ids in (hopes, assured))
             field.recall(case_id)
             self._racing.checks(case_id)
             if case_id not in field.alive or not (final := self._settled_final(case_id)):
@@ -89,13 +96,11 @@ class Searching:
             self._crown(*best)
             return
         for case_id in list(field.alive):
-            self._racing.drop_untried(
-                case_id, "The budget ended before it could be measured again."
-            )
+            self._racing.drop_untried(case_id, _NO_TIME)
         misses = {i: strain.share for i, strain in field.strains.items() if not strain.is_safe}
-        self._racing.tuning = replace(
-            self._racing.tuning, nearest_miss=min(misses, key=misses.__getitem__, default=None)
-        )
+        nearest = min(misses, key=misses.__getitem__, default=None)
+        untried = hopes[:1] if self._racing.has_plain else []
+        self._racing.tuning = replace(self._racing.tuning, nearest_miss=nearest, unproven=untried)
         known = (plain or field.rough.get(field.plain)) if self._racing.has_plain else None
         self._end("none", None, [*filter(None, [known])], [])
 
