@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from benchtui.results.session.tuning import Tuning
-from benchtui.view.text import plain
-from benchtui_tui.widgets.row_table import elided, told_apart
+from benchtui.view.text import plain, shortened
+from benchtui_tui.widgets.row_table import told_apart
 
 
 def standings(race: tuple[Tuning, Sequence[str]], width: int, height: int) -> list[Text]:
     """Takes the contenders' names too."""
     tuning, names = race
     out = ", ".join(f"{count} {plain(cause)}" for cause, count in tuning.out.items())
-    ending = [Text(elided(f"out: {out}", width), "dim")] if out else []
+    ending = [Text(shortened(f"out: {out}", width), "dim")] if out else []
     if not (shown := tuning.contenders[: max(1, height - len(ending))]):
         return ending or [Text("Shown once the first round has ended.", "dim")]
     id_width = max(len(one.case_id) for one in shown)

@@ -194,6 +194,7 @@ class RunScreen(Page):
 
         left, right = self.query_one("#steps", Drawing), self.query_one("#memory", Drawing)
         _draw(left, steps, whose, "Step time", "Shown once timing starts.", "by sample")
+        right.display = not (self.is_narrow and live and live.session.tuning)  # names need the room
         if live and (tuning := live.session.tuning):
             names = [live.name(one.case_id) for one in tuning.contenders]
             left.show(standings, (tuning, names))

@@ -104,15 +104,19 @@ class CaseTable(RowTable):
             return span(one.width for one in headings if one.priority <= 1) - self.room
 
         axes = range(2, 2 + len(self.rows.axes))
-        for least in (_SHORT_NAME, _SHORTEST_NAME):
+
+        def cut_names(least: int) -> None:
             while excess() > 0 and (wide := [i for i in axes if headings[i].width > least]):
-                widest_axis = max(wide, key=lambda index: headings[index].width)
-                width = headings[widest_axis].width - 1
-                headings[widest_axis] = replace(headings[widest_axis], width=width)
+                index = max(wide, key=lambda index: headings[index].width)
+                headings[index] = replace(headings[index], width=headings[index].width - 1)
+
+        cut_names(_SHORT_NAME)
         for index in axes:
-            if excess() > 0:
-                needed = max(_SHORTEST_TITLE, self._value_widths[index])
-                headings[index] = replace(headings[index], width=min(headings[index].width, needed))
+            needed = max(
+                _SHORTEST_TITLE, self._value_widths[index], headings[index].width - excess()
+            )
+            headings[index] = replace(headings[index], width=min(headings[index].width, needed))
+        cut_names(_SHORTEST_NAME)
         for index in self.rows.spare_axes if excess() > 0 else ():
             if excess() > 0:
                 headings[index] = replace(headings[index], priority=2)
