@@ -73,7 +73,7 @@ def test_exit_code(cli, preset, flags, code):
 
 def test_a_comparison_is_said_in_a_sentence(cli, preset):
     out = cli("run", preset, "--batch-size=4,1", "--set=compare.axis=batch_size").out
-    assert "batch 1 is 4.00x faster than batch 4 (4.00-4.00)" in out
+    assert "batch 1 is 4.00x faster than batch 4 (3.94-4.06)" in out
 
 
 def test_a_reason_is_on_screen_as_plain_text(cli, preset):
