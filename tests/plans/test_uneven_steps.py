@@ -99,7 +99,7 @@ def test_the_table_of_uneven_steps_leads_with_the_mean(sweep):
     columns = columns_for(cases, Labels([case.config for case in cases]))
     shown = {column.heading: column.cell(cases[1]) for column in columns}
     assert list(shown)[2:5] == ["mean", "95% CI", "median"]
-    assert (columns[2].cell(cases[0]), shown["time vs #1"]) == ("24.0 ms", "0.500x ±0.0%")
+    assert (columns[2].cell(cases[0]), shown["time vs #1"]) == ("24.0 ms", "0.500x ±0.7%")
 
 
 @pytest.mark.parametrize(

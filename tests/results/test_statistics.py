@@ -6,7 +6,7 @@ import random
 import pytest
 
 from benchtui.results.statistics.doubts import Conditions, doubts
-from benchtui.results.statistics.summary import summarise
+from benchtui.results.statistics.summary import ratio_interval, summarise
 
 STEADY = [[1.0, 1.01, 0.99] * 4] * 3
 
@@ -16,6 +16,11 @@ def test_known_samples_give_known_figures():
     assert (latency.median_s, latency.min_s, latency.max_s, latency.mean_s) == (11, 1, 21, 11)
     assert (latency.iqr_s, latency.p90_s, latency.outliers) == (10, 19, 0)
     assert latency.stdev_s == pytest.approx(38.5**0.5)
+
+
+def test_rounds_that_agree_on_a_biased_ratio_still_hold_the_truth():
+    interval = ratio_interval([2.985] * 5, 2.985)
+    assert 2.95 < interval.low < 3 < interval.high < 3.02
 
 
 def test_a_disturbed_process_that_ran_longer_does_not_outvote_the_others():

@@ -13,6 +13,8 @@ ALPHA = 0.05
 # Neighbouring processes meet the same machine, so their spread understates how far it wanders.
 # That part does not shrink with their number.
 _DRIFT_VARIANCE = 0.25  # as a share of the variance between processes
+# Unlike steps read a little too alike in every round, which no spread can show.
+_BIAS_OF_TURNS = 0.01  # of the ratio's logarithm: twice what was measured
 _TAIL_SAMPLES = 2  # that must lie beyond a percentile before it is shown
 P99_SAMPLES = 100 * _TAIL_SAMPLES
 _FAR_OUT = 3  # interquartile ranges beyond a quartile, after Tukey
@@ -63,13 +65,22 @@ def median_interval(samples_s: Sequence[Sequence[float]]) -> Interval | None:
 def time_interval(times_s: Sequence[float], estimate_s: float) -> Interval | None:
     """The 95% interval of a time, from one for each process. It allows for drift."""
     logs = [math.log(time_s) for time_s in times_s]
-    return _interval(logs, drifting_variance(logs), estimate_s) if len(logs) > 1 else None
+    if len(logs) < 2:
+        return None
+    return _interval(fmean(logs), _margin(logs, drifting_variance(logs)), estimate_s)
 
 
 def ratio_interval(ratios: Sequence[float], estimate: float) -> Interval | None:
     """The 95% interval of a ratio, from one for each round. Drift has cancelled in those."""
     logs = [math.log(ratio) for ratio in ratios]
-    return _interval(logs, variance(logs) / len(logs), estimate) if len(logs) > 1 else None
+    if len(logs) < 2:
+        return None
+    centre, margin = fmean(logs), _margin(logs, variance(logs) / len(logs))
+    return _interval(centre, with_bias_of_turns(margin, centre), estimate)
+
+
+def with_bias_of_turns(margin: float, log_ratio: float) -> float:
+    return math.hypot(margin, _BIAS_OF_TURNS * log_ratio)
 
 
 def variance(values: Sequence[float]) -> float:
@@ -84,9 +95,12 @@ def drifting_variance(logs: Sequence[float]) -> float:
     return variance(logs) * (1 / len(logs) + _DRIFT_VARIANCE)
 
 
-def _interval(logs: Sequence[float], variance_of_mean: float, estimate: float) -> Interval:
-    margin = t_quantile(len(logs) - 1, ALPHA) * math.sqrt(variance_of_mean)
-    interval = Interval(fmean(logs) - margin, fmean(logs) + margin).exp()
+def _margin(logs: Sequence[float], variance_of_mean: float) -> float:
+    return t_quantile(len(logs) - 1, ALPHA) * math.sqrt(variance_of_mean)
+
+
+def _interval(centre: float, margin: float, estimate: float) -> Interval:
+    interval = Interval(centre - margin, centre + margin).exp()
     return Interval(min(interval.low, estimate), max(interval.high, estimate))
 
 

@@ -17,14 +17,13 @@ from benchtui.results.statistics.summary import (
     drifting_variance,
     t_quantile,
     variance,
+    with_bias_of_turns,
 )
 from benchtui.results.statistics.time_figures import Processes, figure_of, known_figures
 
 FIRST_LOOK = 3  # rounds
 _EARLY_SHARE = 0.4  # of the error allowed, at most, is spent on the looks before the budget ends
 _LOOK_DELAY = 6  # the larger, the more of that share is kept for later looks
-# Unlike steps read a little too alike in every round, which no spread can show.
-_BIAS_OF_TURNS = 0.01  # of the ratio's logarithm: twice what was measured
 _TRIM = 0.2  # of the rounds, from each end
 _FEWEST_TO_TRIM = 8  # or too few would be left for a narrow interval
 _SIDE_SHARE = 0.1  # of the error allowed goes to each of the two figures beside the main one
@@ -120,7 +119,7 @@ def sequential_estimate(
     spent = _spent_by(len(logs) - 1, alpha)
     allowed = (alpha if last else _spent_by(len(logs), alpha)) - spent
     centre, margin = _trimmed_mean(logs, allowed, trim)
-    margin = math.hypot(margin, _BIAS_OF_TURNS * centre)
+    margin = with_bias_of_turns(margin, centre)
     return math.exp(centre), Interval(centre - margin, centre + margin).exp()
 
 
