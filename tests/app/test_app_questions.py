@@ -1,5 +1,6 @@
 """Setup starts from a question."""
 
+import time
 from pathlib import Path
 
 import pytest
@@ -150,6 +151,14 @@ def test_the_usual_comparison_is_one_that_the_runtime_can_make(model, framework,
     draft.change("framework", [framework])
     preset = draft.preset()
     assert (preset.compare.axis, list(preset.matrix[preset.compare.axis])) == compared
+
+
+def test_the_usual_comparison_follows_an_edited_builder(tmp_path):
+    draft = Draft(question=COMPARE, changes={"model": [f"{tmp_path}/net.py:build"]})
+    for library, sides in (("torch", ["eager", "compile"]), ("tensorflow", ["graph", "xla"])):
+        time.sleep(0.02)  # a file's clock moves in ticks
+        (tmp_path / "net.py").write_text(f"import {library}\ndef build(): ...")
+        assert draft.value("execution") == sides
 
 
 async def test_a_first_choice_meets_the_baseline_alone_and_a_limit_can_be_taken_back():

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -86,18 +85,13 @@ def asked_by(value: Values) -> Question:
 
 def _usual_sides(models: list[str], frameworks: list[str]) -> tuple[str, list[str]]:
     """A framework against its compiler, or a runtime for graphs against the model's own."""
-    own = _own_framework(models[0]) if models else "torch"
+    own = own_framework(locate_model(models[0], Path.cwd())) if models else "torch"
     chosen = next((name for name in frameworks if name in RUNTIMES), own)
     if not RUNTIMES[chosen].runs_graphs:
         usual, *more = RUNTIMES[chosen].values("execution")
         return "execution", [usual, "xla" if "xla" in more else "compile"]
     others = [name for name, runtime in RUNTIMES.items() if runtime.runs_graphs and name != own]
     return "framework", [own, others[0] if chosen == own else chosen]
-
-
-@lru_cache(maxsize=64)
-def _own_framework(model: str) -> str:
-    return own_framework(locate_model(model, Path.cwd()))
 
 
 def implied_by(

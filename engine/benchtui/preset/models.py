@@ -96,14 +96,10 @@ def builder_parameters(model: Model) -> frozenset[str] | None:
 
 def own_framework(model: Model) -> str:
     """The one that builds a model which is to be converted. A builder's imports tell."""
-    imported: set[str] = set()
+    imported: frozenset[str] = frozenset()
     if model.kind == "builder" and (path := builder_file(model.source)):
         with contextlib.suppress(OSError, SyntaxError, ValueError):
-            for node in ast.walk(ast.parse(path.read_bytes())):
-                if isinstance(node, ast.Import):
-                    imported.update(alias.name.partition(".")[0] for alias in node.names)
-                elif isinstance(node, ast.ImportFrom):
-                    imported.add((node.module or "").partition(".")[0])
+            imported = _imports(path, path.stat().st_ctime_ns)
     able = runtimes_for(model.kind)
     return next((one for one in able if imported.intersection(one.libraries)), able[0]).name
 
@@ -116,6 +112,17 @@ def absolute(path: str, folder: Path) -> str:
 def _seen_from(new_folder: Path, path: str, old_folder: Path) -> str:
     """Inside the new folder it gets the spelling that a preset there would use."""
     return absolute(path, old_folder).removeprefix(f"{new_folder}/")
+
+
+@lru_cache(maxsize=256)
+def _imports(path: Path, _changed_ns: int) -> frozenset[str]:
+    modules: list[str] = []
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.Import):
+            modules += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            modules.append(node.module or "")
+    return frozenset(name.partition(".")[0] for name in modules)
 
 
 @lru_cache(maxsize=256)
