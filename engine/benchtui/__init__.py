@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from benchtui.measuring.control import Control
     from benchtui.results.session.model import Session
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "BenchtuiError",
     "Control",
