@@ -182,48 +182,41 @@ def test_a_model_with_no_attention_loads_more_than_once(measure, reference):
     assert "attention" not in case.config
 
 
+OWN_CODE = """import torch, transformers
+class Config(transformers.PretrainedConfig):
+    model_type = 'own'
+class Net(transformers.PreTrainedModel):
+    config_class = Config
+    def __init__(self, config):
+        super().__init__(config)
+        self.table = torch.nn.Embedding(9, 4)
+        self.post_init()
+    def forward(self, input_ids):
+        return self.table(input_ids)
+"""
+OWN_CONFIG = {
+    "model_type": "own",
+    "vocab_size": 9,
+    "auto_map": {"AutoConfig": "own.Config", "AutoModel": "own.Net"},
+}
+
+
 def test_remote_code_runs_only_when_trusted(measure, folder_model, tmp_path):
-    auto_map = {"AutoConfig": "own.Config", "AutoModel": "own.Net"}
-    model = folder_model({"model_type": "own", "vocab_size": 9, "auto_map": auto_map})
-    (tmp_path / "model/own.py").write_text(
-        "import pathlib, torch, transformers\n"
-        f"pathlib.Path({str(tmp_path / 'ran')!r}).touch()\n"
-        "class Config(transformers.PretrainedConfig):\n"
-        "    model_type = 'own'\n"
-        "class Net(transformers.PreTrainedModel):\n"
-        "    config_class = Config\n"
-        "    def __init__(self, config):\n"
-        "        super().__init__(config)\n"
-        "        self.table = torch.nn.Embedding(9, 4)\n"
-        "    def forward(self, input_ids):\n"
-        "        return self.table(input_ids)\n"
-    )
+    model, trace = folder_model(OWN_CONFIG), f"open({str(tmp_path / 'ran')!r}, 'w').close()"
+    (tmp_path / "model/own.py").write_text(OWN_CODE + trace)
     refused = measure(model=model)
     assert "trust_remote_code" in refused.hint
     assert not (tmp_path / "ran").exists()
     assert measure(model=model, trust_remote_code=True).parameters == 36
+    assert (tmp_path / "ran").exists()
 
 
 def test_remote_code_is_that_of_the_pinned_revision(measure, tmp_path):
-    code = (
-        "import torch, transformers\n"
-        "class Config(transformers.PretrainedConfig):\n"
-        "    model_type = 'own'\n"
-        "class Net(transformers.PreTrainedModel):\n"
-        "    config_class = Config\n"
-        "    def __init__(self, config):\n"
-        "        super().__init__(config)\n"
-        "        self.table = torch.nn.Embedding(9, 4)\n"
-        "        self.post_init()\n"
-        "    def forward(self, input_ids):\n"
-        "        return self.table(input_ids)\n"
-    )
-    auto_map = {"AutoConfig": "own.Config", "AutoModel": "own.Net"}
-    config = {"model_type": "own", "vocab_size": 9, "auto_map": auto_map}
     cached, pinned, newest = tmp_path / "hub/models--org--own", "a" * 40, "b" * 40
-    for commit, text in {pinned: code, newest: "raise ValueError('The newest code ran')"}.items():
+    codes = {pinned: OWN_CODE, newest: "raise ValueError('The newest code ran')"}
+    for commit, text in codes.items():
         (folder := cached / "snapshots" / commit).mkdir(parents=True)
-        (folder / "config.json").write_text(json.dumps(config))
+        (folder / "config.json").write_text(json.dumps(OWN_CONFIG))
         (folder / "own.py").write_text(text)
         weights = {"table.weight": np.ones((9, 4), "float32")}
         safetensors.numpy.save_file(weights, folder / "model.safetensors")

@@ -357,5 +357,5 @@ def test_an_answer_of_nothing_names_the_hope_that_there_was_no_time_for(tune, ma
 
     machine.script, options = script, ({"step_s": s} for s in (0.1, 0.005, 0.01))
     session = tune(*options, require={"median": "50ms"}, tune={"budget": "15s"})
-    assert (session.tuning.outcome, session.tuning.unproven) == ("none", ["3"])
+    assert (session.tuning.outcome, session.tuning.untried) == ("none", "3")
     assert "#3 looked within the limits" in session_page(session)

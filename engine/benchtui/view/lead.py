@@ -42,7 +42,7 @@ def _of_steps(cases: Sequence[CaseResult], labels: Labels) -> str:
         ends = (f"{_time(case)}{_whose(case, labels)}" for case in (quickest, slowest))
         return "A step takes from {} to {}.".format(*ends)
     (case,) = cases
-    rate = case.throughput.samples_per_s if case.throughput else None
+    rate = case.samples_per_s
     peak = case.memory.peak_bytes if case.memory else None
     more = (f", for {rounded(rate)} samples/s" if rate else "") + (
         f", in {size(peak)}" if peak else ""

@@ -28,10 +28,11 @@ def answer_of(session: Session, tuning: Tuning, labels: Labels) -> str:
     caveats = []
     if tuning.unproven:
         ids = plain(id_ranges(sorted(tuning.unproven, key=int)))
+        caveats.append(f"#{ids} did better, but could not be shown to meet the limits")
+    if tuning.untried:
         caveats.append(
-            f"#{ids} did better, but could not be shown to meet the limits"
-            if tuning.winner
-            else f"#{ids} looked within the limits, but there was no time to measure it again"
+            f"#{plain(tuning.untried)} looked within the limits, but there was no time to "
+            "measure it again"
         )
     if cut and tuning.outcome != "racing":
         caveats.append(
@@ -67,7 +68,7 @@ def _outcome(session: Session, tuning: Tuning, labels: Labels) -> str:
         verdicts = {one.verdict for one in nearest.requirements} - {"met"}
         is_unclear = nearest.status == "ok" and verdicts == {"unclear"}
         lead = "Nothing qualifies. The nearest miss"
-        if tuning.unproven or is_unclear:
+        if tuning.untried or is_unclear:
             lead = "Nothing was shown to qualify. The nearest"
         return plain(f"{lead} is {name(nearest.id)}: {lines or nearest.reason}")
     winner = cases[tuning.winner]
@@ -107,8 +108,9 @@ def places_in(tuning: Tuning) -> dict[str, str]:
 
 def shown_ids(tuning: Tuning) -> set[str]:
     """Those of a short table: the frontier, and the cases that the answer names."""
-    named = (tuning.plain, tuning.winner, tuning.nearest_miss, *tuning.ties, *tuning.unproven)
-    return {*tuning.frontier, *filter(None, named), *(one.case_id for one in tuning.contenders)}
+    named = filter(None, (tuning.plain, tuning.winner, tuning.nearest_miss, tuning.untried))
+    racing = (one.case_id for one in tuning.contenders)
+    return {*tuning.frontier, *tuning.ties, *tuning.unproven, *named, *racing}
 
 
 def _gain(session: Session, tuning: Tuning) -> str:
@@ -128,7 +130,7 @@ def _gain(session: Session, tuning: Tuning) -> str:
 
 
 def _figures(case: CaseResult) -> str:
-    rate = case.throughput.samples_per_s if case.throughput else None
+    rate = case.samples_per_s
     held = [one.name for one in case.requirements]
     name = next((one for one in ("p99", "p90", "mean") if one in held), case.leading_statistic)
     parts = [f"{rounded(rate)} samples/s"] if rate else []

@@ -35,10 +35,9 @@ def frontier_of(cases: Iterable[CaseResult], plain: CaseResult | None) -> list[s
 
 def _costs(case: CaseResult, error: float | None) -> tuple[float, ...]:
     assert case.latency is not None
-    rate = case.throughput.samples_per_s if case.throughput else None
     memory_bytes = case.memory.peak_bytes if case.memory else None
     return (
-        1 / rate if rate else case.latency.mean_s,
+        1 / case.samples_per_s if case.samples_per_s else case.latency.mean_s,
         case.latency.median_s,
         memory_bytes or math.inf,
         math.inf if error is None else max(error, _ROUNDING),

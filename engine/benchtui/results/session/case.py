@@ -169,6 +169,10 @@ class CaseResult(Struct, frozen=True, kw_only=True):
         return self.imported.time_s if self.imported else None
 
     @property
+    def samples_per_s(self) -> float | None:
+        return self.throughput.samples_per_s if self.throughput else None
+
+    @property
     def is_saturated(self) -> bool:
         """It has a rate, and no latency."""
         return bool(self.serving and self.serving.saturated)

@@ -25,7 +25,8 @@ class Tuning(Struct, frozen=True, kw_only=True):
     outcome: Outcome = "racing"
     winner: str | None = None
     ties: list[str] = []
-    unproven: list[str] = []  # ahead of any winner, and not shown to meet the limits
+    unproven: list[str] = []  # ahead of the winner, and not shown to meet the limits
+    untried: str | None = None  # with no winner: it looked within the limits, and had no final
     frontier: list[str] = []
     nearest_miss: str | None = None
     contenders: list[Contender] = []  # the best so far first

@@ -97,7 +97,7 @@ def _figure(case: CaseResult, name: str) -> _Known:
         case "p90" | "p99":
             return _percentile(time, name)
         case "samples_per_s":
-            rate = case.throughput.samples_per_s if case.throughput else None
+            rate = case.samples_per_s
             ends = time.mean_ci_high_s, time.mean_ci_low_s
             low, high = (rate and end and rate * time.mean_s / end for end in ends)
             return _Known(rate, low, high)

@@ -122,9 +122,7 @@ def frontiers(session: Session, labels: Labels) -> Iterator[Scatter]:
         "memory": (mebibytes, "{:,.0f} MiB".format),
         "the error of the answers, where it is known": (error, _round_error),
     }
-    rates = {
-        c.id: rate for c in session.cases if c.throughput and (rate := c.throughput.samples_per_s)
-    }
+    rates = {case.id: case.samples_per_s for case in session.cases if case.samples_per_s}
     for title, (read, show) in readers.items():
         points = []
         for case in (one for one in session.cases if one.id in rates and read(one)):

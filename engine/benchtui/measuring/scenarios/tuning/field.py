@@ -77,6 +77,13 @@ class Field:
         behind = self.race.behind(case_id, leader)
         self.drop(case_id, "were beaten", f"It was {behind:.2f}x behind #{leader}.")
 
+    def drop_missed(self, final: CaseResult, strain: Strain) -> None:
+        self.rough[final.id], self.strains[final.id] = final, strain
+        how = "misses" if strain.is_missed else "cannot be shown to meet"
+        self.drop(
+            final.id, "missed a limit", f"Measured again, it {how} the limit on {strain.name}."
+        )
+
     def drop(self, case_id: str, cause: str, reason: str) -> None:
         """The plain model leaves the race and keeps its place, for the final."""
         if case_id in self.alive:

@@ -12,17 +12,33 @@ _LIKE_MEMORY = 1.05
 _FAR_SHORT = 1.3  # past what the best of many laps gains by chance
 
 
-def finalists(field: Field, goal: str) -> list[str]:
-    """In the order to try them. Of those that need the same memory, the quickest is first."""
+class Shortlist:
+    """The finalists, in the order to try them."""
 
-    def rate(case_id: str) -> float:
-        found = field.rough[case_id].throughput
-        return (found and found.samples_per_s) or 0
+    def __init__(self, field: Field, goal: str, limits: Mapping[str, float]) -> None:
+        self.order = _in_order(field, goal)
+        self._hopes = [i for i in self.order if may_qualify(field, field.rough[i], limits)]
+        # However late it is, the best that looks within the limits gets its final.
+        self.assured = next(iter(self._hopes or self.order), None)
 
+    @property
+    def best_untried_hope(self) -> str | None:
+        return next(iter(self._hopes), None)
+
+    def take(self, case_id: str) -> None:
+        if case_id in self._hopes:
+            self._hopes.remove(case_id)
+        if case_id == self.assured:
+            self.assured = None
+
+
+def _in_order(field: Field, goal: str) -> list[str]:
+    """Of those that need the same memory, the quickest is first."""
     ranked = field.contenders
     if goal == "memory":
         alike = [i for i in ranked if field.race.behind(i, ranked[0]) <= _LIKE_MEMORY]
-        ranked = [*sorted(alike, key=rate, reverse=True), *ranked[len(alike) :]]
+        alike.sort(key=lambda i: field.rough[i].samples_per_s or 0, reverse=True)
+        ranked = [*alike, *ranked[len(alike) :]]
     return [*ranked, *field.reserves]
 
 
@@ -30,9 +46,8 @@ def is_quicker(one: CaseResult, other: CaseResult, goal: str) -> bool:
     """By their own times, which were not taken in turns."""
 
     def cost(case: CaseResult) -> float:
-        rate = case.throughput.samples_per_s if case.throughput else None
-        if rate and goal == "throughput" and not case.serving:
-            return 1 / rate
+        if case.samples_per_s and goal == "throughput" and not case.serving:
+            return 1 / case.samples_per_s
         return case.latency.mean_s if case.latency else math.inf
 
     return cost(one) < cost(other)

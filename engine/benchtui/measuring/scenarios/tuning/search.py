@@ -12,8 +12,8 @@ from benchtui.measuring.scenarios.steps.result import failure_of
 from benchtui.measuring.scenarios.tuning.budget import OutOfTime
 from benchtui.measuring.scenarios.tuning.field import Desk, as_rough
 from benchtui.measuring.scenarios.tuning.finalists import (
+    Shortlist,
     better_of,
-    finalists,
     is_quicker,
     may_beat,
     may_qualify,
@@ -61,47 +61,50 @@ class Searching:
     def _decide(self) -> None:
         field, goal, plain = self._field, self._racing.tuning.goal, None
         best: Final | None = None
-        unproven, order = [], finalists(field, goal)
-        hopes = [i for i in order if may_qualify(field, field.rough[i], self._limits)]
-        # However late it is, the best that looks within the limits gets its final.
-        assured = (hopes or order)[:1]
-        for case_id in order:
+        in_doubt, shortlist = [], Shortlist(field, goal, self._limits)
+        for case_id in shortlist.order:
             if not self._racing.has_plain or (best and not may_beat(field, case_id, best, goal)):
                 continue
-            needed_s = sum(self._racing.final_s(i, _FEWEST_ROUNDS) for i in (case_id, *assured))
-            if case_id not in (field.plain, *assured) and self._budget.left_s < needed_s:
-                if assured and case_id in field.alive:
-                    self._racing.drop_untried(case_id, _NO_TIME)
-                continue
-            hopes, assured = ([i for i in ids if i != case_id] for ids in (hopes, assured))
-            field.recall(case_id)
-            self._racing.checks(case_id)
-            if case_id not in field.alive or not (final := self._settled_final(case_id)):
+            if not self._admits(case_id, shortlist) or not (final := self._settled_final(case_id)):
                 continue
             plain, result, _ = final
             if (strain := unmet(result, self._limits)) is None:
                 best = better_of(field, best, final) if best else final
-                continue
-            field.rough[case_id], field.strains[case_id] = result, strain
-            unproven += [result] if strain.is_in_doubt else []
-            how = "misses" if strain.is_missed else "cannot be shown to meet"
-            field.drop(
-                case_id, "missed a limit", f"Measured again, it {how} the limit on {strain.name}."
-            )
-        if best:
-            ahead = [
-                one.id for one in unproven if goal == "memory" or is_quicker(one, best[1], goal)
-            ]
-            self._racing.tuning = replace(self._racing.tuning, unproven=ahead)
-            self._crown(*best)
+            else:
+                field.drop_missed(result, strain)
+                in_doubt += [result] if strain.is_in_doubt else []
+        if best is None:
+            self._end_with_none(plain, shortlist)
             return
+        ahead = [one.id for one in in_doubt if goal == "memory" or is_quicker(one, best[1], goal)]
+        self._racing.tuning = replace(self._racing.tuning, unproven=ahead)
+        self._crown(*best)
+
+    def _admits(self, case_id: str, shortlist: Shortlist) -> bool:
+        """To a final: there is time for it, and its answers pass."""
+        field, assured = self._field, shortlist.assured
+        due = filter(None, (case_id, assured))
+        needed_s = sum(self._racing.final_s(i, _FEWEST_ROUNDS) for i in due)
+        if case_id not in (field.plain, assured) and self._budget.left_s < needed_s:
+            if assured and case_id in field.alive:
+                self._racing.drop_untried(case_id, _NO_TIME)
+            return False
+        shortlist.take(case_id)
+        field.recall(case_id)
+        self._racing.checks(case_id)
+        return case_id in field.alive
+
+    def _end_with_none(self, plain: CaseResult | None, shortlist: Shortlist) -> None:
+        field, has_plain = self._field, self._racing.has_plain
         for case_id in list(field.alive):
             self._racing.drop_untried(case_id, _NO_TIME)
         misses = {i: strain.share for i, strain in field.strains.items() if not strain.is_safe}
-        nearest = min(misses, key=misses.__getitem__, default=None)
-        untried = hopes[:1] if self._racing.has_plain else []
-        self._racing.tuning = replace(self._racing.tuning, nearest_miss=nearest, unproven=untried)
-        known = (plain or field.rough.get(field.plain)) if self._racing.has_plain else None
+        self._racing.tuning = replace(
+            self._racing.tuning,
+            nearest_miss=min(misses, key=misses.__getitem__, default=None),
+            untried=shortlist.best_untried_hope if has_plain else None,
+        )
+        known = (plain or field.rough.get(field.plain)) if has_plain else None
         self._end("none", None, [*filter(None, [known])], [])
 
     def _settled_final(self, case_id: str) -> Final | None:
