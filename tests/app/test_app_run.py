@@ -275,8 +275,8 @@ async def test_an_engine_that_dies_is_a_message_and_the_next_run_works(preset):
 def test_the_race_tells_long_names_apart():
     names = [f"onnxruntime, graph, fp32, {how}, batch 32, 2 threads" for how in ("int8", "none")]
     field = [Contender(case_id=i, gain=gain, margin=1.1) for i, gain in (("12", 3), ("7", 2))]
-    tuning = Tuning(goal="latency", plain="1", contenders=field, out={"were beaten": 4})
+    tuning = Tuning(goal="latency", plain="1", contenders=field, out={"beaten": 4})
     first, second, out = (line.plain for line in standings((tuning, names), 40, 5))
     assert first.startswith("#12") and "int8" in first and first.endswith("3.00x")
     assert "none" in second and second.index("●") < first.index("●")
-    assert out == "out: 4 were beaten" and len(first) == len(second) <= 40
+    assert out == "out: 4 beaten" and len(first) == len(second) <= 40

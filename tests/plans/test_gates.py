@@ -9,6 +9,7 @@ from doubles.scripted import Script
 
 import benchtui
 from benchtui.results.statistics.percentiles import order_bounds
+from benchtui.view.gates import requirement_notes
 
 MIB = 2**20
 AUTO = {"processes": "auto", "iterations": "auto"}
@@ -31,6 +32,7 @@ def test_a_requirement_is_judged_by_its_interval(run, model, machine):
         "first_token": "unclear",
     }
     assert session.gate.verdict == "failed"
+    assert "raise measure.iterations" in [*requirement_notes(session.cases)][-1]
 
 
 @pytest.mark.parametrize("lengths", [(), (1, 2, 3)])

@@ -8,6 +8,7 @@ from doubles.scripted import Script
 from msgspec.structs import replace
 
 import benchtui
+from benchtui.measuring.events import Progress
 from benchtui.measuring.plans.entries import Entries
 from benchtui.measuring.plans.race import Race, Score
 from benchtui.preset.cases import expand
@@ -58,6 +59,14 @@ def test_the_best_of_many_is_found_on_a_drifting_machine_and_measured_afresh(tun
     slowest = max(session.cases[1:], key=lambda case: case.config["options"]["step_s"])
     assert (slowest.status, machine.built().count(slowest.id)) == ("pruned", 1)
     assert "behind" in slowest.reason
+
+
+def test_what_is_left_of_the_budget_is_not_told_as_the_time_to_go(tune):
+    heard = []
+    slow_to_build = ({"step_s": step_s, "build_s": 4} for step_s in (0.02, 0.01))
+    tune(*slow_to_build, tune={"budget": "1m"}, on_event=heard.append)
+    told = [event for event in heard if isinstance(event, Progress)]
+    assert told[-1].run_share > 0.2 and {event.remaining_s for event in told} == {None}
 
 
 @pytest.mark.parametrize(("goal", "batch"), [("throughput", 32), ("latency", 1), ("memory", 8)])

@@ -17,10 +17,12 @@ class Pace:
         self._done_s = 0.0
         self._started_s = now_s()
         self._share = 0.0
+        self.is_open_ended = False  # the action's share is of a budget, which it need not use up
 
     def start_action(self, later: int) -> None:
         """`later` is how many the plan expects after this one."""
         self._started_s, self._share, self._later = self._now_s(), 0.0, later
+        self.is_open_ended = False
 
     def finish_action(self) -> None:
         self._done += 1
@@ -43,7 +45,7 @@ class Pace:
         this_s = self.action_s / share if share >= _SHARE_TO_JUDGE_BY else None
         known = self._done + (this_s is not None)
         remaining_s = None
-        if known:
+        if known and not self.is_open_ended:
             typical_s = (self._done_s + (this_s or 0)) / known
             remaining_s = (1 - share) * (this_s or typical_s) + self._later * typical_s
         run_share = (self._done + share) / (self._done + 1 + self._later)

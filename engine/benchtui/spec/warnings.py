@@ -47,8 +47,8 @@ class Warn(enum.Enum):
         "One process gives no interval. Raise measure.processes.",
     )
     WIDE_INTERVAL = (
-        "The interval is over 10% each way, and a setting is the reason",
-        "This time's interval is over 10% each way. {advice}",
+        "The median's interval is over 10% each way, and a setting is the reason",
+        "The median's interval is over 10% each way. {advice}",
     )
     UNEVEN_STEPS = (
         "Some steps take far longer than others, so the median hides work",

@@ -61,3 +61,5 @@ def requirement_notes(cases: Sequence[CaseResult]) -> Iterator[str]:
         if one.verdict != "met" or len(cases) == 1
     ]
     yield from lines[:_MOST_LINES]
+    if any(one.verdict == "unclear" and not one.note for c in cases for one in c.requirements):
+        yield "To narrow an interval that spans its limit, raise measure.iterations or processes."

@@ -65,17 +65,17 @@ class Field:
             self.sides[case_id] = self._desk.side(case_id)
         if case_id not in self.alive:
             self.alive.append(case_id)
-            self.out["were beaten"] -= case_id != self.plain
+            self.out["beaten"] -= case_id != self.plain
 
     def put_back(self, case_id: str) -> None:
         """One that was recalled and did not get to run keeps its result."""
         self.alive.remove(case_id)
-        self.out["were beaten"] += 1
+        self.out["beaten"] += 1
 
     def drop_beaten(self, case_id: str, leader: str) -> None:
         self.beaten.append(case_id)
         behind = self.race.behind(case_id, leader)
-        self.drop(case_id, "were beaten", f"It was {behind:.2f}x behind #{leader}.")
+        self.drop(case_id, "beaten", f"It was {behind:.2f}x behind #{leader}.")
 
     def drop_missed(self, final: CaseResult, strain: Strain) -> None:
         self.rough[final.id], self.strains[final.id] = final, strain

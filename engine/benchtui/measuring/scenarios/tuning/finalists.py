@@ -68,7 +68,7 @@ def better_of(field: Field, first: Final, second: Final) -> Final:
     """The other leaves the field."""
     best, other = sorted((first, second), key=lambda final: final[2].ratio if final[2] else 1)
     field.rough[other[1].id] = other[1]
-    field.drop(other[1].id, "were beaten", f"Measured again, it was behind #{best[1].id}.")
+    field.drop(other[1].id, "beaten", f"Measured again, it was behind #{best[1].id}.")
     return best
 
 

@@ -192,9 +192,8 @@ class Racing:
             self.field.fail(side, ending)
 
     def progress(self, case_id: str) -> None:
-        budget = self.budget
-        progress = self._context.pace.progress(case_id, budget.spent_s / budget.total_s)
-        self._context.emit(replace(progress, remaining_s=None))
+        share = self.budget.spent_s / self.budget.total_s
+        self._context.emit(self._context.pace.progress(case_id, share))
 
     def tell(self) -> None:
         field, race = self.field, self.field.race
@@ -211,7 +210,7 @@ class Racing:
             self.tuning = replace(self.tuning, contenders=[])
         # With no ratings, this run knows less than the one that it resumes.
         beaten = field.reserves[:_RESERVES] if race.ratings else self.tuning.beaten
-        unraced = Counter("were beaten" for i in field.waiting if not self._standing.is_pending(i))
+        unraced = Counter("beaten" for i in field.waiting if not self._standing.is_pending(i))
         known = self._standing.results | field.rough
         self.tuning = replace(
             self.tuning,

@@ -46,6 +46,7 @@ class Searching:
     def run(self) -> None:
         """After a stop, the candidates that are left stay pending."""
         control = self._context.control
+        self._context.pace.is_open_ended = True
         try:
             control.limit = self._budget.check
             try:
