@@ -2,5 +2,6 @@
 
 from pathlib import Path
 
-RELEASES = sorted(Path(__file__).with_name("frozen").iterdir())
-RESUMABLE = ("finished.json", "killed.json", "paired.toml")
+FROZEN = Path(__file__).with_name("frozen")
+RELEASES = sorted(FROZEN.iterdir())
+RESUMABLE = ("finished.json", "killed.json", "paired.toml")  # of 0.1.0

@@ -82,7 +82,7 @@ print(json.dumps([list(axes), list(FIELDS), FIELDS["framework"].choices]))
     assert "repeats" in in_schema and "repeats" in in_form and "toy" in frameworks
 
 
-def test_released_sessions_still_open_resume_and_match(extended, release):
+def test_released_sessions_still_open_resume_and_match(extended, first_release):
     tests = str(Path(__file__).parents[1])
     program = f"import sys; sys.path.append({tests!r})\n{RESUME_AND_MATCH}"
     done = extended.python("-c", program, *RESUMABLE)

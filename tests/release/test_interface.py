@@ -63,5 +63,6 @@ def test_each_event_keeps_its_names_and_fields(promised):
 def test_each_csv_keeps_its_columns(promised):
     for name, headings in promised["csv_columns"].items():
         assert set(headings) <= columns(FORMATS["csv"](benchtui.load(name)))
-    found = benchtui.compare("finished.json", "finished.json")
+    first = next(iter(promised["csv_columns"]))
+    found = benchtui.compare(first, first)
     assert set(promised["compare_csv_columns"]) <= columns(changes.FORMATS["csv"](found))

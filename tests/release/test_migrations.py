@@ -17,7 +17,7 @@ def rename(table):
 
 
 @pytest.fixture
-def older(release, monkeypatch):
+def older(first_release, monkeypatch):
     """The killed session, as if `latency` had been called `times` in its day."""
     for path in (Path("killed.json"), Path("killed.json.journal")):
         path.write_text(path.read_text().replace('"latency"', '"times"'))
