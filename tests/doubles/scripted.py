@@ -73,7 +73,7 @@ class ScriptedMachine:
         return contextlib.nullcontext(Conditions())
 
     def time_reference(self):
-        return self.work(0.001)
+        return (self.work(0.001),) * 2
 
     def peak_cache(self, *conditions):
         return self._peaks.setdefault(conditions, RememberedPeak())

@@ -34,6 +34,28 @@ def test_a_slower_machine_is_not_a_slower_model(reference_s, verdict):
     assert found.comparisons[0].verdict == verdict
 
 
+def with_cache(case, *times_s):
+    return replace(case, latency=replace(case.latency, cache_reference_s=[*times_s]))
+
+
+@pytest.mark.parametrize(
+    ("device", "before_s", "after_s", "verdict", "note"),
+    [
+        ("cpu", [1], [2], "unclear", "The machine's shared cache was 100% slower."),
+        ("cpu", [1], [1.4], "slower", "The machine's shared cache was 40% slower."),
+        ("cpu", [2], [1], "slower", "The machine's shared cache was 50% faster."),
+        ("cpu", [], [2], "slower", None),  # saved by a release that did not time it
+        ("cuda:0", [1], [2], "slower", None),
+    ],
+)
+def test_a_slower_cache_is_not_a_slower_model(device, before_s, after_s, verdict, note):
+    base = with_cache(timed_case(device=device), *before_s)
+    new = with_cache(timed_case("1", SLOW, device=device), *after_s)
+    (comparison,) = compare([base], [new]).comparisons
+    assert (comparison.verdict, comparison.note) == (verdict, note)
+    assert comparison.ratio == pytest.approx(1.3)
+
+
 def test_a_faster_machine_does_not_hide_behind_same():
     assert (
         compare([timed_case()], [timed_case(reference_s=0.0007)]).comparisons[0].verdict

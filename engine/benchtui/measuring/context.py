@@ -75,8 +75,8 @@ class Machine(Protocol):
     def watching(self) -> AbstractContextManager[Conditions]:
         """What other work did during the block, known once it has ended."""
 
-    def time_reference(self) -> float:
-        """How long a fixed piece of work takes just now."""
+    def time_reference(self) -> tuple[float, float]:
+        """How long fixed work takes just now: on one core, and in the cache that cores share."""
 
     def peak_cache(self, *conditions: object) -> PeakCache: ...
 

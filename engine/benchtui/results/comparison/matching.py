@@ -14,12 +14,12 @@ from benchtui.results.comparison.partial_matching import Pair
 from benchtui.results.session.case import CaseResult, Statistic
 from benchtui.results.session.environment import facts_of
 from benchtui.results.session.model import Comparison, Gate, Session
+from benchtui.results.statistics.machine_drift import MachineDrift, drift_between
 from benchtui.results.statistics.unevenness import are_uneven
 from benchtui.results.statistics.verdicts import (
     Sides,
     error_rate,
     judge_sessions,
-    machine_drift,
     with_note,
 )
 from benchtui.spec import code_hashes
@@ -30,7 +30,7 @@ from benchtui.spec.kinds import AUTO
 
 _CIRCUMSTANCES = axes_with(Role.CIRCUMSTANCE)
 _LOOSE_FOR_IMPORTS = (*_CIRCUMSTANCES, "weights")
-_NOTABLE_DRIFT, _LIKE_ANSWERS = 0.05, 1.05
+_LIKE_ANSWERS = 1.05
 _MOST_EXAMINED = 10_000  # pairs, in looking for a reason why none matched
 
 
@@ -204,7 +204,8 @@ def _judge(
     is_uneven = any(not one.mean_ci_low_s and are_uneven(one.samples_s) for one in times)
     is_uneven |= base.has_uneven_steps or new.has_uneven_steps
     sides = Sides((base.id, new.id), base.latency.samples_s, new.latency.samples_s, is_uneven)
-    moved = machine_drift(*times) if same_machine else None
+    on_cpu = new.config.get("device") == "cpu"
+    moved = drift_between(*times, on_cpu=on_cpu) if same_machine else MachineDrift()
     comparison = judge_sessions(sides, moved, threshold, alpha)
     if changed := _changed_data(base, new):
         note = f"{changed.name} is not the same on both sides, so they did other work."
@@ -213,10 +214,7 @@ def _judge(
         return replace(comparison, verdict="unclear", note=doubt)
     if comparison.ci_low is None:
         return replace(comparison, note="A verdict needs at least two processes on each side.")
-    if moved and abs(moved - 1) > _NOTABLE_DRIFT:
-        change = f"{abs(moved - 1):.0%} {'slower' if moved > 1 else 'faster'}"
-        return with_note(comparison, f"The machine itself was {change}.")
-    return comparison
+    return with_note(comparison, moved.note) if moved.note else comparison
 
 
 def unlike_loads(base: CaseResult, new: CaseResult) -> str | None:

@@ -59,6 +59,7 @@ class Latency(Struct, frozen=True, kw_only=True):
     samples_s: list[list[float]] = []  # only an imported case may have none
     warmup_samples_s: list[list[float]] = []
     reference_s: list[float] = []
+    cache_reference_s: list[float] = []
 
 
 class Relative(Struct, frozen=True, kw_only=True):

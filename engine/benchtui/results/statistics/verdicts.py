@@ -9,8 +9,8 @@ from statistics import fmean, median
 
 from msgspec.structs import replace
 
-from benchtui.results.session.case import Latency
 from benchtui.results.session.model import Change, Comparison, TimeFigure, Verdict
+from benchtui.results.statistics.machine_drift import MachineDrift
 from benchtui.results.statistics.summary import (
     ALPHA,
     Interval,
@@ -123,7 +123,7 @@ def sequential_estimate(
     return math.exp(centre), Interval(centre - margin, centre + margin).exp()
 
 
-def judge_sessions(sides: Sides, moved: float | None, threshold: float, alpha: float) -> Comparison:
+def judge_sessions(sides: Sides, moved: MachineDrift, threshold: float, alpha: float) -> Comparison:
     """Two cases that were not interleaved. `moved` is the machine's own drift in between."""
 
     def estimate(name: TimeFigure, alpha: float) -> Estimate:
@@ -131,24 +131,14 @@ def judge_sessions(sides: Sides, moved: float | None, threshold: float, alpha: f
         base, new = ([math.log(figure_of(name, [one])) for one in side] for side in both)
         if (interval := _welch(base, new, alpha)) is None:
             return ratio, None
-        # The reference says how much the machine moved, but not how much of that reached this
-        # model. So the interval covers both none of it and all of it.
-        shift = -math.log(moved or 1)
         low, high = min(interval.low, math.log(ratio)), max(interval.high, math.log(ratio))
-        return ratio, Interval(low + min(0, shift), high + max(0, shift)).exp()
+        return ratio, moved.widened(Interval(low, high)).exp()
 
     return _judge(sides, estimate, threshold, alpha)
 
 
 def with_note(comparison: Comparison, note: str) -> Comparison:
     return replace(comparison, note=f"{comparison.note} {note}" if comparison.note else note)
-
-
-def machine_drift(base: Latency, new: Latency) -> float | None:
-    """How much longer the fixed reference work took beside the new case."""
-    if not (base.reference_s and new.reference_s):
-        return None
-    return median(new.reference_s) / median(base.reference_s)
 
 
 def _judge(

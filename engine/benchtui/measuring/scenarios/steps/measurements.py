@@ -40,6 +40,7 @@ class ProcessRecord:
     series: dict[SeriesName, list[float]] = field(default_factory=lambda: defaultdict(list))
     ranks: RankTimes = field(default_factory=RankTimes)
     reference_s: list[float] = field(default_factory=list)
+    cache_reference_s: list[float] = field(default_factory=list)
     joules_per_step: float | None = None
     notices: list[Notice] = field(default_factory=list)
     is_finished: bool = False

@@ -63,6 +63,7 @@ def result_of(side: Measurements, stop_reason: StopReason, advice: str = "") -> 
         device_median_s=intake.median_of(side, "device_s"),
         warmup_samples_s=[record.warmup_s[:_KEPT_WARMUP_SAMPLES] for record in records],
         reference_s=[time_s for record in records for time_s in record.reference_s],
+        cache_reference_s=[time_s for record in records for time_s in record.cache_reference_s],
     )
     if _is_pass_short(side, _BATCHES_FOR_P99):
         latency = replace(

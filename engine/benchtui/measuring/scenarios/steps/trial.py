@@ -81,7 +81,9 @@ class Trial:
         return self._context.pace.action_s - self._started_s
 
     def time_reference(self) -> None:
-        self.record.reference_s.append(self._context.machine.time_reference())
+        core_s, cache_s = self._context.machine.time_reference()
+        self.record.reference_s.append(core_s)
+        self.record.cache_reference_s.append(cache_s)
 
     def build(
         self,
