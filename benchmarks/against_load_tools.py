@@ -75,8 +75,9 @@ def cpu_s_of(command: list[str], folder: str) -> float:
     return used_s() - before_s
 
 
-def by_guidellm(program: str, url: str, model: str, folder: str) -> dict[str, float]:
+def by_guidellm(program: str, url: str, model: str, folder: str, seed: int) -> dict[str, float]:
     options = {
+        "seed": f"kind=static,value={seed}",  # or the server would have the last turn's prompts
         "backend": f"kind=openai_http,target={url.removesuffix('/v1')},model={model},"
         "request_format=/v1/completions",
         "profile": f"kind=concurrent,streams={CLIENTS}",
@@ -146,9 +147,11 @@ def main() -> None:
         if sys.argv[1:]:
             program, url, model = sys.argv[1:]
             turns = [
-                (by_benchtui(url, model, folder), by_guidellm(program, url, model, folder))
-                for _ in range(TURNS)
+                (by_benchtui(url, model, folder), by_guidellm(program, url, model, folder, n))
+                for n in range(TURNS)
             ]
+            for turn in turns:
+                print(*(f"  {k} {turn[0][k]:.3g} s against {turn[1][k]:.3g} s" for k in turn[0]))
             for name in turns[0][0]:
                 own, theirs = (fmean(turn[side][name] for turn in turns) for side in (0, 1))
                 target, is_met = (
