@@ -227,22 +227,33 @@ def cost_recurrence(op: Op, given: dict[str, Any]) -> int:
     """Returns the FLOPs of its gradient. torch's own counter has neither."""
     sequence = given["input"]
     if op.name == "mkldnn_rnn_layer":  # one layer in one direction
-        matrices, state, directions = [given["weight0"], given["weight1"]], given["hx_"], 1
+        layers, state, directions = [[given["weight0"], given["weight1"]]], given["hx_"], 1
     else:
-        matrices = [
-            weight for weight in given.get("weight") or given["params"] if weight.dim() == 2
-        ]
         state = given["hx"][0] if op.name == "_lstm_mps" else given["hx"]
         directions = 1 + given["bidirectional"]
+        weights = given.get("weight") or given["params"]
+        layers = _matrices_by_layer(weights, directions * given["num_layers"])
+    matrices = [matrix for layer in layers for matrix in layer]
+    of_states = sum(layer[1].numel() for layer in layers)
     tokens = sequence.numel() // sequence.shape[-1]
     op.flops = 2 * tokens * sum(matrix.numel() for matrix in matrices)
-    op.elementwise = int(PER_GATE * tokens * sum(matrix.shape[0] for matrix in matrices[::2]))
+    op.elementwise = int(PER_GATE * tokens * (of_states // state.shape[-1]))
     gradient = op.flops + 2 * tokens * sum(m.numel() for m in matrices if m.requires_grad)
     if not sequence.requires_grad:
         gradient -= 2 * tokens * directions * matrices[0].numel()
     if not state.requires_grad:
-        gradient -= 2 * state.shape[-2] * sum(matrix.numel() for matrix in matrices[1::2])
+        gradient -= 2 * state.shape[-2] * of_states
     return int(gradient)
+
+
+def _matrices_by_layer(weights: list[Any], layers: int) -> list[list[Any]]:
+    """The input's, the state's and any projection's, without the two biases before the last.
+
+    Only its place tells a bias, since CUDA's autocast hands each weight over as one column.
+    """
+    size = len(weights) // layers
+    groups = (weights[start : start + size] for start in range(0, len(weights), size))
+    return [[*group[:2], *group[size - size % 2 :]] for group in groups]
 
 
 def cost_attention(parts: list[Op], query: Any, key: Any, value: Any) -> list[int]:
