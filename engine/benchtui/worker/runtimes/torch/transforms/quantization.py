@@ -69,7 +69,9 @@ def _frozen_recipe(
     """For a base that gradients pass through, with no unpacked copy kept for the backward pass."""
 
     def to_nf4(layer: Any) -> None:
-        layer.weight = torch.nn.Parameter(ao.to_nf4(layer.weight.data), requires_grad=False)
+        # Before torchao 0.18, it lives with the data types.
+        home = ao if hasattr(ao, "to_nf4") else importlib.import_module("torchao.dtypes")
+        layer.weight = torch.nn.Parameter(home.to_nf4(layer.weight.data), requires_grad=False)
 
     def to_int8(layer: Any) -> None:
         ao.quantize_(layer, ao.Int8WeightOnlyConfig(set_inductor_config=False))
