@@ -149,3 +149,9 @@ def test_the_home_folder_is_a_tilde(monkeypatch, tmp_path):
     monkeypatch.setenv("HOME", str(tmp_path / "me"))
     assert from_home(tmp_path / "me" / "cache") == "~/cache"
     assert from_home(tmp_path / "meg") == str(tmp_path / "meg")
+
+
+def test_a_card_that_has_not_got_its_number_yet_is_no_other_device():
+    started, waiting = {"device": "cuda:0"}, {"device": "cuda"}
+    assert Labels([started, waiting]).shared == started
+    assert Labels([{"device": "cuda:1"}, waiting]).varying == ["device"]

@@ -47,6 +47,8 @@ class Labels:
             # A case that did not run has not resolved its `auto`, which is no difference.
             if name in AXES and not planned:
                 values = [*filterfalse(AXES[name].is_unresolved, values)] or values
+            if name == "device" and "cuda:0" in values:  # what `cuda` becomes once it has run
+                values = [value for value in values if value != "cuda"]
             if not values:
                 continue
             if values.count(values[0]) < len(values) or _some_lack(name, values[0], configs):
