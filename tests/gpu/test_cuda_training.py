@@ -20,10 +20,12 @@ LLAMA = {"model": "llama-tiny", "mode": "train", "optimizer": "adamw", "batch_si
     ],
     ids=str,
 )
-def test_an_estimate_is_near_the_allocators_peak(on_gpu, keys):
+def test_an_estimate_is_near_the_allocators_peak(on_gpu, keys, null_gpu):
     measured = on_gpu(**LLAMA | keys).memory.device_allocated_bytes
     case = on_gpu(**LLAMA | keys, status="estimated", fit={"memory": "1MiB"})
-    assert case.estimate.peak_bytes == pytest.approx(measured, rel=0.1)
+    # An estimate leaves workspaces to its allowance. On Hopper, cuBLAS takes 32 MiB for each pass.
+    workspaces = 0 if null_gpu else 2 * 32 * 2**20
+    assert 0.9 * measured - workspaces <= case.estimate.peak_bytes <= 1.1 * measured
 
 
 def test_the_card_at_hand_is_the_room(on_gpu):

@@ -19,7 +19,7 @@ _KEY = (
     "These are estimates, and nothing was measured. The peak is of tensors: "
     + ", ".join(f"{letter} {name}" for name, letter in PARTS.items())
     + ". Activations include temporaries and gathered weights"
-    + ". To fit, it also needs 0.75 GiB for the context, and a tenth more of all but the weights."
+    + ". To fit, it also needs up to 1 GiB for the context, and a tenth of all but the weights."
 )
 
 

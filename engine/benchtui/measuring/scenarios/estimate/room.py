@@ -11,7 +11,7 @@ from benchtui.spec.cards import CARDS
 from benchtui.spec.estimate import Imagined, Parts, total_of
 
 # CUDA's context and its libraries' workspaces, or on a CPU the process itself.
-_CONTEXT_BYTES = 3 * 2**28
+_CONTEXT_BYTES: dict[Imagined, int] = {"cuda": 2**30, "cpu": 3 * 2**28}
 _ALLOCATOR_SHARE = 0.1  # of what comes and goes, lost between the allocator's blocks
 
 
@@ -23,7 +23,8 @@ class Room:
     has_bf16: bool = True
 
     def allowance_bytes(self, peak: Parts) -> int:
-        return _CONTEXT_BYTES + round(_ALLOCATOR_SHARE * (total_of(peak) - peak.weights_bytes))
+        wasted_bytes = round(_ALLOCATOR_SHARE * (total_of(peak) - peak.weights_bytes))
+        return _CONTEXT_BYTES[self.device] + wasted_bytes
 
     def needed_bytes(self, peak: Parts) -> int:
         return total_of(peak) + self.allowance_bytes(peak)
