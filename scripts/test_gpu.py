@@ -17,7 +17,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 TEST_TOOLS = ["pytest", "pytest-timeout"]
 BENCHTUI = [sys.executable, "-m", "benchtui"]
-# Less than a user's run spends, so that all of it takes under ten minutes.
+# Less than a user's run spends, since this looks for faults and not for figures.
 BRIEFLY = ["--set=measure.max_time=2"]
 
 
@@ -32,7 +32,8 @@ def stages(output: Path) -> dict[str, list[str]]:
         saved = ["--output", str(output / f"{name}.json")]
         return [*BENCHTUI, "run", name, "--device=cuda", "--strict", *BRIEFLY, *flags, *saved]
 
-    tests = ["tests/gpu/test_cuda.py", "tests/runtimes", "tests/torch_backend"]
+    of_cuda = sorted(map(str, ROOT.glob("tests/gpu/test_cuda*.py")))
+    tests = [*of_cuda, "tests/runtimes", "tests/torch_backend"]
     return {
         "selftest": [*BENCHTUI, "selftest", "--device=cuda", "-o", str(output / "selftest.md")],
         "tests": [sys.executable, "-m", "pytest", "-q", "-m", "gpu and not hub", *tests],

@@ -21,6 +21,19 @@ def layers(batch_size, width=64):
     return model, torch.randn(batch_size, width)
 
 
+class Scaled(torch.nn.Linear):
+    def __init__(self, factor):
+        super().__init__(64, 8)
+        self.factor = factor
+
+    def forward(self, x):
+        return super().forward(x) * self.factor
+
+
+def scaled(batch_size, factor):
+    return Scaled(factor), torch.randn(batch_size, 64), lambda output: output.float().sum()
+
+
 def hungry(batch_size):
     """Takes 32 MiB for each sample."""
     return (lambda x: x.expand(-1, 2**23).clone()[:, :1].sum()), torch.ones(batch_size, 1)
