@@ -43,6 +43,8 @@ def with_cache(case, *times_s):
     [
         ("cpu", [1], [2], "unclear", "The machine's shared cache was 100% slower."),
         ("cpu", [1], [1.4], "slower", "The machine's shared cache was 40% slower."),
+        ("cpu", [1], [1.15], "slower", "The machine's shared cache was 15% slower."),
+        ("cpu", [1], [1.05], "slower", None),
         ("cpu", [2], [1], "slower", "The machine's shared cache was 50% faster."),
         ("cpu", [], [2], "slower", None),  # saved by a release that did not time it
         ("cuda:0", [1], [2], "slower", None),
@@ -54,6 +56,17 @@ def test_a_slower_cache_is_not_a_slower_model(device, before_s, after_s, verdict
     (comparison,) = compare([base], [new]).comparisons
     assert (comparison.verdict, comparison.note) == (verdict, note)
     assert comparison.ratio == pytest.approx(1.3)
+
+
+def test_the_moves_of_a_core_and_of_the_cache_add_up():
+    base = with_cache(timed_case(device="cpu"), 1)
+    new = with_cache(timed_case("1", SLOW, 0.0012, device="cpu"), 1.4)
+    assert compare([base], [new]).comparisons[0].verdict == "unclear"
+
+
+def test_a_reference_that_took_no_time_is_refused():
+    with pytest.raises(ValueError, match="a reference that took no time"):
+        with_cache(timed_case(), 0)
 
 
 def test_a_faster_machine_does_not_hide_behind_same():

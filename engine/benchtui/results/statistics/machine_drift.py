@@ -10,7 +10,7 @@ from benchtui.results.statistics.summary import Interval
 
 # That work only waits for the cache, and a model also computes. One followed it by 0.38.
 _CACHE_SHARE = 0.5  # of the move's logarithm
-_NOTABLE_MOVE, _NOTABLE_CACHE_MOVE = 0.05, 0.2
+_NOTABLE_SHIFT = 0.05  # of the logarithm
 
 
 @dataclass(frozen=True)
@@ -21,19 +21,26 @@ class MachineDrift:
     cache: float = 1.0
 
     def widened(self, logs: Interval) -> Interval:
-        """How much of a move reached this model is unknown, so it covers none of it and all."""
-        shifts = 0, -math.log(self.core), -_CACHE_SHARE * math.log(self.cache)
-        return Interval(logs.low + min(shifts), logs.high + max(shifts))
+        """How much of the moves reached this model is unknown, so it covers none and all."""
+        core, cache = self._shifts
+        return Interval(
+            logs.low + min(0, core, cache, core + cache),
+            logs.high + max(0, core, cache, core + cache),
+        )
 
     @property
     def note(self) -> str | None:
         """Names the move that widens the interval more."""
-        is_cache = _CACHE_SHARE * abs(math.log(self.cache)) > abs(math.log(self.core))
-        if is_cache and abs(self.cache - 1) > _NOTABLE_CACHE_MOVE:
+        core, cache = map(abs, self._shifts)
+        if core + cache <= _NOTABLE_SHIFT:
+            return None
+        if cache > core:
             return f"The machine's shared cache was {_change(self.cache)}."
-        if abs(self.core - 1) > _NOTABLE_MOVE:
-            return f"The machine itself was {_change(self.core)}."
-        return None
+        return f"The machine itself was {_change(self.core)}."
+
+    @property
+    def _shifts(self) -> tuple[float, float]:
+        return -math.log(self.core), -_CACHE_SHARE * math.log(self.cache)
 
 
 def drift_between(base: Latency, new: Latency, *, on_cpu: bool) -> MachineDrift:
