@@ -14,7 +14,7 @@ from benchtui.view.html.render import session_page
 
 NETS = Path(__file__).with_name("training_nets.py")
 WEIGHTS_BYTES, ROW_BYTES, GIB = 4 * 6 * 256**2, 4 * 256, 2**30
-CONTEXT_BYTES = 3 * GIB // 4
+CONTEXT_BYTES = GIB
 # 1.07 billion parameters, 64 heads of 64 in each of 4 layers.
 LLAMA = {"hidden_size": 4096, "intermediate_size": 16384, "num_hidden_layers": 4, "vocab_size": 64}
 LLAMA |= {"num_attention_heads": 64, "num_key_value_heads": 64, "max_position_embeddings": 4096}
@@ -33,12 +33,12 @@ def fit(measure):
 
 
 def test_the_largest_batch_is_the_last_that_fits_with_its_allowance(fit):
-    case = fit("blocks", batch_size=4096, memory="1GiB")
+    case = fit("blocks", batch_size=4096, memory="1280MiB")
     found = case.estimate
     # The inputs, a block's input, and both sides of its Tanh.
     assert (found.weights_bytes, found.activations_bytes) == (WEIGHTS_BYTES, 4 * 4096 * ROW_BYTES)
     assert found.peak_bytes == found.weights_bytes + found.activations_bytes
-    exact = (GIB - CONTEXT_BYTES - WEIGHTS_BYTES) / (1.1 * 4 * ROW_BYTES)
+    exact = (1.25 * GIB - CONTEXT_BYTES - WEIGHTS_BYTES) / (1.1 * 4 * ROW_BYTES)
     assert found.fits and 0.99 * exact <= found.largest_batch <= exact
     assert (case.config["device"], case.latency, case.memory) == ("cuda", None, None)
 
