@@ -50,6 +50,12 @@ def frames(monkeypatch):
     return written
 
 
+async def ready_to_paint(pilot):
+    """Textual paints nothing for 50 ms after a change of screen."""
+    await until(lambda: not pilot.app._batch_count)
+    await settled(pilot)
+
+
 def has_a_curve(text):
     return any("\u2801" <= character <= "\u28ff" for character in text)
 
@@ -184,7 +190,7 @@ async def test_while_steps_are_timed_it_paints_only_in_a_pause(preset, frames, m
     monkeypatch.setattr(active_run, "PAINT_DURING_A_STEP_EVERY_S", 1e9)
     async with started_run(preset) as (pilot, engine):
         await see(pilot, "skip case")
-        await settled(pilot)
+        await ready_to_paint(pilot)
         engine.begin_timing("1")
         for step_s in (0.011, 0.055, 0.099):
             engine.send(events.Samples("1", "timing", 1, [step_s]), reading("1", 100 * step_s))
@@ -205,7 +211,7 @@ async def test_a_screen_that_is_awake_already_paints_before_it_ends_a_pause(pres
     async with started_run(preset) as (pilot, engine):
         engine.begin_timing("1")
         await engine.pause()
-        await settled(pilot)
+        await ready_to_paint(pilot)
         engine.send(events.Samples("1", "timing", 1, [0.011]))
         frames.clear()
         engine.painted = lambda: engine.commands.append(f"painted {bool(frames)}")
