@@ -155,3 +155,4 @@ def test_a_card_that_has_not_got_its_number_yet_is_no_other_device():
     started, waiting = {"device": "cuda:0"}, {"device": "cuda"}
     assert Labels([started, waiting]).shared == started
     assert Labels([{"device": "cuda:1"}, waiting]).varying == ["device"]
+    assert Labels([started, waiting], planned=True).varying == ["device"]

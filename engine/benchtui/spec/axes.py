@@ -162,6 +162,7 @@ class Config(AxisValues):
         "`auto` is the first accelerator that the framework sees, else the CPU",
         Role.DEFINING,
         applies=_is_local,
+        stand_in=("cuda", "cuda:0"),
         phrase=_BARE,
     )
     mode: Axis[ModeName] = Axis(

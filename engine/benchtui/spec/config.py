@@ -5,6 +5,7 @@ from __future__ import annotations
 import enum
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from itertools import filterfalse
 from typing import Any, ClassVar, Generic, NoReturn, TypeVar, overload
 
 from benchtui.spec.kinds import AUTO, Kind, OrAuto
@@ -46,6 +47,7 @@ class Axis(Generic[T]):
     # Both see the axes above this one as they are settled.
     applies: Callable[[Any, Model], bool] = lambda *_: True
     auto: Callable[[Any, Setting], Any] | None = None  # without it, a worker resolves `auto`
+    stand_in: tuple[T, T] | None = None  # a value, and what a worker always resolves it to
     # The value of a case that lacks the axis, such as one saved before the axis existed.
     implied: T | None = None
     is_left_out: bool = False  # of a case that has the implied value
@@ -77,6 +79,12 @@ class Axis(Generic[T]):
 
     def is_unresolved(self, value: object) -> bool:
         return value == AUTO and not self.has(Role.KEEPS_AUTO)
+
+    def telling(self, values: list[T]) -> list[T]:
+        """Without those that differ from the rest only because their case has not run."""
+        if self.stand_in and self.stand_in[1] in values:
+            values = [value for value in values if value != self.stand_in[0]]
+        return [*filterfalse(self.is_unresolved, values)] or values
 
 
 class AxisValues:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import filterfalse
 from typing import Any
 
 from benchtui.spec.axes import AXES, Config
@@ -44,11 +43,8 @@ class Labels:
             for name, value in config.items():
                 given[name].append(value)
         for name, values in given.items():
-            # A case that did not run has not resolved its `auto`, which is no difference.
             if name in AXES and not planned:
-                values = [*filterfalse(AXES[name].is_unresolved, values)] or values
-            if name == "device" and "cuda:0" in values:  # what `cuda` becomes once it has run
-                values = [value for value in values if value != "cuda"]
+                values = AXES[name].telling(values)
             if not values:
                 continue
             if values.count(values[0]) < len(values) or _some_lack(name, values[0], configs):
