@@ -61,6 +61,10 @@ class Latency(Struct, frozen=True, kw_only=True):
     reference_s: list[float] = []
     cache_reference_s: list[float] = []
 
+    def __post_init__(self) -> None:
+        if min(self.reference_s + self.cache_reference_s, default=1) <= 0:
+            raise ValueError("a case has a reference that took no time")
+
 
 class Relative(Struct, frozen=True, kw_only=True):
     """A case's time over that of the first case with which it took turns."""
@@ -210,10 +214,6 @@ class CaseResult(Struct, frozen=True, kw_only=True):
                 raise ValueError(f"case {self.id} is ok but has no timing")
             if self.latency and not min([self.latency.median_s, *map(min, samples)]) > 0:
                 raise ValueError(f"case {self.id} has a step that took no time")
-            if (times := self.latency) and min(
-                [1, *times.reference_s, *times.cache_reference_s]
-            ) <= 0:
-                raise ValueError(f"case {self.id} has a reference that took no time")
         elif self.status == "estimated":
             if self.estimate is None or self.latency or self.memory:
                 raise ValueError(f"case {self.id} must have an estimate, and no measurement")
