@@ -93,10 +93,11 @@ pins: | $(UV)
 	awk '/^nvidia-ml-py/ || !/^(torch|torchvision|triton|cuda-.*|nvidia-.*)==/' $< > $@
 	echo $* > .venv/torch-backend
 
+# With pip, or the one that a hint names would install into another Python.
 $(BIN)/python: | $(UV)
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
 		{ echo "benchtui needs Python 3.11 or later. Name one: make PYTHON=python3.12"; exit 1; }
-	$(UV) venv --quiet --python "$$($(PYTHON) -c 'import sys; print(sys.executable)')" .venv
+	$(UV) venv --quiet --seed --python "$$($(PYTHON) -c 'import sys; print(sys.executable)')" .venv
 
 # Debian's Python has pip or venv only when their packages are installed, so either will do.
 .tools/bin/uv:

@@ -125,7 +125,7 @@ def test_without_the_extra_or_an_output_the_message_says_so(preset, commands, mo
     with pytest.raises(InputError, match="Give an output"):
         run_preset(preset())
     monkeypatch.setitem(sys.modules, "submitit", None)
-    with pytest.raises(InputError, match=r"benchtui\[slurm\]"):
+    with pytest.raises(InputError, match=r"needs submitit.*\.\[slurm\]"):
         run_preset(preset(), commands / "s.json")
 
 

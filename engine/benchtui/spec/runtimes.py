@@ -49,8 +49,8 @@ _OF_FRAMEWORKS: Mapping[str, Container[object]] = {
     **dict.fromkeys(("accumulation", "adapter_rank", *OF_THE_LOAD), ANY),
 }
 QUANTIZED = AllBut("none")
-_INSTALL = "Install the extra from benchtui's folder: pip install '.[{}]'"
-QUANTIZATION_HINT, LORA_HINT = _INSTALL.format("quantization"), _INSTALL.format("lora")
+EXTRA_HINT = "Install the extra from benchtui's folder: pip install '.[{}]'"
+QUANTIZATION_HINT, LORA_HINT = EXTRA_HINT.format("quantization"), EXTRA_HINT.format("lora")
 
 _COMPILED = ("compile", "compile-reduce-overhead", "compile-max-autotune")
 
@@ -185,7 +185,7 @@ _TENSORFLOW = Runtime(
     "tensorflow",
     "TensorFlow",
     needs="tensorflow",
-    install_hint=_INSTALL.format("tensorflow"),
+    install_hint=EXTRA_HINT.format("tensorflow"),
     aliases=("tf",),
     libraries=("tensorflow", "keras", "keras_hub"),
     sources=("transformers", "ebert", "timm", "keras", "builder"),
@@ -276,7 +276,7 @@ _ONNXRUNTIME = Runtime(
     "onnxruntime",
     "ONNX Runtime",
     needs="onnxruntime",
-    install_hint=_INSTALL.format("onnx"),
+    install_hint=EXTRA_HINT.format("onnx"),
     aliases=("ort", "onnx"),
     libraries=("onnxruntime", "onnx"),
     runs_graphs=True,
@@ -305,7 +305,7 @@ _OPENVINO = Runtime(
     "openvino",
     "OpenVINO",
     needs="openvino",
-    install_hint=_INSTALL.format("openvino"),
+    install_hint=EXTRA_HINT.format("openvino"),
     aliases=("ov",),
     libraries=("openvino", "nncf"),
     runs_graphs=True,

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from benchtui.errors import BenchtuiError
+from benchtui.spec.runtimes import EXTRA_HINT
 
 _COMMANDS = ("sbatch", "srun", "squeue", "scancel")
 _TIMEOUT_S = 30
@@ -39,7 +40,7 @@ def lack_of_slurm() -> str | None:
             "on PATH. Run it on the cluster's login node, or remove the table to run it here."
         )
     if importlib.util.find_spec("submitit") is None:
-        return "Running on Slurm needs submitit. Install it with: pip install 'benchtui[slurm]'"
+        return f"Running on Slurm needs submitit. {EXTRA_HINT.format('slurm')}"
     return None
 
 
