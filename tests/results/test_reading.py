@@ -156,3 +156,11 @@ def test_a_card_that_has_not_got_its_number_yet_is_no_other_device():
     assert Labels([started, waiting]).shared == started
     assert Labels([{"device": "cuda:1"}, waiting]).varying == ["device"]
     assert Labels([started, waiting], planned=True).varying == ["device"]
+
+
+def test_a_title_tells_of_random_weights_when_a_hub_model_is_among_several():
+    def title(*models):
+        return Labels([{"model": model, "weights": "random"} for model in models]).title()
+
+    assert title("bert-base", "hf:google-t5/t5-small") == "weights random"
+    assert title("bert-base", "resnet18") == ""

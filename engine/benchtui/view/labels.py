@@ -38,6 +38,7 @@ class Labels:
     def __init__(self, configs: Sequence[AxisTable], *, planned: bool = False) -> None:
         self.varying: list[str] = []
         self.shared: dict[str, object] = {}
+        self._is_random = any(map(has_surprising_weights, configs))
         given = defaultdict[str, list[Any]](list, {name: [] for name in AXES})
         for config in configs:
             for name, value in config.items():
@@ -53,11 +54,10 @@ class Labels:
                 self.shared[name] = values[0]
 
     def title(self) -> str:
-        is_random = has_surprising_weights(self.shared)
         return ", ".join(
             phrase(name, value)
             for name, value in self.shared.items()
-            if _is_news(name, value) or (is_random and name == "weights")
+            if _is_news(name, value) or (self._is_random and name == "weights")
         )
 
     def name(self, config: AxisTable, without: str | None = None) -> str:
