@@ -49,6 +49,10 @@ def parts_line(found: Estimate) -> str:
     return f"{about(found.peak_bytes)} at the peak: {parts}"
 
 
+def allowance_line(found: Estimate) -> str:
+    return f"{about(found.allowance_bytes)} more, for the context and the allocator's gaps"
+
+
 def answer(found: Estimate) -> str:
     needed = about(found.peak_bytes + found.allowance_bytes)
     room = f"the {size(found.limit_bytes)} of {plain(found.limit_of)}"

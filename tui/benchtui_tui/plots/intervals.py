@@ -15,7 +15,7 @@ _SHORTEST_SIDE = len(" faster ")
 
 def narrowing(rounds: Sequence[Comparison], width: int, height: int) -> list[Text]:
     if not rounds:
-        return [Text("Shown once the first round has ended.", "dim")]
+        return [Text("Shown after the first round.", "dim")]
     shown = list(enumerate(rounds, 1))[-max(1, height - 1) :]
     room = max(2 * _SHORTEST_SIDE + 1, width - _LABEL_WIDTH - _FIGURES_WIDTH)
     latest = math.log(rounds[-1].ratio)

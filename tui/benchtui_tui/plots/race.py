@@ -16,7 +16,7 @@ def standings(race: tuple[Tuning, Sequence[str]], width: int, height: int) -> li
     out = ", ".join(f"{count} {plain(cause)}" for cause, count in tuning.out.items())
     ending = [Text(shortened(f"out: {out}", width), "dim")] if out else []
     if not (shown := tuning.contenders[: max(1, height - len(ending))]):
-        return ending or [Text("Shown once the first round has ended.", "dim")]
+        return ending or [Text("Shown after the first round.", "dim")]
     id_width = max(len(one.case_id) for one in shown)
     name_width = min(max(map(len, names)), width * 3 // 5)
     room = max(3, width - id_width - name_width - 10)

@@ -10,7 +10,7 @@ from benchtui.results.session.case import CaseResult, Latency
 from benchtui.spec.figures import FIGURES
 from benchtui.view.answers import answers_line, error_from_baseline
 from benchtui.view.columns import status_style
-from benchtui.view.estimates import answer, parts_line
+from benchtui.view.estimates import allowance_line, answer, parts_line
 from benchtui.view.gates import requirement_line
 from benchtui.view.labels import phrase
 from benchtui.view.terminal.lengths import lengths_line
@@ -60,6 +60,7 @@ def detail_lines(case: CaseResult) -> Iterator[tuple[str, str | None]]:
     if case.estimate:
         yield "estimate", answer(case.estimate)
         yield "tensors", parts_line(case.estimate)
+        yield "allowance", allowance_line(case.estimate)
     if case.output:
         yield "answers", f"against the original's: {answers_line(case.output)}"
     if other := case.imported:
