@@ -51,6 +51,18 @@ def test_the_optimizer_is_the_one_that_the_device_would_use(fit, device, copies)
     assert (found.fits, found.largest_batch) == (False, 0)
 
 
+@pytest.mark.parametrize(("device", "share_bytes"), [("cuda", 2 * GIB), ("cpu", GIB)])
+def test_ranks_have_a_card_each_and_share_a_host(fit, device, share_bytes):
+    found = fit("blocks", mode="train", workers=2, device=device, memory="2GiB").estimate
+    assert found.limit_bytes == share_bytes
+    assert ("a rank's share" in found.limit_of) == (device == "cpu")
+
+
+def test_a_size_that_the_user_gives_is_not_called_the_cards(fit):
+    found = fit("blocks", fit={"gpu": "T4", "memory": "80GiB"}).estimate
+    assert (found.limit_bytes, found.limit_of) == (80 * GIB, "your limit on T4")
+
+
 def test_a_builders_own_step_is_estimated(fit):
     case = fit("own_step", mode="train")
     assert case.estimate.optimizer_bytes == pytest.approx(3 * WEIGHTS_BYTES, rel=0.01)

@@ -45,10 +45,11 @@ def room_for(context: RunContext, config: Config) -> Room:
             raise CaseEnded("unsupported", reason, "Use fp16 or amp-fp16.")
         if not card.has_bf16 and config.table.get("attention", "").startswith("flash"):
             raise CaseEnded("unsupported", f"A {card.title} has no FlashAttention.", "Use sdpa.")
-        return Room("cuda", size_bytes or card.mebibytes * 2**20, card.title, card.has_bf16)
+        title = f"your limit on {card.title}" if size_bytes else card.title
+        return Room("cuda", size_bytes or card.mebibytes * 2**20, title, card.has_bf16)
     if size_bytes:
         return (
-            Room("cpu", size_bytes, "the host")
+            _share_of_host(size_bytes, "the host", config.workers)
             if kind == "cpu"
             else Room("cuda", size_bytes, "a GPU")
         )
@@ -61,4 +62,9 @@ def room_for(context: RunContext, config: Config) -> Room:
             f"This machine has no {config.device} to fit it on.",
             "Name a card with --gpu, or its size with --memory.",
         )
-    return Room("cpu", context.memory_limit_bytes // config.workers, "this machine")
+    return _share_of_host(context.memory_limit_bytes, "this machine", config.workers)
+
+
+def _share_of_host(size_bytes: int, title: str, ranks: int) -> Room:
+    """Each rank has a GPU to itself, but all share one host."""
+    return Room("cpu", size_bytes // ranks, f"a rank's share of {title}" if ranks > 1 else title)
