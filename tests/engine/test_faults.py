@@ -216,6 +216,30 @@ def test_a_loss_that_becomes_non_finite_is_a_warning(measure, write_builder):
     assert case.warnings[0].message.startswith("The loss holds NaN")
 
 
+@pytest.mark.parametrize(
+    ("value", "precision"), [("nan", "fp32"), ("nan", "bf16"), ("inf", "fp16")]
+)
+def test_one_bad_value_in_an_output_is_a_warning(measure, write_builder, value, precision):
+    source = f"""
+        import torch
+        def build():
+            values = torch.ones(100_003)
+            values[70_001] = float("{value}")
+            return torch.nn.LeakyReLU(), values
+    """
+    case = measure(model=write_builder(source), precision=precision)
+    assert "non_finite" in {warning.code for warning in case.warnings}
+
+
+def test_checking_a_large_output_does_not_run_out_of_memory(measure, write_builder):
+    source = """
+        import torch
+        def build():
+            return lambda x: (x + 1).expand(2**15, 2**14), torch.ones(2**14)
+    """
+    assert measure(model=write_builder(source), memory_limit="2GiB").status == "ok"
+
+
 def test_a_token_never_reaches_the_session(sweep):
     token = "hf_" + "a1" * 17
     case = sweep(f"fail(OSError('denied for {token} at https://me:pw@example.org'))").cases[0]

@@ -130,8 +130,15 @@ class ModelWorkload(Workload):
     def check_finite(self, tensors: list[torch.Tensor]) -> None:
         values = (v for t in tensors for v in (t.unbind() if t.is_nested else parts_of(t)[:1]))
         floats = (t.to_dense() for t in values if t.is_floating_point() or t.is_complex())
-        if not all(torch.isfinite(tensor).all() for tensor in floats):
+        if not all(map(_is_finite, floats)):
             training.warn_of_non_finite(self.job)
+
+
+def _is_finite(tensor: torch.Tensor) -> bool:
+    """By its extremes, which a NaN reaches too. Copies of large logits may not fit beside them."""
+    if tensor.numel() and tensor.is_floating_point() and tensor.element_size() > 1:
+        tensor = torch.stack([tensor.amin(), tensor.amax()])
+    return bool(torch.isfinite(tensor).all())
 
 
 class Inference(ModelWorkload):
