@@ -6,9 +6,11 @@ import pytest
 from doubles.sessions import failed_case, imported_session, session_of, timed_case
 from msgspec.structs import replace
 
+from benchtui.results.comparison.gates import gated_by
 from benchtui.results.comparison.matching import Difference, compare_sessions
 from benchtui.results.session.environment import Environment, Node
 from benchtui.spec.profile import Flops
+from benchtui.view.changes import changes_of
 
 SLOW = (0.0130, 0.0131, 0.0129)
 
@@ -32,6 +34,24 @@ def test_cases_match_by_config_and_never_across_shapes():
 def test_a_slower_machine_is_not_a_slower_model(reference_s, verdict):
     found = compare([timed_case()], [timed_case("1", SLOW, reference_s)])
     assert found.comparisons[0].verdict == verdict
+
+
+def test_a_case_that_the_new_session_lacks_is_not_passed_in_silence():
+    both = [timed_case("1", batch_size=1), timed_case("2", batch_size=2)]
+
+    def gate(base, new):
+        return gated_by(compare(base, new), ["time"], {}, 0.1, is_strict=True).gate
+
+    assert gate(both[:1], both).verdict == "passed"
+    lacking = gate(both, both[:1])
+    assert lacking.verdict == "unclear" and "lacks 1 of" in lacking.reasons[0]
+
+
+def test_the_title_has_no_axis_of_an_unmatched_case_alone():
+    kept = timed_case("1")
+    found = compare([kept, timed_case("2", mode="train", optimizer="sgd")], [kept])
+    title = changes_of(found).preamble[-1]
+    assert kept.config["model"] in title and "sgd" not in title
 
 
 def with_cache(case, *times_s):

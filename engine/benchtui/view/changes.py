@@ -153,7 +153,11 @@ def _labels(found: SessionComparison) -> Labels:
     # With no match, the names must say how the two sides differ.
     named = (cases for cases in unmatched if len(cases) <= _MOST_LISTED or not matched)
     listed = [case for cases in named for case in cases]
-    return Labels([case.config for case in matched + listed])
+    labels = Labels([case.config for case in matched + listed])
+    if matched:  # the title stands over their rows
+        held = {axis for case in matched for axis in case.config}
+        labels.shared = {axis: value for axis, value in labels.shared.items() if axis in held}
+    return labels
 
 
 def _outcome(case: CaseResult, time_s: float | None) -> str:
