@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
+from datetime import timedelta
+from itertools import islice
 from pathlib import Path
-from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from benchtui.spec.refusal import Unsupported
 from benchtui.worker.conversion.program import Operation, ProfiledRun, Program, Slot, copy_files
 from benchtui.worker.conversion.subject import Arrays
 from benchtui.worker.job import Job
+from benchtui.worker.runtimes.openvino.counters import spells
 
 _DEVICE = "CPU"
 _HINTS = {"fp32": "f32", "fp16": "f16", "bf16": "bf16"}
@@ -76,25 +78,20 @@ class CompiledModel(Program):
         return RanAs(provider=f"{device} plugin", threads=threads)
 
     def profile(self, inputs: Arrays, runs: int) -> list[ProfiledRun]:
-        """Its counters are means over all the runs of a model, so each figure is a difference."""
         model = self._compile(PERF_COUNT=True)
         request = model.create_infer_request()
-        run, found = _bound(model, request, inputs), []
-        before: dict[str, float] = {}
-        for count in range(1, runs + 2):
-            start = perf_counter()
-            run()
-            step_s = perf_counter() - start
+
+        def means_us() -> dict[str, int]:
             executed = (one for one in request.profiling_info if one.status == one.Status.EXECUTED)
-            totals = {one.node_name: count * one.real_time.total_seconds() for one in executed}
-            found.append((step_s, {n: max(0.0, s - before.get(n, 0)) for n, s in totals.items()}))
-            before = totals
+            return {one.node_name: one.real_time // timedelta(microseconds=1) for one in executed}
+
+        found = list(islice(spells(_bound(model, request, inputs), means_us), 1, runs + 1))
         nodes = {node.friendly_name: node for node in model.get_runtime_model().get_ordered_ops()}
         return [
             ProfiledRun(
                 step_s, [self._operation(nodes[n], s) for n, s in times.items() if n in nodes]
             )
-            for step_s, times in found[1:]
+            for step_s, times in found
         ]
 
     def products(self, inputs: Arrays) -> list[Operation]:
