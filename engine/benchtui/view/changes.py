@@ -51,7 +51,8 @@ def _preamble(found: SessionComparison, labels: Labels) -> list[str]:
         lines.append(_NO_KNOWN_DIFFERENCE if found.is_partial else "The environments are the same.")
     if found.unchecked:
         lines.append(f"Not checked, as only one side gives them: {', '.join(found.unchecked)}")
-    return [*lines, *filter(None, [labels.title()])]
+    title = labels.title(over=[match.candidate.config for match in found.matches])
+    return [*lines, *filter(None, [title])]
 
 
 def _row(name: str, match: Match) -> list[str]:
@@ -153,11 +154,7 @@ def _labels(found: SessionComparison) -> Labels:
     # With no match, the names must say how the two sides differ.
     named = (cases for cases in unmatched if len(cases) <= _MOST_LISTED or not matched)
     listed = [case for cases in named for case in cases]
-    labels = Labels([case.config for case in matched + listed])
-    if matched:  # the title stands over their rows
-        held = {axis for case in matched for axis in case.config}
-        labels.shared = {axis: value for axis, value in labels.shared.items() if axis in held}
-    return labels
+    return Labels([case.config for case in matched + listed])
 
 
 def _outcome(case: CaseResult, time_s: float | None) -> str:

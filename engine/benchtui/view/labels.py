@@ -53,11 +53,13 @@ class Labels:
             else:
                 self.shared[name] = values[0]
 
-    def title(self) -> str:
+    def title(self, over: Sequence[AxisTable] = ()) -> str:
+        """If it stands `over` only some of the cases, it has no axis that all those lack."""
         return ", ".join(
             phrase(name, value)
             for name, value in self.shared.items()
             if _is_news(name, value) or (self._is_random and name == "weights")
+            if not over or any(name in config for config in over)
         )
 
     def name(self, config: AxisTable, without: str | None = None) -> str:

@@ -48,7 +48,7 @@ def unambiguous(pairs: Sequence[Pair]) -> list[Pair]:
 def disagreements(base: CaseResult, new: CaseResult) -> set[str]:
     def differs(axis: str) -> bool:
         a, b = _value(base, axis), _value(new, axis)
-        if axis == "device" and "cuda" in (a, b):
+        if axis == "device" and "cuda" in (a, b):  # other tools do not say which card
             a, b = (device and str(device).partition(":")[0] for device in (a, b))
         if axis in AXES and any(map(AXES[axis].is_unresolved, (a, b))):
             return False  # a case that failed before it resolved this
