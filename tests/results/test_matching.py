@@ -78,21 +78,6 @@ def test_a_slower_cache_is_not_a_slower_model(device, before_s, after_s, verdict
     assert comparison.ratio == pytest.approx(1.3)
 
 
-@pytest.mark.parametrize(
-    ("cores", "verdict"), [((1, 2), "slower"), ((1, 1), "unclear"), ((2, 4), "unclear")]
-)
-def test_the_cache_is_not_blamed_for_a_second_core(cores, verdict):
-    cases = (
-        with_cache(timed_case(device="cpu"), 1),
-        with_cache(timed_case("1", SLOW, device="cpu"), 2),
-    )
-    sessions = (
-        replace(session_of(case), environment=Environment(cores=count))
-        for case, count in zip(cases, cores, strict=True)
-    )
-    assert compare_sessions(*sessions).comparisons[0].verdict == verdict
-
-
 def test_the_moves_of_a_core_and_of_the_cache_add_up():
     base = with_cache(timed_case(device="cpu"), 1)
     new = with_cache(timed_case("1", SLOW, 0.0012, device="cpu"), 1.4)

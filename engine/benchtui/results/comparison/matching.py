@@ -12,7 +12,7 @@ from benchtui.results.comparison import partial_matching
 from benchtui.results.comparison.moved import explained
 from benchtui.results.comparison.partial_matching import Pair
 from benchtui.results.session.case import CaseResult, Statistic
-from benchtui.results.session.environment import Environment, facts_of
+from benchtui.results.session.environment import facts_of
 from benchtui.results.session.model import Comparison, Gate, Session
 from benchtui.results.statistics.machine_drift import MachineDrift, drift_between
 from benchtui.results.statistics.unevenness import are_uneven
@@ -98,8 +98,7 @@ def compare_sessions(
     matches = []
     for a, b in pairs:
         same_machine = _hardware(base, a) == _hardware(new, b)
-        moved = _drift((base, a), (new, b)) if same_machine else MachineDrift()
-        found = _judge(a, b, threshold, alpha, moved)
+        found = _judge(a, b, threshold, alpha, same_machine)
         if found and gated and not same_machine and not is_partial:
             note = "The hardware differs, so the change cannot be laid on the code."
             found = replace(found, verdict="unclear", note=note)
@@ -189,26 +188,12 @@ def _rest(cases: list[CaseResult], pairs: list[Pair], side: int) -> list[CaseRes
 
 
 def _hardware(session: Session, case: CaseResult) -> tuple[str | None, str | None]:
-    return _environment(session, case).cpu, case.device_name
-
-
-def _environment(session: Session, case: CaseResult) -> Environment:
-    """On a cluster of unlike nodes, the session's own names no hardware."""
-    return case.node.environment if case.node else session.environment
-
-
-def _drift(*sides: tuple[Session, CaseResult]) -> MachineDrift:
-    base, new = (case for _, case in sides)
-    if base.latency is None or new.latency is None:
-        return MachineDrift()
-    # On a single core, the work for the shared cache is another and a quicker one.
-    is_same_work = len({_environment(*side).cores == 1 for side in sides}) == 1
-    with_cache = is_same_work and new.config.get("device") == "cpu"
-    return drift_between(base.latency, new.latency, with_cache=with_cache)
+    """On a cluster of unlike nodes, the session's own environment names no hardware."""
+    return (case.node.environment if case.node else session.environment).cpu, case.device_name
 
 
 def _judge(
-    base: CaseResult, new: CaseResult, threshold: float, alpha: float, moved: MachineDrift
+    base: CaseResult, new: CaseResult, threshold: float, alpha: float, same_machine: bool
 ) -> Comparison | None:
     if base.imported or new.imported:
         return _ratio_alone(base, new)
@@ -219,6 +204,8 @@ def _judge(
     is_uneven = any(not one.mean_ci_low_s and are_uneven(one.samples_s) for one in times)
     is_uneven |= base.has_uneven_steps or new.has_uneven_steps
     sides = Sides((base.id, new.id), base.latency.samples_s, new.latency.samples_s, is_uneven)
+    on_cpu = new.config.get("device") == "cpu"
+    moved = drift_between(*times, on_cpu=on_cpu) if same_machine else MachineDrift()
     comparison = judge_sessions(sides, moved, threshold, alpha)
     if changed := _changed_data(base, new):
         note = f"{changed.name} is not the same on both sides, so they did other work."

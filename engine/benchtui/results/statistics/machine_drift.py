@@ -43,8 +43,8 @@ class MachineDrift:
         return -math.log(self.core), -_CACHE_SHARE * math.log(self.cache)
 
 
-def drift_between(base: Latency, new: Latency, *, with_cache: bool) -> MachineDrift:
-    cache = _move(base.cache_reference_s, new.cache_reference_s) if with_cache else 1.0
+def drift_between(base: Latency, new: Latency, *, on_cpu: bool) -> MachineDrift:
+    cache = _move(base.cache_reference_s, new.cache_reference_s) if on_cpu else 1.0
     return MachineDrift(_move(base.reference_s, new.reference_s), cache)
 
 
