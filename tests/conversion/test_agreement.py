@@ -53,6 +53,14 @@ def test_an_answer_that_is_not_a_number_is_far_off():
     assert output.error > 1e6 and output.cosine_min == 0
 
 
+def test_scores_that_are_not_numbers_agree_with_nothing():
+    broken = [np.nan, np.nan]
+    assert checked([[2, 1]], [broken]).agreement == 0
+    assert checked([broken, [1, 2], [2, 1]], [broken, [1, 2], [1, 2]]).agreement == 0.5
+    with pytest.raises(Refusal, match="not finite"):
+        checked([broken], [broken])
+
+
 @pytest.mark.parametrize(
     ("expected", "found", "reason"),
     [([[1, 2]], [[1, 2, 3]], "the shape"), ([[0, 0]], [[0, 0]], "zero or not finite")],

@@ -217,7 +217,7 @@ def test_a_loss_that_becomes_non_finite_is_a_warning(measure, write_builder):
 
 
 @pytest.mark.parametrize(
-    ("value", "precision"), [("nan", "fp32"), ("nan", "bf16"), ("inf", "fp16")]
+    ("value", "precision"), [("nan", "fp32"), ("nan", "bf16"), ("inf", "fp16"), ("-inf", "fp32")]
 )
 def test_one_bad_value_in_an_output_is_a_warning(measure, write_builder, value, precision):
     source = f"""

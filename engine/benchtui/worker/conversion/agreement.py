@@ -18,6 +18,7 @@ from benchtui.worker.drivers.masked_values import without_masked
 from benchtui.worker.job import Job
 
 _NOT_A_NUMBER = 1e30  # as an error, which JSON can hold
+_NO_CHOICE = -1
 
 
 def check_answers(job: Job, subject: Subject, samples: Samples) -> Output:
@@ -75,8 +76,9 @@ class _Tally:
                 if theirs.dtype.kind in "fc":
                     self._add_values(name, theirs, own)
                     if self._are_scores(name, place, theirs):
-                        axis = 0 if theirs.ndim == 3 else -1  # a class for each pixel
-                        self._add_choices(name, theirs.argmax(axis), own.argmax(axis))
+                        theirs, own = _top_choices(theirs), _top_choices(own)
+                        is_made = theirs != _NO_CHOICE
+                        self._add_choices(name, theirs[is_made], own[is_made])
                 else:
                     self.gives_choices = True
                     self._add_choices(name, theirs, own)
@@ -115,6 +117,12 @@ class _Tally:
             is_sound = own_size and np.isfinite(own_size)
             cosine = np.vdot(theirs, own).real / (size * own_size) if is_sound else 0.0
             self.cosines.append(min(1.0, float(cosine)))
+
+
+def _top_choices(scores: Any) -> Any:
+    """`argmax` alone would choose the first NaN, and so two broken answers would agree."""
+    axis = 0 if scores.ndim == 3 else -1  # a class for each pixel
+    return np.where(np.isnan(scores).any(axis), _NO_CHOICE, scores.argmax(axis))
 
 
 def _by_input(expected: Any, found: Any, rows: int, mask: Any) -> Iterator[tuple[Any, Any]]:
