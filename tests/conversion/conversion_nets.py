@@ -19,6 +19,13 @@ def convolutions(batch_size):
     return torch.nn.Sequential(*layers), torch.randn(batch_size, 3, 16, 16)
 
 
+def normalised():
+    norm = torch.nn.LayerNorm(HIDDEN)
+    torch.nn.init.normal_(norm.weight)
+    torch.nn.init.normal_(norm.bias)
+    return torch.nn.Sequential(norm, torch.nn.Softmax(-1)), torch.randn(1, 1024, HIDDEN)
+
+
 def two_faced(batch_size):
     """Its exported graph has lost a term."""
 

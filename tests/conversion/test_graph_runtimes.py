@@ -8,6 +8,7 @@ from small_data import LENGTHS, text_model, texts
 
 from benchtui.spec.runtimes import RUNTIMES
 from benchtui.system.interpreters import NO_TELEMETRY
+from benchtui.system.limits import usable_cores
 from benchtui.view.export.formats import FORMATS
 from benchtui.view.html.render import session_page
 
@@ -35,8 +36,9 @@ def codes(case):
 
 @each
 def test_a_builder_is_converted_checked_and_counted_as_its_source(net):
-    case = net("perceptron", batch_size=8, threads=2, profile={"flops": True, "layers": True})
-    assert (case.ran_as.threads, case.ran_as.precision) == (2, "fp32")
+    threads, profile = min(2, usable_cores()), {"flops": True, "layers": True}
+    case = net("perceptron", batch_size=8, threads=threads, profile=profile)
+    assert (case.ran_as.threads, case.ran_as.precision) == (threads, "fp32")
     assert case.output_error == case.output.error < 1e-5
     assert (case.output.agreement, case.output.inputs, case.output.differs) == (1, 8, False)
     assert case.conversion.convert_s > 0 and case.conversion.file_bytes > 4 * PARAMETERS
@@ -44,6 +46,14 @@ def test_a_builder_is_converted_checked_and_counted_as_its_source(net):
     times_s = {layer.name: layer.forward_s for layer in case.layers}
     assert times_s[""] >= times_s["0"] + times_s["2"] - 1e-9
     assert times_s["0"] > 0
+
+
+@each
+def test_a_layer_that_the_runtime_takes_apart_keeps_its_time(net):
+    case = net("normalised", profile={"flops": True, "layers": True})
+    times_s = {layer.name: layer.forward_s for layer in case.layers}
+    assert times_s["0"] > 0
+    assert times_s["0"] + times_s["1"] == pytest.approx(times_s[""])
 
 
 @each

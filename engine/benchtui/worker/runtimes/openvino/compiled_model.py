@@ -78,7 +78,7 @@ class CompiledModel(Program):
         return RanAs(provider=f"{device} plugin", threads=threads)
 
     def profile(self, inputs: Arrays, runs: int) -> list[ProfiledRun]:
-        model = self._compile(PERF_COUNT=True)
+        model, onward = self._compile_with_counters()
         request = model.create_infer_request()
 
         def means_us() -> dict[str, int]:
@@ -89,7 +89,8 @@ class CompiledModel(Program):
         nodes = {node.friendly_name: node for node in model.get_runtime_model().get_ordered_ops()}
         return [
             ProfiledRun(
-                step_s, [self._operation(nodes[n], s) for n, s in times.items() if n in nodes]
+                step_s,
+                [self._operation(nodes[n], s, onward) for n, s in times.items() if n in nodes],
             )
             for step_s, times in found
         ]
@@ -119,11 +120,17 @@ class CompiledModel(Program):
     def _compile(self, **changes: object) -> Any:
         return started_core().compile_model(str(self._file), _DEVICE, self._settings | changes)
 
+    def _compile_with_counters(self) -> tuple[Any, dict[str, str]]:
+        """From one reading of the file, since the next numbers its nameless nodes anew."""
+        core = started_core()
+        read, settings = core.read_model(self._file), self._settings | {"PERF_COUNT": True}
+        return core.compile_model(read, _DEVICE, settings), _next_named_tensors(read)
+
     def _precision(self) -> str:
         own = self._model.get_property("INFERENCE_PRECISION_HINT").to_string()
         return _PRECISIONS.get(own, str(own))
 
-    def _operation(self, node: Any, time_s: float) -> Operation:
+    def _operation(self, node: Any, time_s: float, onward: dict[str, str]) -> Operation:
         facts = {name: value.astype(str) for name, value in node.get_rt_info().items()}
         data = node.input(0).get_element_type().to_string() if node.inputs() else ""
         precision = _PRECISIONS.get(data, "")
@@ -131,7 +138,20 @@ class CompiledModel(Program):
             precision = "int8"
         names = [node.friendly_name, *facts["originalLayersNames"].split(",")]
         kind = facts["layerType"]
-        return Operation(kind, time_s, names, precision, spans_layers=kind == "Subgraph")
+        if kind == "Subgraph":
+            return Operation(kind, time_s, names, precision, spans_layers=True)
+        return Operation(kind, time_s, names + [onward[n] for n in names if n in onward], precision)
+
+
+def _next_named_tensors(model: Any) -> dict[str, str]:
+    """By node. An ONNX node may become several, as a LayerNorm does, and only the last is named."""
+    found: dict[str, str] = {}
+    for node in reversed(model.get_ordered_ops()):
+        own = [name for one in node.outputs() for name in one.names]
+        users = (user.get_node() for one in node.outputs() for user in one.get_target_inputs())
+        if names := own or [found[u.friendly_name] for u in users if u.friendly_name in found]:
+            found[node.friendly_name] = min(names)
+    return found
 
 
 def _taken(model: Any, inputs: Arrays) -> dict[int, Any]:
