@@ -9,7 +9,7 @@ def test_it_answers_and_a_miss_is_no_failure(cli):
     code, out, _ = cli("fit", *SMALL, "--memory", "100MiB", "-o", "s.json")
     assert code == 0 and "should not fit" in out and "estimated" in out
     details = cli("show", "s.json", "--case", "1").out
-    assert "weights ~" in details and "~1.00 GiB more, for the context" in details
+    assert "weights ~" in details and "~1.00 GiB more, for the runtime" in details
     assert "Every case has a result" in cli("run", "--resume", "s.json").err
 
 

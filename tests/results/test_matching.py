@@ -45,6 +45,7 @@ def test_a_case_that_the_new_session_lacks_is_not_passed_in_silence():
     assert gate(both[:1], both).verdict == "passed"
     lacking = gate(both, both[:1])
     assert lacking.verdict == "unclear" and "lacks 1 of" in lacking.reasons[0]
+    assert gate([both[0], failed_case("2", batch_size=2)], both[:1]).verdict == "passed"
 
 
 def test_the_title_has_no_axis_of_an_unmatched_case_alone():

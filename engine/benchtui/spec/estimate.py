@@ -48,7 +48,7 @@ class Estimate(Parts):
     """The parts are those at the peak, so they add up to it."""
 
     peak_bytes: int
-    allowance_bytes: int  # on top of that, for the context and the allocator
+    allowance_bytes: int  # on top of that, for the runtime and the allocator
     limit_bytes: int
     limit_of: str  # such as a card's name
     fits: bool

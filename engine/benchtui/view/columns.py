@@ -112,7 +112,7 @@ def leading_time(case: CaseResult) -> str:
 def _plus_minus(arm: float | None, missing: str = text.MISSING) -> str:
     if arm is None:
         return missing
-    return f"±{arm:.{1 if arm < 9.95 else 0}f}%" if arm < 999 else ">999%"
+    return f"±{arm:.{1 if arm < 9.95 else 0}f}%" if arm < 999 else "±999%+"
 
 
 def _longer_arm(low: float | None, middle: float, high: float | None) -> float | None:

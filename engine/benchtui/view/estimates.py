@@ -19,7 +19,7 @@ _KEY = (
     "These are estimates, and nothing was measured. The peak is of tensors: "
     + ", ".join(f"{letter} {name}" for name, letter in PARTS.items())
     + ". Activations include temporaries and gathered weights"
-    + ". To fit, it also needs up to 1 GiB for the context, and a tenth of all but the weights."
+    + ". To fit, it also needs up to 1 GiB for the runtime, and a tenth of all but the weights."
 )
 
 
@@ -50,7 +50,7 @@ def parts_line(found: Estimate) -> str:
 
 
 def allowance_line(found: Estimate) -> str:
-    return f"{about(found.allowance_bytes)} more, for the context and the allocator's gaps"
+    return f"{about(found.allowance_bytes)} more, for the runtime and the allocator's gaps"
 
 
 def answer(found: Estimate) -> str:

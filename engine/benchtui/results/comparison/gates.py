@@ -80,8 +80,8 @@ def gated_by(
     has_no_interval = all(one.ci_low is None for one in found.comparisons)
     if fail_on and (has_no_interval if "time" in fail_on else not found.comparisons):
         findings.append(("unjudged", "No case could be judged"))
-    if fail_on and (absent := found.only_in_baseline):
-        findings.append(("unclear", f"The new session lacks {len(absent):,} of the base's cases"))
+    if fail_on and (absent := sum(case.status == "ok" for case in found.only_in_baseline)):
+        findings.append(("unclear", f"The new session lacks {absent:,} of the base's cases"))
     asked = _Asked(fail_on, threshold, needs_output=True)
     for match in found.matches:
         if match.now_fails:

@@ -34,7 +34,8 @@ class Census:
                 f"{reason} Here it is for linear layers, and the rest are convolutions.",
                 "Use int8-static, on onnxruntime or openvino.",
             )
-        raise Unsupported(
-            f"{reason} It takes linear layers, and int4 only those whose sizes are whole blocks.",
-            "Try another quantization or framework.",
-        )
+        if quantization == "int4-weights":
+            reason += " It takes linear layers whose sizes are whole blocks."
+        elif quantization != "int8-static":
+            reason += " It takes linear layers."
+        raise Unsupported(reason, "Try another quantization or framework.")
